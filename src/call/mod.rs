@@ -1,0 +1,1 @@
+//! What a call and its answer mean. Pure: no socket, file or database.

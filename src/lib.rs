@@ -1,0 +1,34 @@
+//! semula is a program, not a library: see the README. This crate exports only what its binary and fuzzers need.
+
+#![forbid(unsafe_code)]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
+#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports, unused_macros))]
+
+// The trusted core. Each module imports only those above it.
+mod secret;
+
+mod policy;
+
+mod runner;
+
+#[cfg(feature = "calls")]
+mod call;
+
+#[cfg(feature = "server")]
+mod store;
+
+#[cfg(feature = "server")]
+mod service;
+
+#[cfg(feature = "server")]
+mod worker;
+
+#[cfg(feature = "server")]
+mod api;
+
+#[cfg(feature = "server")]
+mod cli;
+
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub use cli::main;

@@ -1,0 +1,1 @@
+//! One run of the answerer: a supervised process or a webhook request.

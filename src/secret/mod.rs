@@ -1,0 +1,5 @@
+//! What must not leak, and the types that keep it so.
+
+pub mod log;
+
+pub use secrecy::SecretString as Secret;

@@ -1,0 +1,1 @@
+//! Permit, validate, store, audit.

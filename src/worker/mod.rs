@@ -1,0 +1,1 @@
+//! Slot, claim, run, answer.
