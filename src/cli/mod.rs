@@ -1,8 +1,40 @@
 //! The command line.
 
+mod exit;
+
 use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use exit::Exit;
+
+/// A fake LLM server. A call with no recording is answered by one fresh process of your choosing,
+/// then replayed from then on.
+#[derive(Parser)]
+#[command(name = "semula", version, arg_required_else_help = true, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  semula completions bash > ~/.local/share/bash-completion/completions/semula")]
+    Completions { shell: clap_complete::Shell },
+}
 
 pub fn main() -> ExitCode {
     crate::secret::log::hide_panic_messages();
-    ExitCode::from(2)
+    let arguments = Arguments::parse();
+    let done = match arguments.command {
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "semula", &mut script);
+            exit::print(&String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+        None => Err(Exit::new(exit::USAGE, "name a command; `semula --help` lists them")),
+    };
+    done.unwrap_or_else(Exit::report)
 }
