@@ -1,1 +1,63 @@
 //! What a call and its answer mean. Pure: no socket, file or database.
+
+mod answer;
+pub mod chat;
+mod chunks;
+pub mod fields;
+mod id;
+pub mod json;
+mod judge;
+mod key;
+mod matching;
+pub mod message;
+mod nearest;
+mod payload;
+mod redaction;
+pub mod request;
+mod schema;
+mod shape;
+mod template;
+mod time;
+
+pub use answer::{Answer, AnswerRef, FinishReason, Piece, Served};
+pub use id::{Id, random_base62};
+pub use json::{parse_json, parse_json_up_to};
+pub use judge::{Submission, judge, judge_payload};
+pub use key::{KEY_VERSION, Key};
+pub use matching::{MatchSettings, Matching, Scrub};
+pub use nearest::Difference;
+pub use request::Request;
+pub use shape::answerer_input;
+pub use template::MAX_MODEL_CHARS;
+pub use time::Time;
+
+/// Why a request or an answer is refused. It may quote the input, so it goes to the sender and never to a log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    /// The field, as a path such as `messages[0].content`; empty for the input as a whole.
+    pub param: String,
+    /// A whole sentence, which names the field too.
+    pub message: String,
+}
+
+impl Invalid {
+    /// `problem` continues a sentence that starts with the field: "must be a string".
+    pub fn at(param: impl Into<String>, problem: impl std::fmt::Display) -> Self {
+        let param = shorten(&param.into(), 300);
+        let message = if param.is_empty() { format!("The body {problem}.") } else { format!("`{param}` {problem}.") };
+        Self { param, message }
+    }
+}
+
+/// At most `limit` characters, the last of them `…` when there were more.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.chars().nth(limit) {
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+        None => text.to_owned(),
+    }
+}
+
+/// A sender's own text, fit to stand in a message.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", shorten(text, 80))
+}

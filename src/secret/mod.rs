@@ -1,5 +1,6 @@
 //! What must not leak, and the types that keep it so.
 
 pub mod log;
+pub mod redact;
 
 pub use secrecy::SecretString as Secret;

@@ -1,0 +1,146 @@
+//! An answer, as it is stored and served.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::chunks::Chunk;
+use super::message::{self, Message, Part, Role, ToolCall};
+use super::{Id, json};
+
+/// Serialises as `{message, finish_reason, usage, chunks?}`: the stored form, which every later release must read.
+/// Deserialising checks nothing; what others wrote goes through [`judge`](super::judge()).
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub(super) message: Reply,
+    pub(super) finish_reason: FinishReason,
+    #[serde(default)]
+    pub(super) usage: Option<Map<String, Value>>,
+    /// The message again, cut where a stream cuts it.
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    pub(super) chunks: Vec<Chunk>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Reply {
+    #[serde(default)]
+    role: Assistant,
+    #[serde(default)]
+    pub content: Option<String>,
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+}
+
+impl Reply {
+    pub fn new(content: Option<String>, tool_calls: Vec<ToolCall>) -> Self {
+        Self { role: Assistant::Assistant, content, tool_calls }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Assistant {
+    #[default]
+    Assistant,
+}
+
+pub(super) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FinishReason {
+    Stop,
+    Length,
+    ToolCalls,
+    ContentFilter,
+}
+
+/// One step of a stream.
+#[derive(Clone, Copy)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Arguments { call: usize, text: &'a str },
+}
+
+impl Answer {
+    pub fn content(&self) -> Option<&str> {
+        self.message.content.as_deref()
+    }
+
+    pub fn tool_calls(&self) -> &[ToolCall] {
+        &self.message.tool_calls
+    }
+
+    pub fn finish_reason(&self) -> FinishReason {
+        self.finish_reason
+    }
+
+    /// In Chat Completions form, if the answer came with one.
+    pub fn usage(&self) -> Option<&Map<String, Value>> {
+        self.usage.as_ref()
+    }
+
+    /// An estimate: a token for 4 bytes.
+    pub fn completion_tokens(&self) -> u64 {
+        self.text_bytes().div_ceil(4) as u64
+    }
+
+    fn text_bytes(&self) -> usize {
+        let calls = self.tool_calls().iter().map(|call| call.function.name.len() + call.function.arguments.len());
+        self.content().map_or(0, str::len) + calls.sum::<usize>()
+    }
+
+    /// The recorded chunks, or else the text and each call whole.
+    pub fn pieces(&self) -> Vec<Piece<'_>> {
+        if !self.chunks.is_empty() {
+            return self.chunks.iter().flat_map(Chunk::pieces).collect();
+        }
+        let calls = self.tool_calls().iter().enumerate();
+        let calls = calls.map(|(call, made)| Piece::Arguments { call, text: &made.function.arguments });
+        self.content().filter(|text| !text.is_empty()).map(Piece::Text).into_iter().chain(calls).collect()
+    }
+
+    /// The answer as a turn of a later request.
+    pub fn to_message(&self) -> Message {
+        let content = self.message.content.iter().cloned().map(Part::Text).collect();
+        Message { tool_calls: self.message.tool_calls.clone(), ..Message::new(Role::Assistant, content) }
+    }
+
+    /// About the bytes that it holds on the heap.
+    pub fn weight(&self) -> usize {
+        let calls = self.tool_calls().iter().map(|call| size_of::<ToolCall>() + call.id.len()).sum::<usize>();
+        let usage =
+            self.usage.iter().flatten().map(|(name, count)| 128 + name.len() + json::size(count)).sum::<usize>();
+        let chunks = if self.chunks.is_empty() { 0 } else { self.text_bytes() + self.chunks.len() * 128 };
+        self.text_bytes() + calls + usage + chunks
+    }
+
+    /// At most 200 characters.
+    pub fn preview(&self) -> String {
+        message::preview(self.content().into_iter(), self.tool_calls())
+    }
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Answer(..)")
+    }
+}
+
+/// One of an entry's answers. The ids in replies spell this out, so they resolve after a restart or an import.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AnswerRef {
+    pub entry: Id,
+    pub sample: u32,
+}
+
+/// One choice of a reply, its templates not yet expanded.
+#[derive(Clone, Debug)]
+pub struct Served {
+    pub id: AnswerRef,
+    pub answer: Arc<Answer>,
+}

@@ -1,0 +1,117 @@
+//! Answers that are recorded as a stream, to be replayed with the same boundaries.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::answer::{Piece, Reply, null_as_empty};
+use super::fields::{Field, Fields};
+use super::message::ToolCall;
+use super::{Invalid, chat, payload};
+
+/// A Chat Completions delta.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Chunk {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<CallChunk>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct CallChunk {
+    #[serde(default)]
+    pub index: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(default)]
+    pub function: FunctionChunk,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FunctionChunk {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(default)]
+    pub arguments: String,
+}
+
+impl Chunk {
+    pub fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+        let calls = self.tool_calls.iter();
+        let calls = calls.map(|call| Piece::Arguments { call: call.index, text: &call.function.arguments });
+        self.content.as_deref().filter(|text| !text.is_empty()).map(Piece::Text).into_iter().chain(calls)
+    }
+}
+
+/// The chunks so far, and the message that they add up to.
+#[derive(Default)]
+pub(super) struct Stream {
+    chunks: Vec<Chunk>,
+    reply: Reply,
+}
+
+impl Stream {
+    /// A string or a delta.
+    pub fn push(&mut self, field: Field) -> Result<(), Invalid> {
+        let chunk = match field.value {
+            Value::String(text) => Chunk { content: Some(text), tool_calls: Vec::new() },
+            Value::Object(_) => self.delta(field.object()?)?,
+            _ => return Err(field.expected("a string or a delta")),
+        };
+        if let Some(text) = &chunk.content {
+            self.reply.content.get_or_insert_default().push_str(text);
+        }
+        if chunk.pieces().next().is_some() {
+            self.chunks.push(chunk);
+        }
+        Ok(())
+    }
+
+    fn delta(&mut self, mut delta: Fields) -> Result<Chunk, Invalid> {
+        payload::role(&mut delta)?;
+        let content = delta.take("content").map(Field::string).transpose()?;
+        let tool_calls = delta.list("tool_calls", |call| self.call(call.object()?))?;
+        delta.finish().map(|()| Chunk { content, tool_calls })
+    }
+
+    fn call(&mut self, mut fields: Fields) -> Result<CallChunk, Invalid> {
+        chat::function_kind(&mut fields)?;
+        let id = fields.text("id")?;
+        let mut function = FunctionChunk::default();
+        if let Some(mut given) = fields.object("function")? {
+            function =
+                FunctionChunk { name: given.text("name")?, arguments: chat::arguments(given.take("arguments"))? };
+            given.finish()?;
+        }
+        let calls = &mut self.reply.tool_calls;
+        let index = match fields.take("index") {
+            Some(index) => usize::try_from(index.count()?).unwrap_or(usize::MAX),
+            None if function.name.is_some() => calls.len(),
+            None => calls.len().saturating_sub(1),
+        };
+        if index == calls.len() {
+            let name = function.name.clone();
+            let name =
+                name.ok_or_else(|| fields.invalid("function.name", "is required in the first chunk of a call"))?;
+            calls.push(ToolCall::new(id.clone().unwrap_or_default(), name, String::new()));
+        }
+        let call = calls.get_mut(index).ok_or_else(|| fields.invalid("index", "must count up from 0 without gaps"))?;
+        let renamed = function.name.as_ref().is_some_and(|name| *name != call.function.name);
+        if renamed || id.as_ref().is_some_and(|id| *id != call.id) {
+            return Err(fields.invalid("index", "belongs to an earlier call with another name or id"));
+        }
+        call.function.arguments.push_str(&function.arguments);
+        fields.finish().map(|()| CallChunk { index, id, function })
+    }
+
+    pub fn finish(mut self) -> (Reply, Vec<Chunk>) {
+        for (index, call) in self.reply.tool_calls.iter_mut().enumerate() {
+            if call.function.arguments.is_empty() {
+                call.function.arguments = "{}".to_owned();
+                let function = FunctionChunk { name: None, arguments: "{}".to_owned() };
+                self.chunks.push(Chunk { content: None, tool_calls: vec![CallChunk { index, id: None, function }] });
+            }
+        }
+        (self.reply, self.chunks)
+    }
+}

@@ -1,0 +1,160 @@
+//! Decides whether an answer is one that the request allows, whoever gave it.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::request::Format;
+use super::schema::{self, Schemas};
+use super::{Answer, FinishReason, Invalid, Request, id, json, payload, quoted};
+
+#[derive(Clone, Copy)]
+pub enum Submission<'a> {
+    /// The text of a request body, or of a JSON object or array that an answerer printed.
+    Json(&'a str),
+    /// The reply's content.
+    Text(&'a str),
+}
+
+/// Reads and validates an answer, and makes the call ids that it lacks.
+pub fn judge(request: &Request, submission: Submission<'_>) -> Result<Answer, Invalid> {
+    schema::with_schemas(request, |schemas| {
+        let answer = match submission {
+            Submission::Text(text) => payload::text(text),
+            Submission::Json(text) => {
+                let text = text.trim_start_matches('\u{feff}').trim();
+                let value = json::parse_exact(text).map_err(not_json)?;
+                if is_the_content(request, schemas, text, &value)? {
+                    payload::text(text)
+                } else {
+                    payload::read(value)?
+                }
+            }
+        };
+        accept(request, schemas, answer)
+    })
+}
+
+/// [`judge`] for what is known to be a payload, such as an answer in a bundle: it is never taken as JSON content.
+pub fn judge_payload(request: &Request, payload: Value) -> Result<Answer, Invalid> {
+    let answer = payload::read(payload)?;
+    schema::with_schemas(request, |schemas| accept(request, schemas, answer))
+}
+
+fn not_json(error: serde_json::Error) -> Invalid {
+    Invalid { param: "message".to_owned(), message: format!("The answer is not valid JSON: {error}.") }
+}
+
+/// Whether a JSON value is itself the reply that the request asked for, rather than a payload around one.
+fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &Value) -> Result<bool, Invalid> {
+    if !request.wants_json() {
+        return Ok(false);
+    }
+    let fits = || {
+        let bare = payload::text(text);
+        let expanded = bare.expand(request.model().unwrap_or_default());
+        check_content(request, schemas, text, expanded.content().unwrap_or_default()).is_ok()
+    };
+    Ok(match value {
+        Value::Object(object) if payload::has_only_payload_keys(object) => {
+            schemas.output()?.is_some_and(|schema| object.keys().all(|key| schema.names(key))) && fits()
+        }
+        Value::Object(object) if object.get("role").is_some_and(|role| role == "assistant") => fits(),
+        value if payload::is_array_of_chunks(value) => fits(),
+        // If it does not fit, that is the most useful thing to say about it.
+        _ => true,
+    })
+}
+
+fn accept(request: &Request, schemas: &Schemas<'_>, mut answer: Answer) -> Result<Answer, Invalid> {
+    for call in answer.message.tool_calls.iter_mut().filter(|call| call.id.is_empty()) {
+        call.id = format!("call_{:020x}", id::random_bits());
+    }
+    validate(request, schemas, &answer).map(|()| answer)
+}
+
+pub(super) fn validate(request: &Request, schemas: &Schemas<'_>, answer: &Answer) -> Result<(), Invalid> {
+    let expanded = answer.expand(request.model().unwrap_or_default());
+    check_calls(request, schemas, answer, &expanded)?;
+    let content = answer.content().unwrap_or_default();
+    if answer.tool_calls().is_empty() || !content.is_empty() {
+        check_content(request, schemas, content, expanded.content().unwrap_or_default())?;
+    }
+    if answer.finish_reason == FinishReason::ToolCalls && answer.tool_calls().is_empty() {
+        return Err(Invalid::at("finish_reason", r#"is "tool_calls", but the answer calls no tool"#));
+    }
+    Ok(())
+}
+
+fn check_calls(request: &Request, schemas: &Schemas<'_>, answer: &Answer, expanded: &Answer) -> Result<(), Invalid> {
+    let calls = answer.tool_calls();
+    let choice = request.params.tool_choice.as_ref();
+    let chosen = choice.and_then(|choice| choice.names());
+    let offered = || request.tools.iter().map(|tool| &tool.function.name);
+    if calls.is_empty() && choice.is_some_and(|choice| choice.requires_a_call()) {
+        let names = chosen.map_or_else(|| listed(offered()), |names| listed(names.iter()));
+        return Err(Invalid::at(
+            "message.tool_calls",
+            format_args!("is required: `tool_choice` demands a call of {names}"),
+        ));
+    }
+    if !calls.is_empty() && chosen.is_some_and(<[_]>::is_empty) {
+        return Err(Invalid::at(
+            "message.tool_calls",
+            "is not allowed, as `tool_choice` forbids tools: answer with content",
+        ));
+    }
+    if calls.len() > 1 && !request.allows_parallel_calls() {
+        return Err(Invalid::at("message.tool_calls", "may hold only one call, as `parallel_tool_calls` is false"));
+    }
+    let positions: HashMap<_, _> = offered().zip(0..).collect();
+    let mut ids = HashSet::new();
+    for (index, (call, expanded)) in calls.iter().zip(expanded.tool_calls()).enumerate() {
+        let path = |field: &str| format!("message.tool_calls[{index}].{field}");
+        let name = &call.function.name;
+        let wrong_name =
+            |why: String| Invalid::at(path("function.name"), format_args!("is {}, but {why}", quoted(name)));
+        let Some(tool) = positions.get(name) else {
+            return Err(wrong_name(format!("the request offers {}", listed(offered()))));
+        };
+        if let Some(chosen) = chosen.filter(|chosen| chosen.binary_search(name).is_err()) {
+            return Err(wrong_name(format!("`tool_choice` allows only {}", listed(chosen.iter()))));
+        }
+        if !ids.insert(&call.id) {
+            return Err(Invalid::at(path("id"), "repeats the id of another call: leave ids out, and they are made"));
+        }
+        let path = path("function.arguments");
+        let arguments = parse(&path, &call.function.arguments, &expanded.function.arguments, "must be a JSON object")?;
+        if !arguments.is_object() {
+            return Err(Invalid::at(path, "must be a JSON object"));
+        }
+        schemas.tool(*tool)?.map_or(Ok(()), |schema| schemas.check(schema, &arguments, &path))?;
+    }
+    Ok(())
+}
+
+fn check_content(request: &Request, schemas: &Schemas<'_>, content: &str, expanded: &str) -> Result<(), Invalid> {
+    const PATH: &str = "message.content";
+    let Some(format) = &request.params.response_format else { return Ok(()) };
+    let value = parse(PATH, content, expanded, "must be JSON and nothing else, as `response_format` asks")?;
+    if matches!(format, Format::Object) && !value.is_object() {
+        return Err(Invalid::at(PATH, "must be a JSON object, as `response_format` asks"));
+    }
+    schemas.output()?.map_or(Ok(()), |schema| schemas.check(schema, &value, PATH))
+}
+
+/// The text must be JSON before its expansion too, or it could be JSON at one serving and not at the next.
+fn parse(path: &str, stored: &str, expanded: &str, demand: &str) -> Result<Value, Invalid> {
+    let value = json::parse(stored.as_bytes());
+    let value = if stored == expanded { value } else { value.and_then(|_| json::parse(expanded.as_bytes())) };
+    value.map_err(|error| Invalid::at(path, format_args!("{demand}: {error}")))
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    const SHOWN: usize = 20;
+    let mut shown: Vec<_> = names.take(SHOWN + 1).map(|name| quoted(name)).collect();
+    if let Some(last) = shown.get_mut(SHOWN) {
+        "others".clone_into(last);
+    }
+    if shown.is_empty() { "no tools".to_owned() } else { shown.join(" or ") }
+}

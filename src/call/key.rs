@@ -1,0 +1,213 @@
+//! What counts when requests are matched. The key and the report of a difference come from the same walk.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::Matching;
+use super::json::{self, Style};
+use super::message::{Message, Part, Role};
+use super::request::{Format, Function, Request};
+
+/// Raise it whenever a key or a probe would come out differently: the store then recomputes both.
+pub const KEY_VERSION: i64 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn hex(&self) -> String {
+        let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+    }
+
+    pub fn from_hex(hex: &str) -> Option<Self> {
+        let mut nibbles = hex.chars().map(|digit| digit.to_digit(16));
+        let mut bytes = [0; 32];
+        for byte in &mut bytes {
+            *byte = u8::try_from((nibbles.next()?? << 4) | nibbles.next()??).ok()?;
+        }
+        nibbles.next().is_none().then_some(Self(bytes))
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.hex())
+    }
+}
+
+/// Where in a request a piece of text stands.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    Role { message: usize },
+    Text { message: usize, part: Option<usize> },
+    Attachment { message: usize, part: usize },
+    CallName { message: usize, call: usize },
+    Arguments { message: usize, call: usize },
+    Pairing { message: usize },
+    Extra { message: usize },
+    Tool { index: usize },
+    Param { name: &'a str },
+}
+
+impl<'a> Place<'a> {
+    /// What the key sees of a place. Positions follow from the order.
+    pub(super) fn kind(self) -> (u8, &'a str) {
+        match self {
+            Self::Role { .. } => (b'r', ""),
+            Self::Text { .. } => (b't', ""),
+            Self::Attachment { .. } => (b'f', ""),
+            Self::CallName { .. } => (b'c', ""),
+            Self::Arguments { .. } => (b'a', ""),
+            Self::Pairing { .. } => (b'i', ""),
+            Self::Extra { .. } => (b'x', ""),
+            Self::Tool { .. } => (b'T', ""),
+            Self::Param { name } => (b'P', name),
+        }
+    }
+}
+
+impl Request {
+    pub fn key(&self, matching: &Matching) -> Key {
+        let mut hash = Sha256::new();
+        self.walk(matching, &mut |place, text| {
+            let (kind, name) = place.kind();
+            hash.update([kind]);
+            for piece in [name, &text] {
+                hash.update((piece.len() as u64).to_le_bytes());
+                hash.update(piece);
+            }
+        });
+        Key(hash.finalize().into())
+    }
+
+    /// Visits all that counts under `matching`, in a fixed order and a canonical spelling.
+    pub(super) fn walk<'a>(&'a self, matching: &'a Matching, visit: &mut impl FnMut(Place<'a>, Cow<'a, str>)) {
+        // A result is paired by the position of its call, the latest with its id.
+        let mut positions = HashMap::new();
+        let mut calls = 0_usize;
+        let skipped = self.messages.len().saturating_sub(matching.tail);
+        for (message, turn) in self.messages.iter().enumerate().skip(skipped) {
+            let role = match turn.role {
+                // Which of the two a client sends depends on its API.
+                Role::System | Role::Developer => "system",
+                Role::User => "user",
+                Role::Assistant => "assistant",
+                Role::Tool => "tool",
+            };
+            visit(Place::Role { message }, role.into());
+            walk_content(turn, message, matching, visit);
+            for (call, made) in turn.tool_calls.iter().enumerate() {
+                positions.insert(made.id.as_str(), calls);
+                calls += 1;
+                visit(Place::CallName { message, call }, made.function.name.as_str().into());
+                visit(Place::Arguments { message, call }, arguments(&made.function.arguments, matching));
+            }
+            if let Some(id) = &turn.tool_call_id {
+                let position = positions.get(id.as_str()).map(usize::to_string);
+                visit(Place::Pairing { message }, position.unwrap_or_default().into());
+            }
+            if !turn.extra.is_empty() {
+                visit(Place::Extra { message }, canonical(&Value::Object(turn.extra.clone())).into());
+            }
+        }
+        let mut tools: Vec<_> = self.tools.iter().map(|offered| tool(&offered.function, matching)).zip(0..).collect();
+        tools.sort_unstable();
+        for (text, index) in tools {
+            visit(Place::Tool { index }, text.into());
+        }
+        for name in &matching.params {
+            if let Some(text) = self.param(name) {
+                visit(Place::Param { name }, text.into());
+            }
+        }
+    }
+
+    fn param(&self, name: &str) -> Option<String> {
+        match name {
+            "tool_choice" => self.params.tool_choice.as_ref().map(|choice| canonical(&choice.to_value())),
+            "response_format" => self.params.response_format.as_ref().map(|format| match format {
+                Format::Object => String::new(),
+                // The Messages API can give neither a name nor `strict`, and the schema is enforced either way.
+                Format::Schema(output) => canonical(&json!(output.description)) + &canonical(&output.schema),
+            }),
+            "max_tokens" => self.max_tokens().map(canonical),
+            _ => self.params.plain.get(name).map(|value| match value {
+                Value::String(_) if name == "stop" => canonical(&json!([value])),
+                value => canonical(value),
+            }),
+        }
+    }
+}
+
+fn walk_content<'a>(
+    turn: &'a Message,
+    message: usize,
+    matching: &Matching,
+    visit: &mut impl FnMut(Place<'a>, Cow<'a, str>),
+) {
+    if matching.legacy {
+        // The Python semula kept the text of a message as one string.
+        let text = turn.content.iter().filter_map(Part::text).collect::<Vec<_>>().join("\n");
+        visit(Place::Text { message, part: None }, matching.scrub(&text).into_owned().into());
+    }
+    for (part, content) in turn.content.iter().enumerate() {
+        match content {
+            Part::Text(_) | Part::Image(_) if matching.legacy => {}
+            Part::Text(text) => {
+                visit(Place::Text { message, part: (turn.content.len() > 1).then_some(part) }, matching.scrub(text));
+            }
+            Part::Image(image) => {
+                visit(
+                    Place::Attachment { message, part },
+                    json::string_literal(image.detail.as_deref().unwrap_or("")).into(),
+                );
+                visit(Place::Attachment { message, part }, image.url.as_str().into());
+            }
+            Part::File(file) => {
+                visit(Place::Attachment { message, part }, canonical(&Value::Object(file.clone())).into());
+            }
+        }
+    }
+}
+
+fn canonical(value: &Value) -> String {
+    json::write(value, Style::Canonical)
+}
+
+fn tool(function: &Function, matching: &Matching) -> String {
+    let description = matching.scrub(function.description.as_deref().unwrap_or_default());
+    [
+        json::string_literal(&function.name),
+        json::string_literal(&description),
+        function.parameters.as_ref().map_or_else(|| "{}".to_owned(), canonical),
+        canonical(&Value::Object(function.extra.clone())),
+    ]
+    .concat()
+}
+
+/// Clients parse arguments and write them again, so only their value counts.
+fn arguments<'a>(text: &'a str, matching: &Matching) -> Cow<'a, str> {
+    fn scrub(value: &mut Value, matching: &Matching) {
+        match value {
+            Value::String(text) => *text = matching.scrub(text).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, matching)),
+            Value::Object(members) => members.values_mut().for_each(|member| scrub(member, matching)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    match json::parse_exact(text) {
+        Ok(mut value) => {
+            if matching.scrubs_anything() {
+                scrub(&mut value, matching);
+            }
+            canonical(&value).into()
+        }
+        Err(_) if text.is_empty() => "{}".into(),
+        Err(_) => matching.scrub(text),
+    }
+}

@@ -1,0 +1,193 @@
+//! Explains a miss: finds the few stored requests worth comparing, and says where they differ.
+
+use std::borrow::Cow;
+
+use super::key::Place;
+use super::message::{Message, Part, Role};
+use super::{Matching, Request};
+
+/// Hashes in one probe, two characters each.
+const SLOTS: usize = 48;
+
+/// Of a longer text, only this many bytes at each end are scored.
+const SCORED_BYTES: usize = 32 * 1024;
+const SCORED_WORDS: usize = 50_000;
+
+/// Holds no stored text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    /// The share of words and word pairs in common; 1 only when the keys are equal.
+    pub score: f64,
+    /// Such as `messages[2].content, character 41` or `params.model`; empty when the keys are equal.
+    pub differs_at: String,
+}
+
+impl Request {
+    /// Four strings of `[0-9a-z]` that sort next to those of similar requests, however long a template they share.
+    pub fn probes(&self) -> Vec<String> {
+        let all: Vec<_> = self.messages.iter().flat_map(message_words).collect();
+        let question = self.messages.iter().rfind(|message| message.role == Role::User);
+        let question = question.map(message_words).unwrap_or_default();
+        // Breaks the tie between one conversation's recordings for several models.
+        let model = mix(0, hash(self.model().unwrap_or_default()));
+        let probes = [
+            ('f', chain(all.iter())),
+            ('b', chain(all.iter().rev())),
+            ('s', sketch(&all, 1)),
+            ('q', sketch(&question, 2)),
+        ];
+        let spell = |(kind, slots): (char, Vec<u64>)| {
+            let digits = slots.into_iter().chain([model]).flat_map(|slot| [slot & 31, (slot >> 5) & 31]);
+            std::iter::once(kind).chain(digits.filter_map(|digit| char::from_digit(digit as u32, 32))).collect()
+        };
+        probes.into_iter().map(spell).collect()
+    }
+
+    pub fn compare(&self, stored: &Self, matching: &Matching) -> Difference {
+        let (ours, theirs) = (self.pieces(matching), stored.pieces(matching));
+        let same = ours.iter().zip(&theirs).take_while(|(a, b)| a.0.kind() == b.0.kind() && a.1 == b.1).count();
+        let differs_at = match (ours.get(same), theirs.get(same)) {
+            (None, None) => return Difference { score: 1.0, differs_at: String::new() },
+            (Some((place @ Place::Text { .. }, a)), Some((Place::Text { .. }, b))) => {
+                let character = 1 + a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
+                format!("{}, character {character}", path(*place))
+            }
+            (Some((a, _)), Some((b, _))) if a.kind() == b.kind() => path(*a),
+            // One side has something that the other lacks: whichever comes first in a request.
+            (Some((a, _)), Some((b, _))) => missing(if order(*a) <= order(*b) { *a } else { *b }),
+            (Some((only, _)), None) | (None, Some((only, _))) => missing(*only),
+        };
+        let score = (overlap(&features(&ours), &features(&theirs)) * 1e4).floor() / 1e4;
+        Difference { score: score.min(0.9999), differs_at }
+    }
+
+    fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<(Place<'a>, Cow<'a, str>)> {
+        let mut pieces = Vec::new();
+        self.walk(matching, &mut |place, text| pieces.push((place, text)));
+        pieces
+    }
+}
+
+fn path(place: Place<'_>) -> String {
+    match place {
+        Place::Role { message } => format!("messages[{message}].role"),
+        Place::Text { message, part: None } => format!("messages[{message}].content"),
+        Place::Text { message, part: Some(part) } | Place::Attachment { message, part } => {
+            format!("messages[{message}].content[{part}]")
+        }
+        Place::CallName { message, call } => format!("messages[{message}].tool_calls[{call}].function.name"),
+        Place::Arguments { message, call } => format!("messages[{message}].tool_calls[{call}].function.arguments"),
+        Place::Pairing { message } => format!("messages[{message}].tool_call_id"),
+        Place::Extra { message } => format!("messages[{message}]"),
+        Place::Tool { index } => format!("tools[{index}]"),
+        Place::Param { name } => format!("params.{name}"),
+    }
+}
+
+fn missing(place: Place<'_>) -> String {
+    match place {
+        Place::Role { message } => format!("messages[{message}]"),
+        Place::CallName { message, call } => format!("messages[{message}].tool_calls[{call}]"),
+        Place::Tool { .. } => "tools".to_owned(),
+        place => path(place),
+    }
+}
+
+/// After a common beginning, the rest of a message comes before the next message, the tools and the parameters.
+fn order(place: Place<'_>) -> (u8, &str) {
+    match place {
+        Place::Text { .. } | Place::Attachment { .. } => (0, ""),
+        Place::CallName { .. } | Place::Arguments { .. } | Place::Pairing { .. } | Place::Extra { .. } => (1, ""),
+        Place::Role { .. } => (2, ""),
+        Place::Tool { .. } => (3, ""),
+        Place::Param { name } => (4, name),
+    }
+}
+
+fn message_words(message: &Message) -> Vec<u64> {
+    let mut found = Vec::new();
+    for part in &message.content {
+        match part {
+            Part::Text(text) => found.extend(words(text)),
+            Part::Image(image) => found.push(hash(&image.url)),
+            Part::File(_) => {}
+        }
+    }
+    for call in &message.tool_calls {
+        found.extend(words(&call.function.name).chain(words(&call.function.arguments)));
+    }
+    found
+}
+
+/// Hashes of the words at both ends of a text. In scripts without spaces each character is a word.
+fn words(text: &str) -> impl Iterator<Item = u64> {
+    let head = text.floor_char_boundary(SCORED_BYTES);
+    let tail = text.ceil_char_boundary(text.len().saturating_sub(SCORED_BYTES)).max(head);
+    let ends = [text.get(..head), text.get(tail..)].into_iter().flatten();
+    let spaced = ends.flat_map(|end| end.split(|letter: char| !letter.is_alphanumeric()));
+    spaced.flat_map(|word| word.split_inclusive(|letter| letter >= '\u{2e80}')).map(hash)
+}
+
+/// FNV-1a. Probes are stored, so this cannot be a hash that changes between releases of Rust.
+fn hash(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+fn mix(state: u64, word: u64) -> u64 {
+    let mixed = (state.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed ^ (mixed >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93).rotate_left(32)
+}
+
+/// Hashes of ever longer beginnings: requests that start alike sort together.
+fn chain<'a>(words: impl Iterator<Item = &'a u64>) -> Vec<u64> {
+    let mut slots = Vec::new();
+    let (mut state, mut next) = (0, 1);
+    let mut words = words.zip(1_usize..).peekable();
+    while let Some((word, seen)) = words.next().filter(|_| slots.len() < SLOTS) {
+        state = mix(state, *word);
+        if seen == next || words.peek().is_none() {
+            slots.push(state);
+            next += 1 + next / 5;
+        }
+    }
+    slots
+}
+
+/// Each word is summed into the slot that its hash picks, so an edit anywhere changes a slot or two and no more.
+fn sketch(words: &[u64], seed: u64) -> Vec<u64> {
+    let mut slots = vec![0_u64; SLOTS];
+    for word in words.iter().map(|word| mix(seed, *word)) {
+        if let Some(slot) = slots.get_mut((word >> 32) as usize % SLOTS) {
+            *slot = slot.wrapping_add(word);
+        }
+    }
+    slots
+}
+
+/// Words and pairs of words, sorted.
+fn features(pieces: &[(Place<'_>, Cow<'_, str>)]) -> Vec<u64> {
+    let mut features = Vec::new();
+    for (place, text) in pieces.iter().rev() {
+        if matches!(place, Place::Text { .. } | Place::Arguments { .. }) {
+            let mut previous = 0;
+            features.extend(words(text).flat_map(|word| [word, mix(std::mem::replace(&mut previous, word), word)]));
+        } else {
+            features.push(hash(text));
+        }
+        if features.len() > 2 * SCORED_WORDS {
+            break;
+        }
+    }
+    features.sort_unstable();
+    features
+}
+
+/// The Dice coefficient of two sorted lists.
+fn overlap(ours: &[u64], theirs: &[u64]) -> f64 {
+    let mut rest = theirs.iter().peekable();
+    let shared = ours.iter().filter(|feature| {
+        while rest.next_if(|other| other < feature).is_some() {}
+        rest.next_if_eq(feature).is_some()
+    });
+    2.0 * shared.count() as f64 / (ours.len() + theirs.len()).max(1) as f64
+}

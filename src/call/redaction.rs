@@ -1,0 +1,122 @@
+//! Applies a [`Redactor`] to all the free text of a request.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use super::json;
+use super::message::Part;
+use super::request::{Format, Request, Tool, ToolChoice};
+use crate::secret::redact::Redactor;
+
+impl Request {
+    pub fn redact(&mut self, redactor: &Redactor) {
+        // Two ids must not become one, or a result would change its call.
+        let mut stand_ins = HashMap::new();
+        let mut id = |id: &mut String| {
+            if let Cow::Owned(redacted) = redactor.redact(id) {
+                let next = stand_ins.len();
+                *id = stand_ins.entry(std::mem::take(id)).or_insert_with(|| numbered(&redacted, next)).clone();
+            }
+        };
+        for message in &mut self.messages {
+            for part in &mut message.content {
+                match part {
+                    Part::Text(words) => text(redactor, words),
+                    Part::Image(image) => {
+                        text_unless_binary(redactor, &mut image.url);
+                        image.detail.iter_mut().for_each(|detail| text(redactor, detail));
+                    }
+                    Part::File(file) => members(redactor, file),
+                }
+            }
+            for call in &mut message.tool_calls {
+                id(&mut call.id);
+                text(redactor, &mut call.function.name);
+                arguments(redactor, &mut call.function.arguments);
+            }
+            message.tool_call_id.iter_mut().for_each(&mut id);
+            members(redactor, &mut message.extra);
+        }
+        for Tool { function, .. } in &mut self.tools {
+            function.description.iter_mut().chain([&mut function.name]).for_each(|words| text(redactor, words));
+            function.parameters.iter_mut().for_each(|schema| value(redactor, schema));
+            members(redactor, &mut function.extra);
+        }
+        members(redactor, &mut self.params.plain);
+        match &mut self.params.tool_choice {
+            Some(ToolChoice::Named(name)) => text(redactor, name),
+            Some(ToolChoice::Allowed { names, .. }) => {
+                names.iter_mut().for_each(|name| text(redactor, name));
+                names.sort_unstable();
+            }
+            _ => {}
+        }
+        if let Some(Format::Schema(output)) = &mut self.params.response_format {
+            output.description.iter_mut().chain([&mut output.name]).for_each(|words| text(redactor, words));
+            value(redactor, &mut output.schema);
+        }
+    }
+}
+
+/// Numbers in punctuation, which a pattern that hides digits or letters leaves alone.
+fn numbered(redacted: &str, number: usize) -> String {
+    format!("{redacted}{}", format!("{number:b}").replace('0', "-").replace('1', "_"))
+}
+
+fn text(redactor: &Redactor, text: &mut String) {
+    if let Cow::Owned(redacted) = redactor.redact(text) {
+        *text = redacted;
+    }
+}
+
+/// A chance match in base64 data would hide nothing, and would break the image or file.
+fn text_unless_binary(redactor: &Redactor, url: &mut String) {
+    let Some((kind, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) else {
+        return text(redactor, url);
+    };
+    let binary = data.len() >= 64 && data.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    if !binary || matches!(redactor.redact(kind), Cow::Owned(_)) {
+        text(redactor, url);
+    }
+}
+
+/// Token by token first, which sees through escapes and keeps the JSON valid; then for patterns that span tokens.
+fn arguments(redactor: &Redactor, arguments: &mut String) {
+    if json::is_json(arguments) {
+        let redacted = json::rewrite_tokens(arguments, |token| {
+            let decoded = serde_json::from_str::<String>(token);
+            match redactor.redact(decoded.as_deref().unwrap_or(token)) {
+                Cow::Owned(redacted) => Some(json::string_literal(&redacted)),
+                Cow::Borrowed(_) => None,
+            }
+        });
+        if let Cow::Owned(redacted) = redacted {
+            *arguments = redacted;
+        }
+    }
+    text(redactor, arguments);
+}
+
+fn value(redactor: &Redactor, json: &mut Value) {
+    match json {
+        Value::String(words) => text_unless_binary(redactor, words),
+        Value::Array(items) => items.iter_mut().for_each(|item| value(redactor, item)),
+        Value::Object(object) => members(redactor, object),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+fn members(redactor: &Redactor, object: &mut Map<String, Value>) {
+    object.values_mut().for_each(|member| value(redactor, member));
+    if object.keys().any(|key| matches!(redactor.redact(key), Cow::Owned(_))) {
+        for (mut key, member) in std::mem::take(object) {
+            text(redactor, &mut key);
+            if object.contains_key(&key) {
+                key = numbered(&key, object.len());
+            }
+            object.insert(key, member);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Takes credentials out of prompts before anything is keyed, stored or shown.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+
+pub const MARKER: &str = "[REDACTED]";
+
+const MAX_PATTERNS: usize = 64;
+const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+
+/// Replacing one match can uncover another. Text that has not settled after this many passes is redacted whole.
+const MAX_PASSES: usize = 8;
+
+/// Every credential holds one of these, so most prompts cost one fast scan.
+const HINTS: &str =
+    r"sk-|AKIA|ASIA|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|hooks\.slack|smla_|PRIVATE KEY|(?i-u:bearer|secret.?access)";
+
+/// Not the middle of a word, also in text that is JSON-escaped or percent-encoded.
+const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})";
+
+/// Whether it must start a word, and a pattern whose one group is the credential.
+const CREDENTIALS: [(bool, &str); 10] = [
+    (true, r"(sk-[A-Za-z0-9_-]{16,})"),
+    (true, r"((?:AKIA|ASIA)[A-Z0-9]{16})(?:[^A-Z0-9]|$)"),
+    (false, r#"(?i-u:secret[_ -]?access[_ -]?key)[\\"' :=]{1,8}([A-Za-z0-9/+=]{40,})"#),
+    (false, r"(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,})"),
+    (false, r"((?:xox[a-z]|xapp)-[A-Za-z0-9-]{10,})"),
+    (false, r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})"),
+    (false, r"(smla_[a-z]{1,16}_[A-Za-z0-9]{16,})"),
+    (false, r#"(?i-u:authorization[\\"' :=]{1,8}bearer)[ \t]+([A-Za-z0-9._~+/-]{7,}[A-Za-z0-9_~+/-]=*)"#),
+    (true, r"(?i-u:bearer)[ \t]+([A-Za-z0-9._~+/-]{15,}[A-Za-z0-9_~+/-]=*)"),
+    // A whole PEM key, or as much of one as was pasted.
+    (
+        false,
+        concat!(
+            r"(-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----",
+            r"(?:(?:-?[^-])*-----END [A-Z0-9 ]{0,48}-----|(?:(?:[ \t\r\n]|\\[nr])*[A-Za-z0-9+/=]{16,})+))"
+        ),
+    ),
+];
+
+struct BuiltIn {
+    hints: Regex,
+    credentials: LazyLock<Regex>,
+}
+
+static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn {
+    hints: constant(HINTS),
+    credentials: LazyLock::new(|| {
+        constant(&CREDENTIALS.map(|(word, rule)| format!("{}{rule}", if word { WORD_START } else { "" })).join("|"))
+    }),
+});
+
+#[expect(clippy::expect_used, reason = "only for patterns in the source, each of which a test uses")]
+pub fn constant(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a built-in pattern compiles")
+}
+
+/// Says which pattern is wrong without quoting it: a pattern may spell out the secret that it hides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BadPattern {
+    /// Counted from 0.
+    pub position: usize,
+    pub cause: &'static str,
+}
+
+#[derive(Clone)]
+pub struct Redactor {
+    defaults: bool,
+    patterns: Vec<Regex>,
+}
+
+impl Redactor {
+    pub fn new(defaults: bool, patterns: &[String]) -> Result<Self, BadPattern> {
+        Ok(Self { defaults, patterns: compile(patterns)? })
+    }
+
+    /// Afterwards nothing but the marker itself matches, so redacting twice changes nothing.
+    pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let mut text = Cow::Borrowed(text);
+        for _ in 0..MAX_PASSES {
+            match self.pass(&text) {
+                Some(shorter) => text = Cow::Owned(shorter),
+                None => return text,
+            }
+        }
+        Cow::Owned(MARKER.to_owned())
+    }
+
+    fn pass(&self, text: &str) -> Option<String> {
+        let mut spans: Vec<_> = self.patterns.iter().flat_map(|pattern| find_all(pattern, text)).collect();
+        if self.defaults && BUILT_IN.hints.is_match(text) {
+            let found = BUILT_IN.credentials.captures_iter(text);
+            spans.extend(found.filter_map(|groups| groups.iter().skip(1).flatten().next().map(|group| group.range())));
+        }
+        if spans.is_empty() {
+            return None;
+        }
+        // A match inside an earlier marker merges with it and so changes nothing.
+        spans.extend(text.match_indices(MARKER).map(|(start, _)| start..start + MARKER.len()));
+        Some(replace(text, spans, MARKER)).filter(|redacted| redacted != text)
+    }
+}
+
+/// Compiles a project's own patterns, within the limits above.
+pub fn compile(patterns: &[String]) -> Result<Vec<Regex>, BadPattern> {
+    let compile_one = |position: usize, pattern: &str| {
+        if position >= MAX_PATTERNS {
+            return Err("is one too many: at most 64 patterns are allowed");
+        }
+        if pattern.is_empty() || pattern.len() > MAX_PATTERN_BYTES {
+            return Err("must be 1 to 1,024 bytes long");
+        }
+        RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| match error {
+            regex::Error::CompiledTooBig(_) => {
+                "is too big once compiled: lower its repeat counts, or use ASCII classes"
+            }
+            _ => "is not a valid regular expression (lookaround and backreferences are not supported)",
+        })
+    };
+    let numbered = patterns.iter().enumerate();
+    numbered
+        .map(|(position, text)| compile_one(position, text).map_err(|cause| BadPattern { position, cause }))
+        .collect()
+}
+
+/// The non-empty matches, in linear time.
+///
+/// One search is linear, but a pattern such as `.*x|a` reads to the end of the text for every match. So after the
+/// first matches a search sees only a window, which doubles until the match ends in its first half.
+pub fn find_all(pattern: &Regex, text: &str) -> Vec<Range<usize>> {
+    const WHOLE_TEXT_SEARCHES: usize = 64;
+    const WINDOW: usize = 512;
+    let mut spans = Vec::new();
+    let (mut from, mut searches, mut window) = (0, 0, text.len());
+    while from < text.len() {
+        let end = text.ceil_char_boundary(from.saturating_add(window));
+        let found = text.get(..end).and_then(|seen| pattern.find_at(seen, from));
+        match found.filter(|found| end == text.len() || found.end() <= from + window / 2) {
+            Some(found) => {
+                from = if found.is_empty() { text.ceil_char_boundary(found.end() + 1) } else { found.end() };
+                spans.extend((!found.is_empty()).then(|| found.range()));
+                searches += 1;
+                window = if searches < WHOLE_TEXT_SEARCHES { text.len() } else { WINDOW };
+            }
+            None if end == text.len() => break,
+            None => window = window.saturating_mul(2),
+        }
+    }
+    spans
+}
+
+/// Replaces each span, and spans that overlap as one.
+pub fn replace(text: &str, mut spans: Vec<Range<usize>>, with: &str) -> String {
+    spans.sort_unstable_by_key(|span| span.start);
+    let mut replaced = String::with_capacity(text.len());
+    let mut done = 0;
+    for span in spans {
+        if let Some(kept) = text.get(done..span.start) {
+            replaced.push_str(kept);
+            replaced.push_str(with);
+        }
+        done = done.max(span.end);
+    }
+    replaced.push_str(text.get(done..).unwrap_or_default());
+    replaced
+}
