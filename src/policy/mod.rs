@@ -1,1 +1,92 @@
 //! Settings become facts, rules judge them, and only a clean verdict yields an approval.
+//!
+//! The rules, limits, allowlist and roles are data in `policy/*.toml`. Nothing here runs a command, opens a
+//! connection or writes a file.
+
+// What is enforced, and how it is judged.
+mod access;
+mod facts;
+mod rule;
+mod rulebook;
+mod site;
+
+// Where facts come from.
+mod answerer;
+mod command;
+mod env_file;
+mod environment;
+mod files;
+mod server;
+mod settings;
+mod webhook;
+
+// What comes out.
+mod approved;
+mod report;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+pub use access::{Access, Action, Denied, Permit, Principal, PrincipalKind, Role, action};
+pub use approved::{
+    Answerer, AnswererName, Approved, Command, Mode, Quotas, SecretBytes, ServerSettings, Target, Webhook,
+};
+pub use environment::{Environment, SettingError};
+pub use report::{Finding, Report, printable};
+pub use rule::{Rule, Severity};
+pub use rulebook::{Digest, Policy};
+
+use facts::Facts;
+use settings::Reader;
+
+#[derive(Default)]
+pub struct Options {
+    pub policy_files: Vec<PathBuf>,
+    pub deny_warnings: bool,
+    /// `--check` without `--allow-unconfigured`.
+    pub require_answerer: bool,
+}
+
+pub struct Verdict {
+    pub report: Report,
+    pub approved: Option<Approved>,
+}
+
+/// The one function of `--check` and of a start.
+pub fn evaluate(env: &Environment, options: &Options) -> Verdict {
+    let (policy, facts) = site::load(env, &options.policy_files);
+    judge(&policy, facts, env, options)
+}
+
+/// The effective policy, or the findings that stop it from loading.
+pub fn effective_policy(env: &Environment, options: &Options) -> Result<Policy, Report> {
+    let (policy, facts) = site::load(env, &options.policy_files);
+    let report = Report::new(&policy, &facts, env, Vec::new(), false);
+    if report.ok() { Ok(policy) } else { Err(report) }
+}
+
+/// [`evaluate`] with site policies given as the bytes of their files, for tests and fuzzers.
+pub fn evaluate_with(env: &Environment, options: &Options, site_policies: &[&[u8]]) -> Verdict {
+    let (mut policy, mut facts) = (Policy::built_in(), env.file_facts());
+    for bytes in site_policies {
+        site::apply(&mut policy, bytes, &facts::Place::default(), &mut facts);
+    }
+    judge(&policy, facts, env, options)
+}
+
+fn judge(policy: &Policy, facts: Facts, env: &Environment, options: &Options) -> Verdict {
+    let mut reader = Reader::new(env, policy, facts);
+    reader.note_unknown_names();
+    let server = server::read(&mut reader);
+    let answerer = answerer::read(&mut reader, options.require_answerer);
+    let report = Report::new(policy, &reader.facts, env, reader.shown, options.deny_warnings);
+    let approved = server.filter(|_| report.ok()).map(|server| Approved {
+        answerer: answerer.filter(|_| !server.hosted),
+        access: Access::new(policy, server.hosted),
+        digest: report.digest(),
+        server,
+    });
+    Verdict { report, approved }
+}

@@ -1,0 +1,101 @@
+//! The answerer's settings and their facts, whichever kind it is.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::facts::{Fact, Place};
+use super::rulebook::Limit;
+use super::settings::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, Reader, TIMEOUT, URL};
+use super::settings::{comma_list, count, duration, seconds, word};
+use super::{Answerer, AnswererName, SecretBytes, Target, command, webhook};
+
+pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
+    let any_set = reader.env.names().any(|name| name.starts_with(ANSWERER_PREFIX));
+    reader.facts.flag(Fact::AnswererExpected, &Place::default(), any_set || required && !reader.hosted);
+    let kinds: Vec<_> =
+        [(COMMAND, "command"), (URL, "webhook")].into_iter().filter(|kind| reader.has(kind.0)).collect();
+    reader.facts.number(Fact::AnswererTargets, &Place::setting(COMMAND), kinds.len() as f64);
+    for (name, kind) in kinds {
+        reader.facts.text(Fact::AnswererKind, &Place::setting(name), kind);
+    }
+
+    let argv = reader.secret(COMMAND);
+    let webhook = webhook::read(reader);
+    let variables = child_variables(reader);
+    let timeout = limited(reader, TIMEOUT, seconds, Limit::TimeoutSeconds, Fact::AnswererTimeout);
+    let whole = |text: &str| count(text).map(|count| count as f64);
+    let concurrency = limited(reader, CONCURRENCY, whole, Limit::Concurrency, Fact::AnswererConcurrency);
+    let fresh_home = switch(reader, HOME, Fact::AnswererHome, ["inherit", "fresh"]);
+    let payload_only = switch(reader, OUTPUT, Fact::AnswererOutput, ["auto", "payload"]);
+    let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
+
+    let (target, name) = match (command, webhook) {
+        (Some((command, name)), None) => (Target::Command(command), name),
+        (None, Some(webhook)) => (Target::Webhook(webhook), AnswererName("webhook".to_owned())),
+        _ => return None,
+    };
+    let policy = reader.policy;
+    Some(Answerer {
+        target,
+        name,
+        timeout: duration(timeout?)?,
+        concurrency: concurrency? as usize,
+        output_cap: policy.limit(Limit::OutputBytes) as usize,
+        attempts: policy.limit(Limit::Attempts),
+        claim_margin: Duration::from_secs(policy.worker.claim_margin_seconds.into()),
+        payload_only,
+        tripwire: reader.tripwire.drain(..).map(Into::into).collect(),
+    })
+}
+
+/// A default comes down to a site's limit by itself. A value that the operator chose is judged as it is.
+fn limited(
+    reader: &mut Reader,
+    name: &'static str,
+    parse: fn(&str) -> Option<f64>,
+    limit: Limit,
+    fact: Fact,
+) -> Option<f64> {
+    let mut value = reader.parsed(name, parse)?;
+    if !reader.env.is_set(name) {
+        value = value.min(reader.policy.limit(limit).into());
+        reader.show(name, &value.to_string());
+    }
+    reader.facts.number(fact, &Place::setting(name), value);
+    Some(value)
+}
+
+fn switch(reader: &mut Reader, name: &'static str, fact: Fact, [off, on]: [&str; 2]) -> bool {
+    let chosen = reader.parsed(name, word(&[(off, off), (on, on)]));
+    if let Some(chosen) = chosen {
+        reader.facts.text(fact, &Place::setting(name), chosen);
+    }
+    chosen == Some(on)
+}
+
+/// The child's whole environment: the policy's allowlist and the operator's names, where set.
+fn child_variables(reader: &mut Reader) -> Vec<(String, SecretBytes)> {
+    let (env, policy) = (reader.env, reader.policy);
+    let names = comma_list(&reader.text(ENV).unwrap_or_default());
+    for (index, name) in names.iter().enumerate() {
+        let place = Place::item(ENV, index);
+        reader.facts.text(Fact::AnswererEnvNames, &place, name);
+        reader.facts.flag(Fact::AnswererEnvUnset, &place, !env.is_set(name));
+        let value = env.plain(name).unwrap_or_default();
+        reader.facts.number(Fact::SettingBytes, &place, value.len() as f64);
+        let name = name.to_ascii_uppercase();
+        if name.ends_with("_BASE_URL") || name.ends_with("_API_BASE") {
+            reader.facts.flag(Fact::AnswererEnvLoops, &place, webhook::points_at(&value, reader.listener));
+        }
+        let secret_like = policy.tripwire.name_contains.iter().any(|part| name.contains(part));
+        if secret_like && value.chars().count() >= policy.tripwire.min_characters {
+            reader.tripwire.push(value);
+        }
+    }
+    // An item that names no variable may be a value, pasted in by mistake.
+    let shown: Vec<&str> = names.iter().map(|name| if env.is_set(name) { name } else { "(not set)" }).collect();
+    reader.show(ENV, &if shown.is_empty() { "unset".to_owned() } else { shown.join(", ") });
+
+    let passed: BTreeSet<&String> = policy.environment.inherit.iter().chain(&names).collect();
+    passed.into_iter().filter_map(|name| Some((name.clone(), env.raw(name)?.to_vec().into()))).collect()
+}

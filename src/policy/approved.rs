@@ -1,0 +1,167 @@
+//! What a clean verdict yields. Only `policy` can make an [`Approved`] or an [`Answerer`].
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tracing::field::{Value, display};
+
+use super::{Access, Digest};
+use crate::secret::Secret;
+use crate::secret::log::{self, Loggable};
+
+pub type SecretBytes = secrecy::SecretSlice<u8>;
+
+pub struct Approved {
+    pub(super) server: ServerSettings,
+    pub(super) answerer: Option<Answerer>,
+    pub(super) access: Access,
+    pub(super) digest: Digest,
+}
+
+impl Approved {
+    pub fn server(&self) -> &ServerSettings {
+        &self.server
+    }
+
+    /// `None` when there is no command or URL, and always when hosted.
+    pub fn answerer(&self) -> Option<&Answerer> {
+        self.answerer.as_ref()
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+}
+
+#[derive(Clone)]
+pub struct ServerSettings {
+    pub host: IpAddr,
+    pub port: u16,
+    /// Absolute.
+    pub data_dir: PathBuf,
+    pub database_url: Option<Secret>,
+    pub mode: Option<Mode>,
+    pub record_timeout: Duration,
+    pub models: Vec<String>,
+    pub api_key: Option<Secret>,
+    pub hosted: bool,
+    pub quotas: Quotas,
+    pub log_level: log::Level,
+    pub log_format: log::Format,
+    pub cache_bytes: u64,
+}
+
+/// Per project. `None` is no limit; a limit always fits an `i64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quotas {
+    pub entries: Option<u64>,
+    pub bytes: Option<u64>,
+    pub parked_per_project: Option<u64>,
+    pub body_bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Record,
+    Replay,
+}
+
+#[derive(Clone)]
+pub struct Answerer {
+    pub(super) target: Target,
+    pub(super) name: AnswererName,
+    pub(super) timeout: Duration,
+    pub(super) concurrency: usize,
+    pub(super) output_cap: usize,
+    pub(super) attempts: u32,
+    pub(super) claim_margin: Duration,
+    pub(super) payload_only: bool,
+    pub(super) tripwire: Vec<Secret>,
+}
+
+impl Answerer {
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub fn name(&self) -> AnswererName {
+        self.name.clone()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub fn concurrency(&self) -> usize {
+        self.concurrency
+    }
+
+    pub fn output_cap(&self) -> usize {
+        self.output_cap
+    }
+
+    /// Runs for one call, the rerun after a rejection included.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub fn claim_margin(&self) -> Duration {
+        self.claim_margin
+    }
+
+    pub fn payload_only(&self) -> bool {
+        self.payload_only
+    }
+
+    /// Output that contains one of these is a failure. None is empty.
+    pub fn tripwire(&self) -> &[Secret] {
+        &self.tripwire
+    }
+}
+
+/// The executable's basename with control characters escaped, or `webhook`.
+#[derive(Clone, Debug)]
+pub struct AnswererName(pub(super) String);
+
+impl AnswererName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Loggable for AnswererName {
+    fn field(&self) -> impl Value {
+        display(self.as_str())
+    }
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Command(Command),
+    Webhook(Webhook),
+}
+
+#[derive(Clone)]
+pub struct Command {
+    /// Absolute, with symlinks unresolved.
+    pub program: Secret,
+    pub args: Vec<Secret>,
+    /// The allowlist and the operator's names, with their values.
+    pub env: Vec<(String, SecretBytes)>,
+    pub fresh_home: bool,
+    /// Absolute. Each run makes its directories here.
+    pub temp_root: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct Webhook {
+    pub url: Secret,
+    pub bearer: Option<Secret>,
+}

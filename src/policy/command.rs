@@ -1,0 +1,141 @@
+//! The command and its facts: its form, its executable, and its arguments.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::env_file::CURLY_QUOTES;
+use super::facts::{Fact, Place};
+use super::settings::{COMMAND, ENV, Reader};
+use super::{AnswererName, Command, Environment, SecretBytes, files, printable};
+
+/// As much of a script as Linux reads to find its interpreter.
+const SHEBANG_BYTES: usize = 256;
+
+pub fn read(
+    reader: &mut Reader,
+    text: &str,
+    variables: Vec<(String, SecretBytes)>,
+    fresh_home: bool,
+) -> Option<(Command, AnswererName)> {
+    let env = reader.env;
+    let temp_root = env.absolute(Path::new(&env.plain("TMPDIR").unwrap_or("/tmp".to_owned())));
+    let writable = files::is_writable_directory(&temp_root);
+    reader.facts.flag(Fact::CommandTempDirWritable, &Place::setting("TMPDIR"), writable);
+    // A run always gets a TMPDIR of its own.
+    let passed = variables.iter().map(|(name, _)| name.as_str()).filter(|name| env.is_set(name));
+    for name in passed.chain(fresh_home.then_some("HOME")).chain(["TMPDIR"]) {
+        reader.facts.text(Fact::CommandVariables, &Place::setting(ENV), name);
+    }
+
+    let mut argv = parse(text).map_err(|(fault, place)| reader.facts.fault(fault, &place)).ok()?;
+    let first = argv.first_mut()?;
+    let program = find(env, first);
+    match &program {
+        Some(program) => first.clone_from(program),
+        None if first.contains(' ') && !first.contains('/') => reader.facts.fault(Fact::CommandShellLine, &item(0)),
+        None => reader.facts.flag(Fact::CommandExecutable, &item(0), false),
+    }
+    note_arguments(reader, &argv);
+    let program = program?;
+    note_executable(reader, Path::new(&program));
+    let name = printable(basename(&program));
+    reader.show(COMMAND, &format!("set ({name})"));
+    let args = argv.into_iter().skip(1).map(Into::into).collect();
+    Some((Command { program: program.into(), args, env: variables, fresh_home, temp_root }, AnswererName(name)))
+}
+
+fn item(index: usize) -> Place {
+    Place::item(COMMAND, index)
+}
+
+fn parse(text: &str) -> Result<Vec<String>, (Fact, Place)> {
+    let whole = |fault| Err((fault, Place::setting(COMMAND)));
+    let items = match serde_json::from_str::<Vec<Value>>(text) {
+        Ok(items) if items.is_empty() => return whole(Fact::CommandNotArray),
+        Ok(items) => items,
+        Err(_) if text.contains(CURLY_QUOTES) => return whole(Fact::CommandCurlyQuotes),
+        Err(_) if text.trim_start_matches(['\'', '"']).starts_with(['[', '{']) => return whole(Fact::CommandNotArray),
+        Err(_) => return whole(Fact::CommandShellLine),
+    };
+    let string = |(index, value): (usize, &Value)| {
+        value
+            .as_str()
+            .filter(|text| !text.contains('\0'))
+            .map(str::to_owned)
+            .ok_or((Fact::CommandNotArray, item(index)))
+    };
+    items.iter().enumerate().map(string).collect()
+}
+
+/// As a shell finds it: against the starting directory if it has a slash, else on `PATH`. Symlinks stay.
+fn find(env: &Environment, program: &str) -> Option<String> {
+    let directories = match (program.contains('/'), env.is_set("PATH")) {
+        (true, _) => vec![PathBuf::new()],
+        (false, true) => env.paths("PATH"),
+        (false, false) => vec!["/usr/bin".into(), "/bin".into()],
+    };
+    let mut candidates = directories.iter().map(|directory| env.absolute(&directory.join(program)));
+    candidates.find(|path| files::is_executable(path))?.into_os_string().into_string().ok()
+}
+
+fn note_executable(reader: &mut Reader, program: &Path) {
+    let (env, facts, place) = (reader.env, &mut reader.facts, item(0));
+    facts.flag(Fact::CommandExecutable, &place, true);
+    facts.text(Fact::CommandPaths, &place, &program.to_string_lossy());
+    facts.text(Fact::CommandPaths, &place, &program.canonicalize().unwrap_or_default().to_string_lossy());
+    facts.flag(Fact::CommandOthersCanWrite, &place, files::others_can_write(program, env.user));
+    facts.flag(Fact::CommandOwnedByRoot, &place, files::owned_by_root(program));
+
+    // A binary may be executable and yet unreadable.
+    let Some(head) = files::head(program, SHEBANG_BYTES) else { return };
+    match String::from_utf8_lossy(&head).strip_prefix("#!") {
+        Some(script) => facts.flag(Fact::CommandInterpreterFound, &place, has_interpreter(env, script)),
+        None => facts.flag(Fact::CommandLacksShebang, &place, !head.contains(&0)),
+    }
+}
+
+/// Splits as the kernel does, so that the carriage return of a Windows line end stays part of the name.
+fn has_interpreter(env: &Environment, script: &str) -> bool {
+    let line = script.split('\n').next().unwrap_or_default();
+    let mut words = line.split([' ', '\t']).filter(|word| !word.is_empty());
+    let interpreter = words.next().unwrap_or_default();
+    let through_env = words.next().filter(|word| basename(interpreter) == "env" && !word.starts_with('-'));
+    interpreter.starts_with('/')
+        && files::is_executable(Path::new(interpreter))
+        && through_env.is_none_or(|program| find(env, program).is_some())
+}
+
+fn note_arguments(reader: &mut Reader, argv: &[String]) {
+    let (env, facts) = (reader.env, &mut reader.facts);
+    let mut after_option = false;
+    for (index, argument) in argv.iter().enumerate() {
+        let place = item(index);
+        facts.text(Fact::CommandArgv, &place, argument);
+        // A wrapper such as bwrap or timeout is followed by the real program.
+        if index == 0 || !after_option && (argument.starts_with('/') || find(env, argument).is_some()) {
+            facts.text(Fact::CommandPrograms, &place, basename(argument));
+        }
+        after_option = argument.starts_with('-') && argument != "--";
+
+        let mut word = argument.as_str();
+        if let Some((option, value)) = argument.split_once('=').filter(|_| argument.starts_with("--")) {
+            facts.text(Fact::CommandWords, &place, option);
+            word = value;
+        }
+        facts.text(Fact::CommandWords, &place, word);
+        if index > 0 && !word.starts_with('/') {
+            // A bare word that is also a directory here, such as "run", is rarely meant as one.
+            let path = env.absolute(Path::new(word));
+            if path.is_file() || word.contains('/') && path.exists() {
+                facts.fault(Fact::CommandRelativeFile, &place);
+            } else {
+                facts.text(Fact::CommandAbsentFiles, &place, word);
+            }
+        }
+    }
+}
+
+fn basename(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}

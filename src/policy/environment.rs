@@ -1,0 +1,170 @@
+//! A snapshot of the process's variables: the only place that reads them.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use secrecy::ExposeSecret;
+
+use super::facts::{Fact, Facts, Place};
+use super::{SecretBytes, env_file, files, settings};
+use crate::secret::Secret;
+
+#[derive(Clone)]
+pub struct Environment {
+    /// Each with its line, if it came from an env file.
+    variables: BTreeMap<OsString, (SecretBytes, Option<Place>)>,
+    file_facts: Facts,
+    start_dir: PathBuf,
+    pub(super) user: u32,
+    pub(super) policy_dir: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{name} {}", self.cause())]
+pub struct SettingError {
+    pub(super) name: String,
+    pub(super) fault: Fact,
+}
+
+impl SettingError {
+    fn cause(&self) -> &'static str {
+        match self.fault {
+            Fact::SettingGivenTwice => "and its _FILE form are both set; unset one of them",
+            Fact::SettingFileEmpty => "names an empty file",
+            Fact::FileUnreadable => "names a file that is missing or cannot be read",
+            Fact::FileTooLarge => "names a file of more than 1 MiB",
+            _ => "is not UTF-8 text",
+        }
+    }
+}
+
+impl Environment {
+    pub fn from_process() -> Self {
+        Self::new(std::env::vars_os(), std::env::current_dir().unwrap_or_default())
+    }
+
+    pub fn new<N: Into<OsString>, V: Into<OsString>>(
+        variables: impl IntoIterator<Item = (N, V)>,
+        start_dir: PathBuf,
+    ) -> Self {
+        let entry = |(name, value): (N, V)| (name.into(), (value.into().into_vec().into(), None));
+        Environment {
+            variables: variables.into_iter().map(entry).collect(),
+            file_facts: Facts::default(),
+            start_dir,
+            user: rustix::process::geteuid().as_raw(),
+            policy_dir: "/etc/semula/policy.d".into(),
+        }
+    }
+
+    /// The process's own variables win. Problems become findings of the next evaluation.
+    pub fn load_env_file(&mut self, path: &Path) {
+        let path = self.absolute(path);
+        let place = files::named(&path, Place::setting("--env-file"));
+        match files::read(&path) {
+            Ok(bytes) => self.load(&bytes, &place),
+            Err(fault) => self.file_facts.fault(fault, &place),
+        }
+    }
+
+    /// [`Self::load_env_file`] without the file, for tests and fuzzers.
+    pub fn load_env_bytes(&mut self, bytes: &[u8]) {
+        self.load(bytes, &Place::setting("--env-file"));
+    }
+
+    fn load(&mut self, bytes: &[u8], file: &Place) {
+        let text = match files::decode(bytes) {
+            Ok(text) => text,
+            Err(line) => return self.file_facts.fault(Fact::FileNotText, &file.at_line(Some(line))),
+        };
+        let parsed = env_file::parse(&text, &|name| self.is_set(name));
+        for (line, fault) in parsed.faults {
+            self.file_facts.fault(fault, &file.at_line(Some(line)));
+        }
+        for (name, (line, value)) in parsed.values {
+            if !self.is_set(&name) || self.origin(&name).is_some() {
+                self.variables.insert(name.into(), (value.into_bytes().into(), Some(file.at_line(Some(line)))));
+            }
+        }
+    }
+
+    /// For flags such as `--port`, which win over the environment and env files.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.insert(name.into(), (value.as_bytes().to_vec().into(), None));
+    }
+
+    /// Trimmed, from `NAME` or from the file that `NAME_FILE` names.
+    pub fn secret(&self, name: &str) -> Result<Option<Secret>, SettingError> {
+        Ok(self.text_or_file(name)?.map(Secret::from))
+    }
+
+    /// Trimmed. Only for names that hold no secret.
+    pub fn plain(&self, name: &str) -> Option<String> {
+        self.text(name).ok()?.map(str::to_owned)
+    }
+
+    /// Every `SEMULA_*` name but the server's plain settings.
+    pub fn names_to_hide_from_app(&self) -> Vec<OsString> {
+        let hidden = |name: &&OsString| {
+            let name = name.to_string_lossy();
+            name.to_ascii_uppercase().starts_with("SEMULA_") && !settings::PLAIN.contains(&&*name)
+        };
+        self.variables.keys().filter(hidden).cloned().collect()
+    }
+
+    /// As it is, untrimmed.
+    pub(super) fn raw(&self, name: &str) -> Option<&[u8]> {
+        self.variables.get(OsStr::new(name)).map(|(value, _)| value.expose_secret())
+    }
+
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        !matches!(self.text(name), Ok(None))
+    }
+
+    pub(super) fn text(&self, name: &str) -> Result<Option<&str>, SettingError> {
+        match str::from_utf8(self.raw(name).unwrap_or_default()) {
+            Ok(text) => Ok(Some(text.trim()).filter(|text| !text.is_empty())),
+            Err(_) => Err(SettingError { name: name.to_owned(), fault: Fact::SettingNotUtf8 }),
+        }
+    }
+
+    pub(super) fn text_or_file(&self, name: &str) -> Result<Option<String>, SettingError> {
+        let file_name = format!("{name}_FILE");
+        let Some(path) = self.text(&file_name)? else { return Ok(self.text(name)?.map(str::to_owned)) };
+        if self.is_set(name) {
+            return Err(SettingError { name: name.to_owned(), fault: Fact::SettingGivenTwice });
+        }
+        let failed = |fault| SettingError { name: file_name.clone(), fault };
+        let bytes = files::read(&self.absolute(Path::new(path))).map_err(failed)?;
+        match files::decode(&bytes).map_err(|_| failed(Fact::FileNotText))?.trim() {
+            // Taken as unset, an empty key file would open the server.
+            "" => Err(failed(Fact::SettingFileEmpty)),
+            text => Ok(Some(text.to_owned())),
+        }
+    }
+
+    /// A list separated by `:`, without its empty items.
+    pub(super) fn paths(&self, name: &str) -> Vec<PathBuf> {
+        let items = self.raw(name).unwrap_or_default().split(|byte| *byte == b':').map(<[u8]>::trim_ascii);
+        items.filter(|item| !item.is_empty()).map(|item| OsStr::from_bytes(item).into()).collect()
+    }
+
+    /// The names that are set.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().filter_map(|name| name.to_str()).filter(|name| self.is_set(name))
+    }
+
+    pub(super) fn origin(&self, name: &str) -> Option<&Place> {
+        self.variables.get(OsStr::new(name))?.1.as_ref()
+    }
+
+    pub(super) fn absolute(&self, path: &Path) -> PathBuf {
+        self.start_dir.join(path).components().collect()
+    }
+
+    pub(super) fn file_facts(&self) -> Facts {
+        self.file_facts.clone()
+    }
+}

@@ -1,0 +1,170 @@
+//! The rule language: one fact, one predicate, and optional conditions of the same form.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::facts::{Fact, Facts, Kind, Place, Value};
+use super::rulebook::{Limit, Policy};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Severity::Warning => "warning",
+            Severity::Error => "error",
+        }
+    }
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub id: String,
+    pub severity: Severity,
+    /// The rule applies only if each of these facts has a value that passes.
+    #[serde(default)]
+    when: BTreeMap<Fact, Predicate>,
+    fact: Fact,
+    require: Predicate,
+    pub why: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Predicate {
+    Is(bool),
+    Above(u32),
+    AtLeast(u32),
+    AtMost(u32),
+    WithinLimit(Limit),
+    OneOf(Vec<String>),
+    NoneOf(Vec<String>),
+    /// In any letter case.
+    NoneStartWith(String),
+    NoneMatch(Pattern),
+    Inside(Vec<String>),
+    // These three judge the values together, as a sequence.
+    BeginsWith(Vec<String>),
+    ContainsOneOf(Vec<Vec<String>>),
+    ContainsNoneOf(Vec<Vec<String>>),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Pattern).map_err(|_| "not a regular expression")
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> String {
+        pattern.0.as_str().to_owned()
+    }
+}
+
+impl Rule {
+    /// A rule that could never do what its author meant must stop the load, not be skipped.
+    pub(super) fn is_sound(&self) -> bool {
+        let id_character = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        self.id.chars().all(id_character)
+            && [&self.id, &self.why, &self.fix].iter().all(|text| !text.trim().is_empty())
+            && self.require.suits(self.fact)
+            && self.when.iter().all(|(fact, predicate)| predicate.suits(*fact))
+    }
+
+    /// The places that break this rule. A fact that was not observed breaks nothing.
+    pub(super) fn broken_at(&self, facts: &Facts, policy: &Policy) -> Vec<Place> {
+        let holds = |(fact, predicate): (&Fact, &Predicate)| {
+            predicate.judge(facts.of(*fact), policy).iter().any(|(_, passed)| *passed)
+        };
+        if !self.when.iter().all(holds) {
+            return Vec::new();
+        }
+        let verdicts = self.require.judge(facts.of(self.fact), policy);
+        let mut places: Vec<Place> = verdicts.into_iter().filter(|(_, passed)| !passed).map(|(at, _)| at).collect();
+        places.dedup();
+        places
+    }
+
+    pub(super) fn limit(&self, policy: &Policy) -> Option<u32> {
+        match self.require {
+            Predicate::WithinLimit(limit) => Some(policy.limit(limit)),
+            _ => None,
+        }
+    }
+}
+
+impl Predicate {
+    fn suits(&self, fact: Fact) -> bool {
+        use Predicate::*;
+        let (kind, well_formed) = match self {
+            Is(_) => (Kind::Flag, true),
+            Above(_) | AtLeast(_) | AtMost(_) | WithinLimit(_) => (Kind::Number, true),
+            OneOf(_) | NoneOf(_) | NoneStartWith(_) | NoneMatch(_) => (Kind::Text, true),
+            Inside(directories) => (Kind::Text, directories.iter().all(|path| path.starts_with('/'))),
+            BeginsWith(phrase) => (Kind::Text, !phrase.is_empty()),
+            ContainsOneOf(phrases) | ContainsNoneOf(phrases) => (Kind::Text, !phrases.iter().any(Vec::is_empty)),
+        };
+        well_formed && kind == fact.kind()
+    }
+
+    /// One verdict for each value, or one for the sequence.
+    fn judge(&self, seen: &[(Place, Value)], policy: &Policy) -> Vec<(Place, bool)> {
+        let Some((first, _)) = seen.first() else { return Vec::new() };
+        let whole = Place { position: None, ..first.clone() };
+        match self {
+            Predicate::BeginsWith(phrase) => vec![(whole, stands_at(seen, 0, phrase))],
+            Predicate::ContainsOneOf(phrases) => vec![(whole, find(seen, phrases).is_some())],
+            Predicate::ContainsNoneOf(phrases) => {
+                vec![find(seen, phrases).map_or((whole, true), |place| (place.clone(), false))]
+            }
+            _ => seen.iter().map(|(place, value)| (place.clone(), self.accepts(value, policy))).collect(),
+        }
+    }
+
+    fn accepts(&self, value: &Value, policy: &Policy) -> bool {
+        use Predicate::*;
+        match (self, value) {
+            (Is(wanted), Value::Flag(flag)) => flag == wanted,
+            (Above(bound), Value::Number(number)) => *number > f64::from(*bound),
+            (AtLeast(bound), Value::Number(number)) => *number >= f64::from(*bound),
+            (AtMost(bound), Value::Number(number)) => *number <= f64::from(*bound),
+            (WithinLimit(limit), Value::Number(number)) => *number <= f64::from(policy.limit(*limit)),
+            (OneOf(allowed), Value::Text(text)) => allowed.contains(text),
+            (NoneOf(refused), Value::Text(text)) => !refused.contains(text),
+            (NoneStartWith(prefix), Value::Text(text)) => !text.to_uppercase().starts_with(&prefix.to_uppercase()),
+            (NoneMatch(pattern), Value::Text(text)) => !pattern.0.is_match(text),
+            (Inside(directories), Value::Text(text)) => {
+                let path = Path::new(text);
+                path.components().all(|part| part != Component::ParentDir)
+                    && directories.iter().any(|directory| path.starts_with(directory))
+            }
+            _ => false,
+        }
+    }
+}
+
+fn stands_at(seen: &[(Place, Value)], start: usize, phrase: &[String]) -> bool {
+    let is_word = |index: usize, word: &String| matches!(seen.get(index), Some((_, Value::Text(text))) if text == word);
+    phrase.iter().enumerate().all(|(offset, word)| is_word(start + offset, word))
+}
+
+fn find<'a>(seen: &'a [(Place, Value)], phrases: &[Vec<String>]) -> Option<&'a Place> {
+    let start = (0..seen.len()).find(|start| phrases.iter().any(|phrase| stands_at(seen, *start, phrase)))?;
+    seen.get(start).map(|(place, _)| place)
+}

@@ -1,0 +1,111 @@
+//! The policy as a value: the built-in files, tightened by a site's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::{Role, Rule};
+use crate::secret::log::Loggable;
+
+/// Compiled in: no flag or file turns these off.
+const BUILT_IN: &str = concat!(
+    include_str!("../../policy/config.toml"),
+    include_str!("../../policy/runner.toml"),
+    include_str!("../../policy/commands.toml"),
+    include_str!("../../policy/access.toml"),
+);
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub(super) defaults: BTreeMap<String, String>,
+    pub(super) hosted_defaults: BTreeMap<String, String>,
+    pub(super) limits: BTreeMap<Limit, NonZeroU32>,
+    pub(super) worker: Worker,
+    pub(super) environment: Allowlist,
+    pub(super) tripwire: Tripwire,
+    pub(super) roles: BTreeMap<String, Role>,
+    pub(super) access: AccessRules,
+    #[serde(rename = "rule")]
+    pub(super) rules: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    TimeoutSeconds,
+    Concurrency,
+    OutputBytes,
+    Attempts,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Worker {
+    pub claim_margin_seconds: u32,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allowlist {
+    pub inherit: BTreeSet<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tripwire {
+    pub name_contains: Vec<String>,
+    pub min_characters: usize,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct AccessRules {
+    pub require_max_misses: bool,
+    pub never_hosted: BTreeSet<String>,
+    pub never_raised: BTreeSet<String>,
+    pub server_wide: BTreeSet<String>,
+}
+
+impl Policy {
+    pub(super) fn built_in() -> Policy {
+        #[expect(clippy::expect_used, reason = "the text is compiled in, and every test loads it")]
+        static PARSED: LazyLock<Policy> = LazyLock::new(|| toml::from_str(BUILT_IN).expect("built-in policy"));
+        PARSED.clone()
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    pub(super) fn limit(&self, limit: Limit) -> u32 {
+        self.limits.get(&limit).map_or(0, |value| value.get())
+    }
+
+    /// Of the meaning, so that comments, layout, line ends and the order of rules do not change it.
+    pub fn digest(&self) -> Digest {
+        let mut sorted = self.clone();
+        sorted.rules.sort_by(|a, b| a.id.cmp(&b.id));
+        Digest(Sha256::digest(serde_json::to_vec(&sorted).unwrap_or_default()).into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digest([u8; 32]);
+
+impl fmt::Display for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("sha256:")?;
+        self.0.iter().try_for_each(|byte| write!(out, "{byte:02x}"))
+    }
+}
+
+impl Loggable for Digest {
+    fn field(&self) -> impl tracing::field::Value {
+        tracing::field::display(*self)
+    }
+}
