@@ -1,1 +1,3 @@
 //! HTTP: translation only.
+
+mod dialect;

@@ -145,7 +145,9 @@ impl Fields {
 
     /// Refuses a member that asks for something that cannot be done.
     pub fn refuse(&mut self, key: &str, why: &str) -> Result<(), Invalid> {
-        let asked = self.take(key).filter(|field| field.value != false && field.value != 0);
+        let asked = self
+            .take(key)
+            .filter(|field| field.value != false && field.value != 0 && field.value != Value::Array(Vec::new()));
         asked.map_or(Ok(()), |field| Err(field.invalid(format_args!("is not supported: {why}"))))
     }
 

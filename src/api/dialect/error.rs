@@ -1,0 +1,51 @@
+//! Errors in the shape that each API's clients read.
+
+use serde_json::{Map, Value, json};
+
+use super::Dialect;
+
+#[derive(Clone, Debug)]
+pub struct WireError {
+    pub status: u16,
+    pub code: &'static str,
+    pub message: String,
+    pub param: Option<String>,
+    /// Stand beside `error`.
+    pub extras: Map<String, Value>,
+}
+
+impl WireError {
+    fn kind(&self, dialect: Dialect) -> &'static str {
+        match (self.status, dialect) {
+            (401, _) => "authentication_error",
+            (403, _) => "permission_error",
+            (429, _) => "rate_limit_error",
+            (404, Dialect::Messages) => "not_found_error",
+            (413, Dialect::Messages) => "request_too_large",
+            (504, Dialect::Messages) => "timeout_error",
+            (500.., Dialect::Messages) => "api_error",
+            (500.., _) => "server_error",
+            _ => "invalid_request_error",
+        }
+    }
+
+    /// An open stream has no status left to give, so clients look for it in `code`. The name moves to `type`.
+    pub(super) fn in_stream(&self, dialect: Dialect) -> Value {
+        self.body(dialect != Dialect::Chat, self.code, &self.status.to_string())
+    }
+
+    fn body(&self, tagged: bool, kind: &str, code: &str) -> Value {
+        let param = self.param.as_ref().filter(|param| !param.is_empty());
+        let mut body = Map::new();
+        body.extend(tagged.then(|| ("type".to_owned(), "error".into())));
+        body.insert("error".to_owned(), json!({"message": self.message, "type": kind, "param": param, "code": code}));
+        body.extend(self.extras.clone());
+        body.into()
+    }
+}
+
+impl Dialect {
+    pub fn error_body(self, error: &WireError) -> Value {
+        error.body(self == Self::Messages, error.kind(self), error.code)
+    }
+}

@@ -1,0 +1,84 @@
+//! The ids of responses and their items. Each spells out an entry and a sample, so no table of them is kept.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::api::dialect::Reference;
+use crate::call::{AnswerRef, Id, Invalid};
+
+const MAX_REFERENCES: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Names {
+    /// `instructed` says that the entry's first message is that call's `instructions`, which do not carry over.
+    Response {
+        instructed: bool,
+    },
+    Text,
+    Call(usize),
+}
+
+#[derive(Clone, Copy)]
+pub struct Issued {
+    pub answer: AnswerRef,
+    pub names: Names,
+}
+
+impl fmt::Display for Issued {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let AnswerRef { entry, sample } = self.answer;
+        match self.names {
+            Names::Response { instructed: false } => write!(f, "resp_{entry}_{sample}"),
+            Names::Response { instructed: true } => write!(f, "resp_{entry}_{sample}_i"),
+            Names::Text => write!(f, "msg_{entry}_{sample}"),
+            Names::Call(index) => write!(f, "fc_{entry}_{sample}_{index}"),
+        }
+    }
+}
+
+impl Issued {
+    pub fn parse(id: &str) -> Option<Self> {
+        let mut pieces = id.splitn(4, '_');
+        let kind = pieces.next()?;
+        let answer = AnswerRef { entry: Id::parse(pieces.next()?)?, sample: pieces.next()?.parse().ok()? };
+        let names = match (kind, pieces.next()) {
+            ("resp", flag @ (None | Some("i"))) => Names::Response { instructed: flag.is_some() },
+            ("msg", None) => Names::Text,
+            ("fc", Some(index)) => Names::Call(index.parse().ok()?),
+            _ => return None,
+        };
+        Some(Self { answer, names })
+    }
+}
+
+pub fn unknown(param: &str) -> Invalid {
+    Invalid::at(
+        param,
+        "names no answer of this project: semula did not issue it, or its entry is gone. Send the content itself",
+    )
+}
+
+/// A reference may leave out its type.
+pub fn is_reference(item: &Value) -> bool {
+    match item.get("type").filter(|kind| !kind.is_null()) {
+        Some(kind) => kind == "item_reference",
+        None => item.get("id").is_some() && item.get("role").is_none(),
+    }
+}
+
+/// Whatever is not one of our ids is left for the reader to refuse.
+pub fn references(body: &Value) -> Result<Vec<Reference>, Invalid> {
+    let items = body.get("input").and_then(Value::as_array).into_iter().flatten().enumerate();
+    let items = items.filter(|(_, item)| is_reference(item)).map(|(index, item)| (item.get("id"), Some(index)));
+    let found = items.chain([(body.get("previous_response_id"), None)]).filter_map(|(id, index)| {
+        let answer = Issued::parse(id?.as_str()?)?.answer;
+        let param = index.map_or_else(|| "previous_response_id".to_owned(), |index| format!("input[{index}].id"));
+        Some(Reference { answer, param })
+    });
+    let found: Vec<_> = found.take(MAX_REFERENCES + 1).collect();
+    if found.len() > MAX_REFERENCES {
+        return Err(Invalid::at("input", format_args!("may refer to at most {MAX_REFERENCES} earlier items")));
+    }
+    Ok(found)
+}
