@@ -1,1 +1,136 @@
-//! One run of the answerer: a supervised process or a webhook request.
+//! One run of the answerer: a supervised process or a webhook request. Bytes go in, and text or a failure comes out.
+
+mod children;
+mod client;
+mod directory;
+mod host;
+mod lifeline;
+mod outcome;
+mod output;
+mod platform;
+mod process;
+mod supervisor;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+pub use client::http_client;
+pub use host::{Host, Hosting, become_host};
+pub use outcome::{Failure, Outcome, Reason};
+pub use output::{Printed, Reply};
+pub use platform::{hide_own_memory, own_executable};
+pub use supervisor::supervise_if_asked;
+
+use crate::policy::{Answerer, Approved, Target};
+use crate::secret::Secret;
+use crate::secret::tripwire::Tripwire;
+use outcome::Stop;
+use process::{Process, Ran};
+use webhook::Webhook;
+
+/// How long a shutdown waits for directories to go. Their supervisors finish the job without the server.
+const DRAIN: Duration = Duration::from_millis(1500);
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StartError {
+    #[error("SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control characters")]
+    Bearer,
+    #[error("the https webhook cannot be verified without CA certificates: install the system's, or set SSL_CERT_FILE")]
+    NoRoots,
+}
+
+pub struct Runner {
+    answerer: Answerer,
+    tripwire: Tripwire,
+    means: Means,
+}
+
+enum Means {
+    Process(Arc<Process>),
+    Webhook(Webhook),
+}
+
+impl Runner {
+    /// `None` when no answerer is approved. Call it inside tokio.
+    pub fn new(approved: &Approved, host: Host, more_secrets: Vec<Secret>) -> Result<Option<Self>, StartError> {
+        approved.answerer().map(|answerer| Self::build(answerer, host, more_secrets, false)).transpose()
+    }
+
+    fn build(answerer: &Answerer, host: Host, more: Vec<Secret>, keep_stderr: bool) -> Result<Self, StartError> {
+        let means = match answerer.target() {
+            Target::Command(command) => Means::Process(Process::new(host, answerer, command, keep_stderr)),
+            Target::Webhook(webhook) => Means::Webhook(Webhook::new(answerer, webhook)?),
+        };
+        let tripwire = Tripwire::new(answerer.tripwire().iter().cloned().chain(more));
+        Ok(Self { answerer: answerer.clone(), tripwire, means })
+    }
+
+    pub fn answerer(&self) -> &Answerer {
+        &self.answerer
+    }
+
+    /// Returns when the run's processes are dead. Dropping the future kills them too.
+    pub async fn run(&self, input: Vec<u8>, cancel: impl Future<Output = ()> + Send) -> Outcome {
+        self.read(self.execute(input, cancel).await.stdout)
+    }
+
+    /// Waits a short while for the directories of finished runs to be removed.
+    pub async fn drain(&self) {
+        if let Means::Process(process) = &self.means {
+            let _ = tokio::time::timeout(DRAIN, process.idle()).await;
+        }
+    }
+
+    async fn execute(&self, input: Vec<u8>, cancel: impl Future<Output = ()> + Send) -> Ran {
+        match &self.means {
+            Means::Process(process) => process.run(input, cancel).await,
+            Means::Webhook(webhook) => Ran { stdout: webhook.run(input, cancel).await, stderr: Vec::new() },
+        }
+    }
+
+    fn read(&self, stdout: Result<Vec<u8>, Stop>) -> Outcome {
+        match stdout.and_then(|bytes| Ok(Printed::new(&bytes)?)) {
+            Ok(printed) if printed.trips(&self.tripwire) => Outcome::Failed(Reason::SecretInOutput.into()),
+            Ok(printed) => Outcome::Printed(printed),
+            Err(Stop::Failed(failure)) => Outcome::Failed(failure),
+            Err(Stop::Cancelled) => Outcome::Cancelled,
+        }
+    }
+}
+
+/// The only way to a child's stderr, for `semula answerer try` and its made-up call. It is not a [`Runner`], and it
+/// uses up the process's one [`Host`], so a server's worker cannot have one.
+pub struct Rehearsal {
+    runner: Runner,
+    masked: Tripwire,
+}
+
+impl Rehearsal {
+    pub fn new(approved: &Approved, host: Host, more_secrets: Vec<Secret>) -> Result<Option<Self>, StartError> {
+        let Some(answerer) = approved.answerer() else { return Ok(None) };
+        let mut masked = [answerer.tripwire(), &more_secrets].concat();
+        if let Target::Command(command) = answerer.target() {
+            masked.extend(command.args.iter().filter_map(|arg| value_of(arg.expose_secret())).map(Secret::from));
+        }
+        Ok(Some(Self { runner: Runner::build(answerer, host, more_secrets, true)?, masked: Tripwire::new(masked) }))
+    }
+
+    /// The outcome, and the start of stderr with known secrets masked and control characters escaped.
+    pub async fn run(&self, input: Vec<u8>, cancel: impl Future<Output = ()> + Send) -> (Outcome, String) {
+        let Ran { stdout, stderr } = self.runner.execute(input, cancel).await;
+        (self.runner.read(stdout), self.masked.mask(&stderr, stderr.len() == lifeline::STDERR_CAP))
+    }
+
+    pub async fn drain(&self) {
+        self.runner.drain().await;
+    }
+}
+
+/// The part of an argument that could be a credential. A flag's name stays readable: errors are often about one.
+fn value_of(argument: &str) -> Option<&str> {
+    let value = if argument.starts_with('-') { argument.split_once('=')?.1 } else { argument };
+    (value.len() >= 8).then_some(value)
+}

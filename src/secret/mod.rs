@@ -2,5 +2,6 @@
 
 pub mod log;
 pub mod redact;
+pub mod tripwire;
 
 pub use secrecy::SecretString as Secret;

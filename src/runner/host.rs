@@ -1,0 +1,155 @@
+//! The server as the parent of supervisors, and their backstop: it adopts and kills what a lost one leaves.
+//! An orphan does not say whose it was, so a host must have no descendants other than its runs.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use nix::sys::signal::SigSet;
+use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use rustix::process::{Pid, Signal, getpid, getppid};
+use tokio::net::UnixStream;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{sleep, timeout};
+
+use super::lifeline::SUPERVISOR;
+use super::{children, platform};
+
+/// The `argv[0]` of a server that works for another process, whose pid follows.
+const DELEGATE: &str = "semula-for-";
+
+/// How long a slot waits for processes that do not die when killed, such as one stuck on a dead mount.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub enum Hosting {
+    Here(Host),
+    /// A fresh child did the work, and ended so.
+    Delegated(ExitCode),
+}
+
+/// Proof that this process adopts orphans and had no child when it began to. It must start no process except here.
+pub struct Host {
+    /// Every child that is not listed is a stray. Starting, signalling and reaping all happen under this lock.
+    supervisors: Mutex<Vec<Pid>>,
+    launcher: fn() -> Command,
+}
+
+/// Call before any thread starts, and before reading anything that can be read only once.
+pub fn become_host() -> io::Result<Hosting> {
+    // With SIGCHLD ignored, the kernel would reap for us and free pids behind our back.
+    signal_hook::flag::register(SIGCHLD as i32, Arc::new(AtomicBool::new(false)))?;
+    if children::any() || getpid().is_init() {
+        return delegate().map(Hosting::Delegated);
+    }
+    follow_delegator()?;
+    SigSet::empty().thread_set_mask()?;
+    let launcher = || {
+        let mut command = Command::new(platform::own_executable());
+        command.arg0(SUPERVISOR);
+        command
+    };
+    Host::new(launcher).map(Hosting::Here)
+}
+
+/// Runs this command line again in a child, passes signals on to it, and reaps as a first process must.
+fn delegate() -> io::Result<ExitCode> {
+    let awaited = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
+    awaited.thread_block()?;
+    let mut command = Command::new(platform::own_executable());
+    command.arg0(format!("{DELEGATE}{}", getpid())).args(std::env::args_os().skip(1));
+    let server = Pid::from_child(&command.spawn()?);
+    loop {
+        match awaited.wait()? {
+            SIGCHLD => children::reap_all_but(server),
+            other => _ = Signal::from_named_raw(other as i32).map(|signal| children::signal(server, signal)),
+        }
+        if let Some(status) = children::reap(server) {
+            let code = status.code().or(status.signal().map(|signal| 128 + signal));
+            return Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from));
+        }
+    }
+}
+
+/// The operator knows only the delegator's pid, so its death must stop this server too.
+fn follow_delegator() -> io::Result<()> {
+    let name = std::env::args_os().next().unwrap_or_default();
+    let Some(delegator) = name.to_str().and_then(|name| name.strip_prefix(DELEGATE)) else { return Ok(()) };
+    platform::stop_when_parent_dies()?;
+    let still_there = getppid().is_some_and(|parent| parent.to_string() == delegator);
+    still_there.then_some(()).ok_or(io::ErrorKind::Interrupted.into())
+}
+
+impl Host {
+    pub(super) fn new(launcher: fn() -> Command) -> io::Result<Self> {
+        platform::hide_own_memory()?;
+        platform::adopt_orphans()?;
+        Ok(Self { supervisors: Mutex::default(), launcher })
+    }
+
+    fn supervisors(&self) -> MutexGuard<'_, Vec<Pid>> {
+        self.supervisors.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts a supervisor, and returns its pid and our end of its lifeline.
+    pub(super) fn start(&self, stdin: Stdio, stdout: Stdio) -> io::Result<(Pid, UnixStream)> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let lifeline = UnixStream::from_std(ours)?;
+        let mut command = (self.launcher)();
+        command.env_clear().stdin(stdin).stdout(stdout).stderr(OwnedFd::from(theirs));
+        let mut supervisors = self.supervisors();
+        let pid = Pid::from_child(&command.spawn()?);
+        supervisors.push(pid);
+        Ok((pid, lifeline))
+    }
+
+    /// Waits for a supervisor to exit. True if it did so in time and in good order; else it and all it left are killed.
+    pub(super) async fn finish(&self, supervisor: Pid, within: Duration) -> bool {
+        match timeout(within, self.exit_of(supervisor)).await {
+            Ok(Ok(status)) if status.success() => return true,
+            Ok(Ok(_)) => self.kill_strays().await,
+            _ => self.abandon(supervisor).await,
+        }
+        false
+    }
+
+    /// Makes an unreaped supervisor a stray, and kills the strays.
+    pub(super) async fn abandon(&self, supervisor: Pid) {
+        {
+            let mut supervisors = self.supervisors();
+            supervisors.retain(|pid| *pid != supervisor);
+            children::kill(supervisor);
+        }
+        self.kill_strays().await;
+    }
+
+    async fn exit_of(&self, supervisor: Pid) -> io::Result<ExitStatus> {
+        let mut child_ended = signal(SignalKind::child())?;
+        loop {
+            if let Some(status) = self.reap(supervisor) {
+                return Ok(status);
+            }
+            child_ended.recv().await.ok_or(io::ErrorKind::BrokenPipe)?;
+        }
+    }
+
+    fn reap(&self, supervisor: Pid) -> Option<ExitStatus> {
+        let mut supervisors = self.supervisors();
+        let status = children::reap(supervisor)?;
+        supervisors.retain(|pid| *pid != supervisor);
+        Some(status)
+    }
+
+    async fn kill_strays(&self) {
+        let rounds = async {
+            while children::kill_all_but(&self.supervisors()) {
+                sleep(children::PAUSE).await;
+            }
+        };
+        let _ = timeout(PATIENCE, rounds).await;
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds known secrets in text that an answerer wrote. It catches an accident or a plain echo; an encoding passes.
+
+use std::collections::BTreeMap;
+
+use secrecy::ExposeSecret;
+use serde_json::Value;
+
+use super::Secret;
+
+/// Tool arguments are JSON in a JSON string, and may quote JSON themselves.
+const ESCAPE_LEVELS: usize = 4;
+const MASK: &str = "[REDACTED]";
+
+pub struct Tripwire(Vec<Secret>);
+
+impl Tripwire {
+    pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
+        Self(secrets.into_iter().filter(|secret| !secret.expose_secret().is_empty()).collect())
+    }
+
+    /// Looks at the text as it is, and under each level of JSON escaping.
+    pub fn is_in(&self, text: &str) -> bool {
+        let unescaped = |text: &String| text.contains('\\').then(|| unescape(text));
+        std::iter::successors(Some(text.to_owned()), unescaped)
+            .take(1 + ESCAPE_LEVELS)
+            .any(|text| self.0.iter().any(|secret| text.contains(secret.expose_secret())))
+    }
+
+    /// Looks at the strings of a payload as a stream of chunks would join them: all those under the same key.
+    pub fn is_split_across(&self, json: &str) -> bool {
+        let Ok(payload) = serde_json::from_str::<Value>(json) else { return false };
+        let mut joined = BTreeMap::<&str, String>::new();
+        let mut unread = vec![("", &payload)];
+        while let Some((key, value)) = unread.pop() {
+            match value {
+                Value::String(piece) => {
+                    joined.entry(if key == "chunks" { "content" } else { key }).or_default().push_str(piece)
+                }
+                Value::Array(items) => unread.extend(items.iter().rev().map(|item| (key, item))),
+                Value::Object(members) => unread.extend(members.iter().rev().map(|(key, item)| (key.as_str(), item))),
+                _ => {}
+            }
+        }
+        joined.values().any(|text| self.is_in(text))
+    }
+
+    /// Text that is fit for a terminal: secrets masked, control characters escaped.
+    /// If it was `cut` short, an ending that could be the start of a secret is masked too.
+    pub fn mask(&self, bytes: &[u8], cut: bool) -> String {
+        let mut shown = Vec::new();
+        let mut hidden_until = 0;
+        for (at, byte) in bytes.iter().enumerate() {
+            let rest = bytes.get(at..).unwrap_or_default();
+            let secrets = self.0.iter().map(|secret| secret.expose_secret().as_bytes());
+            let found = secrets.filter(|secret| rest.starts_with(secret) || (cut && secret.starts_with(rest)));
+            match (found.map(<[u8]>::len).max(), at < hidden_until) {
+                (Some(length), already_hidden) => {
+                    shown.extend(if already_hidden { "" } else { MASK }.bytes());
+                    hidden_until = hidden_until.max(at + length);
+                }
+                (None, false) => shown.push(*byte),
+                (None, true) => {}
+            }
+        }
+        let line = |line: &str| if self.is_in(line) { MASK.to_owned() } else { line.chars().map(printable).collect() };
+        String::from_utf8_lossy(&shown).lines().map(|text| line(text) + "\n").collect()
+    }
+}
+
+fn printable(c: char) -> String {
+    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if (c.is_control() && c != '\t') || reorders_text { c.escape_default().collect() } else { c.into() }
+}
+
+/// Undoes one level of JSON's string escapes, in text that need not be JSON.
+fn unescape(text: &str) -> String {
+    let mut units = Vec::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        units.extend(plain.encode_utf16());
+        let (unit, after) = one_escape(escape).unwrap_or((b'\\'.into(), escape));
+        units.push(unit);
+        rest = after;
+    }
+    units.extend(rest.encode_utf16());
+    String::from_utf16_lossy(&units)
+}
+
+/// The UTF-16 unit that the text after a backslash stands for, and what follows it.
+fn one_escape(escape: &str) -> Option<(u16, &str)> {
+    let (kind, after) = escape.split_at_checked(1)?;
+    if kind == "u" {
+        let (digits, after) = after.split_at_checked(4)?;
+        return Some((u16::from_str_radix(digits, 16).ok()?, after));
+    }
+    let meaning = b"\"\\/\x08\x0c\n\r\t".get("\"\\/bfnrt".find(kind)?)?;
+    Some(((*meaning).into(), after))
+}
