@@ -1,6 +1,8 @@
 //! The command line.
 
+mod check;
 mod exit;
+mod policy;
 
 use std::process::ExitCode;
 
@@ -15,10 +17,15 @@ use exit::Exit;
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    check: check::Check,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Read the rules that settings are judged by
+    #[command(subcommand)]
+    Policy(policy::PolicyCommand),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  semula completions bash > ~/.local/share/bash-completion/completions/semula")]
     Completions { shell: clap_complete::Shell },
@@ -34,7 +41,9 @@ pub fn main() -> ExitCode {
             exit::print(&String::from_utf8_lossy(&script));
             Ok(ExitCode::SUCCESS)
         }
-        None => Err(Exit::new(exit::USAGE, "name a command; `semula --help` lists them")),
+        Some(Command::Policy(command)) => command.run(),
+        None if arguments.check.check => arguments.check.run(),
+        None => Err(Exit::new(exit::USAGE, "name a command or --check; `semula --help` lists them")),
     };
     done.unwrap_or_else(Exit::report)
 }

@@ -17,8 +17,11 @@ pub struct Environment {
     variables: BTreeMap<OsString, (SecretBytes, Option<Place>)>,
     file_facts: Facts,
     start_dir: PathBuf,
+    // The machine and the build, here so that tests can vary them.
     pub(super) user: u32,
     pub(super) policy_dir: PathBuf,
+    pub(super) has_postgres: bool,
+    pub(super) has_tls_roots: fn() -> bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +45,8 @@ impl SettingError {
 
 impl Environment {
     pub fn from_process() -> Self {
-        Self::new(std::env::vars_os(), std::env::current_dir().unwrap_or_default())
+        let has_tls_roots = || !rustls_native_certs::load_native_certs().certs.is_empty();
+        Self { has_tls_roots, ..Self::new(std::env::vars_os(), std::env::current_dir().unwrap_or_default()) }
     }
 
     pub fn new<N: Into<OsString>, V: Into<OsString>>(
@@ -56,6 +60,8 @@ impl Environment {
             start_dir,
             user: rustix::process::geteuid().as_raw(),
             policy_dir: "/etc/semula/policy.d".into(),
+            has_postgres: cfg!(feature = "postgres"),
+            has_tls_roots: || true,
         }
     }
 

@@ -108,6 +108,7 @@ facts! {
     Text WebhookBearer "webhook.bearer"
     Flag WebhookLoopback "webhook.loopback"
     Flag WebhookLoops "webhook.points_here"
+    Flag WebhookVerifiable "webhook.verifiable"
     Flag WebhookHasLogin "webhook.has_login"
 }
 

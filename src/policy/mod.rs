@@ -34,7 +34,7 @@ pub use approved::{
     Answerer, AnswererName, Approved, Command, Mode, Quotas, SecretBytes, ServerSettings, Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
-pub use report::{Finding, Report, printable};
+pub use report::{Report, paragraph, printable};
 pub use rule::{Rule, Severity};
 pub use rulebook::{Digest, Policy};
 
@@ -60,11 +60,11 @@ pub fn evaluate(env: &Environment, options: &Options) -> Verdict {
     judge(&policy, facts, env, options)
 }
 
-/// The effective policy, or the findings that stop it from loading.
-pub fn effective_policy(env: &Environment, options: &Options) -> Result<Policy, Report> {
+/// The policy in force, and the findings about its files. With an error among them, it is incomplete.
+pub fn effective_policy(env: &Environment, options: &Options) -> (Policy, Report) {
     let (policy, facts) = site::load(env, &options.policy_files);
     let report = Report::new(&policy, &facts, env, Vec::new(), false);
-    if report.ok() { Ok(policy) } else { Err(report) }
+    (policy, report)
 }
 
 /// [`evaluate`] with site policies given as the bytes of their files, for tests and fuzzers.

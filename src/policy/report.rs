@@ -117,7 +117,7 @@ impl Finding {
 }
 
 /// Wrapped under its label. A line that starts with a space is an example, and stays whole so that it can be copied.
-fn paragraph(label: &str, text: &str) -> String {
+pub fn paragraph(label: &str, text: &str) -> String {
     let mut lines: Vec<String> = Vec::new();
     for source in text.lines().map(printable) {
         let words = if source.starts_with(' ') { vec![source.as_str()] } else { source.split(' ').collect() };

@@ -106,7 +106,7 @@ fn data_dir(reader: &mut Reader) -> Option<PathBuf> {
 fn database_url(reader: &mut Reader) -> Option<Secret> {
     let place = Place::setting(DATABASE_URL);
     let text = reader.secret(DATABASE_URL)?;
-    reader.facts.flag(Fact::DatabaseSupported, &place, cfg!(feature = "postgres"));
+    reader.facts.flag(Fact::DatabaseSupported, &place, reader.env.has_postgres);
     let Some(url) = Url::parse(&text).ok().filter(Url::has_authority) else {
         reader.malformed(DATABASE_URL);
         return None;

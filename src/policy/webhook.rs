@@ -29,6 +29,9 @@ pub fn read(reader: &mut Reader) -> Option<Webhook> {
     reader.facts.flag(Fact::WebhookLoopback, &place, address(host).is_some_and(|host| host.is_loopback()));
     reader.facts.flag(Fact::WebhookLoops, &place, points_at(&text, reader.listener));
     reader.facts.flag(Fact::WebhookHasLogin, &place, !url.username().is_empty() || url.password().is_some());
+    if url.scheme() == "https" {
+        reader.facts.flag(Fact::WebhookVerifiable, &place, (reader.env.has_tls_roots)());
+    }
     if url.as_str() != text {
         reader.tripwire.push(url.to_string());
     }
