@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::request::Format;
 use super::schema::{self, Schemas};
 use super::{Answer, FinishReason, Invalid, Request, id, json, payload, quoted};
+use crate::runner::{Printed, Reply};
 
 #[derive(Clone, Copy)]
 pub enum Submission<'a> {
@@ -33,6 +34,24 @@ pub fn judge(request: &Request, submission: Submission<'_>) -> Result<Answer, In
         };
         accept(request, schemas, answer)
     })
+}
+
+/// [`judge`] for what an answerer printed. `payload_only` is for commands that print their errors and exit 0.
+pub fn judge_output(request: &Request, printed: &Printed, payload_only: bool) -> Result<Answer, Invalid> {
+    let rejected = |message: String| Err(Invalid { param: "message".to_owned(), message });
+    match printed.reply(request.wants_json()) {
+        Reply::Json(json) => judge(request, Submission::Json(json)),
+        // Where JSON is asked for, text passes only as a value that fits, which an error message is not.
+        Reply::Text(_) if payload_only && !request.wants_json() => {
+            rejected(r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#.to_owned())
+        }
+        Reply::Text(text) => judge(request, Submission::Text(text)),
+        Reply::BrokenPayload => {
+            let cause = json::parse(printed.text().as_bytes()).err().filter(|_| !printed.text().starts_with('`'));
+            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+            rejected(format!("The output opens like a payload but is not valid JSON{cause}. Print the payload alone."))
+        }
+    }
 }
 
 /// [`judge`] for what is known to be a payload, such as an answer in a bundle: it is never taken as JSON content.

@@ -17,12 +17,14 @@ pub mod request;
 mod schema;
 mod shape;
 mod template;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use answer::{Answer, AnswerRef, FinishReason, Piece, Served};
 pub use id::{Id, random_base62};
 pub use json::{parse_json, parse_json_up_to};
-pub use judge::{Submission, judge, judge_payload};
+pub use judge::{Submission, judge, judge_output, judge_payload};
 pub use key::{KEY_VERSION, Key};
 pub use matching::{MatchSettings, Matching, Scrub};
 pub use nearest::Difference;

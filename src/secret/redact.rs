@@ -16,8 +16,7 @@ const MAX_COMPILED_BYTES: usize = 1 << 20;
 const MAX_PASSES: usize = 8;
 
 /// Every credential holds one of these, so most prompts cost one fast scan.
-const HINTS: &str =
-    r"sk-|AKIA|ASIA|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|hooks\.slack|smla_|PRIVATE KEY|(?i-u:bearer|secret.?access)";
+const HINTS: &str = r"sk-|AKIA|ASIA|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|hooks\.slack|smla_|PRIVATE KEY|(?i-u:bearer|secret[_ -]?access)";
 
 /// Not the middle of a word, also in text that is JSON-escaped or percent-encoded.
 const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})";
@@ -169,3 +168,6 @@ pub fn replace(text: &str, mut spans: Vec<Range<usize>>, with: &str) -> String {
     replaced.push_str(text.get(done..).unwrap_or_default());
     replaced
 }
+
+#[cfg(test)]
+mod tests;
