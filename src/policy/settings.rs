@@ -176,7 +176,7 @@ fn number_and_unit(text: &str) -> (&str, &str) {
 }
 
 /// Levenshtein's.
-fn distance(from: &str, to: &str) -> usize {
+pub fn distance(from: &str, to: &str) -> usize {
     let mut row: Vec<usize> = (1..=to.len()).collect();
     for (done, a) in from.bytes().enumerate() {
         let (mut diagonal, mut left) = (done, done + 1);
