@@ -125,9 +125,9 @@ fn note_arguments(reader: &mut Reader, argv: &[String]) {
         }
         facts.text(Fact::CommandWords, &place, word);
         if index > 0 && !word.starts_with('/') {
-            // A bare word that is also a directory here, such as "run", is rarely meant as one.
+            // A word that merely matches a directory here, such as "run" or bwrap's "usr/bin", is rarely meant as one.
             let path = env.absolute(Path::new(word));
-            if path.is_file() || word.contains('/') && path.exists() {
+            if path.is_file() || word.contains("./") && path.exists() {
                 facts.fault(Fact::CommandRelativeFile, &place);
             } else {
                 facts.text(Fact::CommandAbsentFiles, &place, word);

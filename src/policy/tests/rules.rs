@@ -102,3 +102,20 @@ fn the_docs_name_every_fact_action_and_setting() {
         assert!(configuration.contains(&format!("| `{name}`")), "docs/configuration.md lacks {name}");
     }
 }
+
+#[test]
+fn the_recipes_in_the_guide_have_no_finding() {
+    let (machine, guide) = (Machine::new(), fs::read_to_string(page("answerers.md")).unwrap());
+    let models = guide.split("\n## ").find(|section| section.starts_with("Model CLIs")).unwrap();
+    let recipes: Vec<&str> = models.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    assert_eq!(recipes.len(), 5);
+    for recipe in recipes {
+        assert_eq!(
+            machine.broken(&format!("A_COMMAND=; ANTHROPIC_API_KEY=k; !check; !env-file {recipe}")),
+            NONE,
+            "{recipe}"
+        );
+    }
+    let wrapper = guide.rsplit("```json\n").next().unwrap().split("```").next().unwrap().replace("bwrap", "/bin/sh");
+    assert_eq!(machine.broken(&format!("A_COMMAND={wrapper}")), NONE);
+}
