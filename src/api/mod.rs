@@ -1,3 +1,13 @@
 //! HTTP: translation only.
 
+mod admin;
+mod body;
 mod dialect;
+mod front;
+mod held_stream;
+mod listen;
+mod reply;
+mod stall;
+mod v1;
+
+pub use listen::serve;

@@ -1,13 +1,19 @@
 //! The command line.
 
 mod check;
+mod data_dir;
 mod exit;
 mod policy;
+mod run;
+mod serve;
+mod server;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::runner;
+use crate::secret::log;
 use exit::Exit;
 
 /// A fake LLM server. A call with no recording is answered by one fresh process of your choosing,
@@ -23,6 +29,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run an app or eval against a server of its own, recording what is new
+    Run(run::Run),
+    /// Start a server
+    Serve(serve::Serve),
     /// Read the rules that settings are judged by
     #[command(subcommand)]
     Policy(policy::PolicyCommand),
@@ -32,9 +42,18 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    crate::secret::log::hide_panic_messages();
+    log::hide_panic_messages();
+    if let Some(status) = runner::supervise_if_asked() {
+        return status;
+    }
+    // Any command may have keys in its environment, and a run may be reading `/proc` right now.
+    if let Err(error) = runner::hide_own_memory() {
+        return Exit::failed(format!("cannot hide this process's memory from others: {error}")).report();
+    }
     let arguments = Arguments::parse();
     let done = match arguments.command {
+        Some(Command::Run(run)) => run.run(),
+        Some(Command::Serve(serve)) => serve.run(),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "semula", &mut script);

@@ -1,4 +1,9 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod faults;
+mod replay;
+mod run;
+mod samples;
 mod support;
+mod worker;

@@ -1,7 +1,17 @@
 //! With `SEMULA_TEST_POSTGRES` set to a server's URL, each test gets a database of its own there.
 
-use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
+
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+
+pub fn run_sql(url: &str, sql: &str) -> sqlx::Result<usize> {
+    sqlx::any::install_default_drivers();
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let mut connection = AnyConnection::connect(url).await?;
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
+        connection.close().await.map(|()| rows.len())
+    })
+}
 
 pub fn postgres_url() -> Option<String> {
     std::env::var("SEMULA_TEST_POSTGRES").ok().filter(|url| !url.is_empty())
@@ -17,7 +27,7 @@ impl Database {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let name = format!("semula_{}_{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
         let database = Self { name, admin_url: postgres_url()? };
-        assert!(database.admin(&format!("CREATE DATABASE {}", database.name)), "psql could not create a database");
+        run_sql(&database.admin_url, &format!("CREATE DATABASE {}", database.name)).unwrap();
         Some(database)
     }
 
@@ -26,14 +36,10 @@ impl Database {
         url.set_path(&self.name);
         url.into()
     }
-
-    fn admin(&self, sql: &str) -> bool {
-        Command::new("psql").args(["-Xq", "-c", sql, &self.admin_url]).status().is_ok_and(|status| status.success())
-    }
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
-        self.admin(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
+        let _ = run_sql(&self.admin_url, &format!("DROP DATABASE {} WITH (FORCE)", self.name));
     }
 }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use serde_json::{Value, json};
 use ureq::http::{HeaderMap, Request};
 
-use super::{PATIENCE, chat, wait_for};
+use super::{PATIENCE, chat, wait_for, wait_until};
 
 #[derive(Debug)]
 pub struct Reply {
@@ -167,6 +167,19 @@ impl Client {
     #[track_caller]
     pub fn answer(&self, pending: &Value, payload: &Value) -> Reply {
         self.post(&format!("/api/v1/pending/{}/answer", pending["id"].as_str().unwrap()), payload)
+    }
+
+    /// The value of one series, such as `semula_calls_total{outcome="hit"}`.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> f64 {
+        let text = self.get("/metrics").text;
+        let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
+        value.unwrap_or_else(|| panic!("no {series} in:\n{text}"))
+    }
+
+    #[track_caller]
+    pub fn wait_until_held(&self, calls: u32) {
+        wait_until(&format!("{calls} held calls"), || self.metric("semula_held") == f64::from(calls));
     }
 
     /// A new token's secret.

@@ -1,6 +1,7 @@
 //! What the tests share: the binary, a server to talk to, and waiting for conditions.
 
 mod database;
+mod eval;
 mod http;
 mod server;
 mod stand_in;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use database::postgres_url;
+pub use eval::Eval;
 pub use http::{Client, Reply};
 pub use server::{Server, Setup};
 pub use stand_in::StandIn;

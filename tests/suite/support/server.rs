@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustix::process::Signal;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::database::Database;
+use super::database::{self, Database};
 use super::{Client, Ran, StandIn, run, semula, signal, wait_for};
 
 /// Settings and storage, which outlive a server: starting twice from one `Setup` is a restart.
@@ -48,6 +48,17 @@ impl Setup {
 
     pub fn answerer(self, stand_in: &StandIn) -> Self {
         self.env("SEMULA_ANSWERER_COMMAND", &stand_in.command())
+    }
+
+    /// The same settings and database, in another directory.
+    pub fn replica(&self) -> Self {
+        Self { dir: Arc::new(TempDir::new().unwrap()), ..self.clone() }
+    }
+
+    /// Runs SQL behind the server's back, and returns how many rows it selected.
+    pub fn sql(&self, sql: &str) -> usize {
+        let on_disk = format!("sqlite:{}", self.data_dir().join("semula.db").display());
+        database::run_sql(self.var("SEMULA_DATABASE_URL").unwrap_or(&on_disk), sql).unwrap()
     }
 
     /// The server's starting directory.

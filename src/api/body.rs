@@ -1,0 +1,101 @@
+//! Reading a request's body within limits of size, time and memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::call::parse_json;
+use crate::service::{Code, Fields, Problem, Result};
+
+/// All large bodies that are being read or parsed share this much, so no body is larger either.
+pub const MEMORY_FOR_BODIES: usize = 256 << 20;
+const SMALL_BODY: usize = 64 << 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_UPLOAD: Duration = Duration::from_secs(120);
+const LONGEST_DISCARD: Duration = Duration::from_secs(2);
+
+pub struct Intake {
+    limit: usize,
+    memory: Arc<Semaphore>,
+}
+
+pub struct Received {
+    pub bytes: Vec<u8>,
+    share: Option<OwnedSemaphorePermit>,
+}
+
+impl Received {
+    /// Runs work whose cost grows with the body. For a large one, other calls move to another thread meanwhile.
+    pub fn work<T>(&self, work: impl FnOnce() -> T) -> T {
+        if self.share.is_some() { tokio::task::block_in_place(work) } else { work() }
+    }
+
+    pub fn json(&self) -> Result<Value> {
+        self.work(|| parse_json(&self.bytes)).map_err(|invalid| Problem::invalid(Code::INVALID_JSON, invalid))
+    }
+}
+
+impl Intake {
+    pub fn new(quota: Option<u64>) -> Self {
+        let limit = quota.and_then(|bytes| usize::try_from(bytes).ok()).unwrap_or(usize::MAX).min(MEMORY_FOR_BODIES);
+        Self { limit, memory: Arc::new(Semaphore::new(MEMORY_FOR_BODIES)) }
+    }
+
+    pub async fn read(&self, body: Body) -> Result<Received> {
+        self.read_up_to(self.limit, body).await
+    }
+
+    /// No body at all counts as `{}`.
+    pub async fn fields(&self, body: Body) -> Result<Fields> {
+        let received = self.read(body).await?;
+        if received.bytes.is_empty() { Ok(Fields::default()) } else { Fields::from_json(received.json()?) }
+    }
+
+    pub async fn read_up_to(&self, limit: usize, mut body: Body) -> Result<Received> {
+        let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        if announced.is_some_and(|length| length > limit) {
+            return Err(too_large(limit, body).await);
+        }
+        let deadline = Instant::now() + LONGEST_UPLOAD;
+        let mut received = Received { bytes: Vec::new(), share: None };
+        while !body.is_end_stream() {
+            let frame = timeout_at(deadline.min(Instant::now() + LONGEST_PAUSE), body.frame()).await;
+            let Some(frame) = frame.map_err(|_| too_slow())? else { break };
+            let frame = frame.map_err(|_| Problem::new(Code::INVALID_REQUEST, "The body broke off before its end."))?;
+            let Some(data) = frame.data_ref() else { continue };
+            let length = received.bytes.len() + data.len();
+            if length > limit {
+                return Err(too_large(limit, body).await);
+            }
+            if length > SMALL_BODY && received.share.is_none() {
+                received.share = Some(self.share(announced.unwrap_or(limit), deadline).await?);
+            }
+            received.bytes.extend_from_slice(data);
+        }
+        Ok(received)
+    }
+
+    /// Taken whole, so that two half-read bodies cannot wait for each other.
+    async fn share(&self, bytes: usize, deadline: Instant) -> Result<OwnedSemaphorePermit> {
+        let share =
+            timeout_at(deadline, self.memory.clone().acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX))).await;
+        let busy = || Problem::new(Code::SERVER_BUSY, "Too many large requests are arriving at once. Try again.");
+        share.ok().and_then(std::result::Result::ok).ok_or_else(busy)
+    }
+}
+
+/// Discards what still arrives for a moment: a client that is cut off while it writes never reads the reason.
+async fn too_large(limit: usize, mut body: Body) -> Problem {
+    let _ = timeout(LONGEST_DISCARD, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    let message = format!("The body is larger than {limit} bytes. Send less, or raise SEMULA_QUOTA_BODY_BYTES.");
+    Problem::new(Code::REQUEST_TOO_LARGE, message)
+}
+
+fn too_slow() -> Problem {
+    Problem::new(Code::REQUEST_TIMEOUT, "The body arrived too slowly: it may pause for 10 s, and take 120 s in all.")
+}

@@ -1,0 +1,73 @@
+//! Accepting connections, with a cap on their number and a limit on their patience.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::sleep;
+
+use super::front::Front;
+use super::stall::CutWhenStalled;
+use crate::secret::log::log;
+use crate::service::Service;
+
+const MOST_CONNECTIONS: u32 = 16_384;
+/// Also ends a kept-alive connection that has gone idle.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(15);
+const LARGEST_HEAD: usize = 64 << 10;
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(200);
+
+/// Returns once the service is stopping and every reply is sent. `descriptors` is how many connections may be open
+/// without starving the database and the runs.
+pub async fn serve(listener: TcpListener, service: Arc<Service>, is_open: bool, descriptors: u64) {
+    let most = descriptors.try_into().unwrap_or(u32::MAX).min(MOST_CONNECTIONS);
+    let (front, places) = (Arc::new(Front::new(service.clone(), is_open)), Arc::new(Semaphore::new(most as usize)));
+    let accepting = async {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            match listener.accept().await {
+                Ok((socket, _)) => {
+                    let (front, service) = (front.clone(), service.clone());
+                    tokio::spawn(async move {
+                        converse(socket, &front, &service).await;
+                        drop(place);
+                    });
+                }
+                Err(error) => {
+                    log!(WARN, "could not accept a connection", cause = error.kind());
+                    sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        () = accepting => {}
+        () = service.stopping() => {}
+    }
+    drop(listener);
+    let _ = places.acquire_many(most).await;
+}
+
+async fn converse(socket: TcpStream, front: &Front, service: &Service) {
+    let _ = socket.set_nodelay(true);
+    let respond = service_fn(|request: hyper::Request<_>| async move {
+        Ok::<_, Infallible>(front.respond(request.map(Body::new)).await)
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(LARGEST_HEAD)
+        .serve_connection(TokioIo::new(CutWhenStalled::new(socket)), respond);
+    tokio::pin!(connection);
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = service.stopping() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}

@@ -1,0 +1,62 @@
+//! Making HTTP responses.
+
+use axum::body::Body;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+
+use super::dialect::{Dialect, WireError};
+use crate::service::{Code, Problem};
+
+pub const JSON: &str = "application/json";
+
+pub fn of_type(content_type: &'static str, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub fn json(status: u16, value: &Value) -> Response {
+    let mut response = of_type(JSON, value.to_string());
+    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    response
+}
+
+pub fn events(body: impl Into<Body>) -> Response {
+    let mut response = of_type("text/event-stream", body);
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    // Asks a proxy in front not to hold back the events that keep a held call alive.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+pub fn wire_error(problem: Problem) -> WireError {
+    let Problem { code: Code(status, code), message, param, extras } = problem;
+    WireError { status, code, message, param, extras: extras.map(|extras| *extras).unwrap_or_default() }
+}
+
+pub fn problem(dialect: Dialect, problem: Problem) -> Response {
+    let error = wire_error(problem);
+    let mut response = json(error.status, &dialect.error_body(&error));
+    if response.status() == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    response
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        problem(Dialect::Chat, self)
+    }
+}
+
+pub fn no_such_route() -> Problem {
+    let message = "There is no such route. Apps call /v1/chat/completions, /v1/responses, /v1/messages or /v1/models, \
+                   and the admin API is under /api/v1.";
+    Problem::new(Code::NOT_FOUND, message)
+}
+
+pub fn wrong_method() -> Problem {
+    Problem::new(Code::METHOD_NOT_ALLOWED, "This route does not take that method.")
+}

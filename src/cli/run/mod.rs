@@ -1,0 +1,151 @@
+//! `semula run`: a server and an app, side by side. They are siblings, because the server kills every orphan that it
+//! adopts, and the app's own daemons must not be among them.
+
+mod app;
+mod progress;
+mod server;
+mod status_line;
+mod summary;
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+use std::sync::mpsc;
+
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use super::check::Sources;
+use super::exit::{self, Done, Exit};
+use crate::service::Tally;
+use crate::store::ProjectId;
+use progress::Progress;
+use server::{Report, ServerProcess};
+
+/// Linux's `SI_KERNEL`: the terminal sent the signal, and so the app has it already.
+const FROM_THE_TERMINAL: i32 = 0x80;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum RunMode {
+    /// Replay what is recorded, and have the rest answered
+    Record,
+    /// A call with no recording gets an error
+    Replay,
+    /// Replay, and exit 1 after any miss, even if the command swallowed the error
+    Strict,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula run --samples 3 -- python eval.py
+  semula run --mode strict -- pytest"#)]
+pub struct Run {
+    /// [default: record if an answerer is configured, else replay]
+    #[arg(long, value_enum)]
+    mode: Option<RunMode>,
+    /// The project that holds the recordings; created if need be [default: default]
+    #[arg(long, value_parser = |id: &str| ProjectId::parse(id).ok_or(ProjectId::RULE))]
+    project: Option<ProjectId>,
+    /// Independent answers per request, for evals with epochs [default: the project's setting]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
+    samples: Option<u32>,
+    /// The most new calls that this run may have answered [default: the project's setting, else 200]
+    #[arg(long, value_name = "N")]
+    max_misses: Option<u32>,
+    /// Replace the unpinned answers that this run asks for
+    #[arg(long)]
+    rerecord: bool,
+    #[command(flatten)]
+    sources: Sources,
+    #[arg(long, hide = true)]
+    as_server: bool,
+    /// The app or eval to run, after `--`
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+enum Event {
+    Signal { number: i32, from_the_terminal: bool },
+    Server(Report),
+    ServerGone,
+}
+
+impl Run {
+    pub fn run(self) -> Done {
+        if self.rerecord && matches!(self.mode, Some(RunMode::Replay | RunMode::Strict)) {
+            return Err(Exit::new(exit::USAGE, "--rerecord needs --mode record"));
+        }
+        if self.as_server {
+            return server::serve(&self);
+        }
+        let (sender, events) = mpsc::channel();
+        let server = ServerProcess::start(sender.clone())?;
+        let Ok(Event::Server(Report::Ready(ready))) = events.recv() else {
+            // It has said why.
+            return Ok(server.finish().map_or(ExitCode::FAILURE, exit_code));
+        };
+        watch_signals(sender)?;
+        let mut app = app::start(&self.command, &ready)?;
+
+        let (mut progress, mut tally) = (Progress::new(), Tally::default());
+        let mut server_died = false;
+        let status = loop {
+            match events.recv() {
+                Ok(Event::Signal { number: SIGCHLD, .. }) => match app.try_wait() {
+                    Ok(None) => {}
+                    Ok(Some(status)) => break Ok(status),
+                    Err(error) => break Err(error),
+                },
+                // The app is not reaped yet, so its id is still its own.
+                Ok(Event::Signal { number, from_the_terminal: false }) => {
+                    let _ = Signal::from_named_raw(number).map(|signal| kill_process(Pid::from_child(&app), signal));
+                }
+                Ok(Event::Server(Report::Tally(latest))) => {
+                    progress.show(&latest);
+                    tally = latest;
+                }
+                Ok(Event::ServerGone) => server_died = true,
+                Ok(_) => {}
+                Err(_) => break app.wait(),
+            }
+        };
+        drop(progress);
+        let server_is_fine = server.finish().is_some_and(|status| status.success()) && !server_died;
+        for event in events.try_iter() {
+            if let Event::Server(Report::Tally(latest)) = event {
+                tally = latest;
+            }
+        }
+
+        let is_strict = self.mode == Some(RunMode::Strict);
+        exit::eprint(&summary::text(&tally, &ready, is_strict));
+        let status = status.map_err(Exit::failed)?;
+        if is_strict && tally.misses > 0 {
+            Ok(ExitCode::FAILURE)
+        } else if !server_is_fine && status.success() {
+            Err(Exit::failed("the server stopped before the command did, so later calls were not served"))
+        } else {
+            Ok(exit_code(status))
+        }
+    }
+}
+
+fn watch_signals(events: mpsc::Sender<Event>) -> Result<(), Exit> {
+    let watched = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(watched).map_err(Exit::failed)?;
+    std::thread::spawn(move || {
+        for signal in &mut signals {
+            let from_the_terminal = signal.si_code == FROM_THE_TERMINAL && signal.si_signo != SIGHUP;
+            let _ = events.send(Event::Signal { number: signal.si_signo, from_the_terminal });
+        }
+    });
+    Ok(())
+}
+
+/// As a shell reports it.
+fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}

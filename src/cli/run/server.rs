@@ -1,0 +1,124 @@
+//! The server of a run, and the link to it: it reports on its stdout, and stops when its stdin closes.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
+use std::sync::mpsc::Sender;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+
+use super::{Event, Run, RunMode};
+use crate::cli::exit::{self, Done, Exit};
+use crate::cli::server::{self, Running};
+use crate::policy::Mode;
+use crate::runner;
+use crate::service::{Eval, Overrides, Tally, new_key};
+use crate::store::ProjectId;
+
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Ready(Ready),
+    Tally(Tally),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ready {
+    pub url: String,
+    pub project: ProjectId,
+    /// Made for the app, and good for this run only.
+    pub token: String,
+    pub has_answerer: bool,
+}
+
+pub struct ServerProcess {
+    child: Child,
+    reader: JoinHandle<()>,
+}
+
+impl ServerProcess {
+    /// Runs this same command line again, as the server.
+    pub fn start(events: Sender<Event>) -> Result<Self, Exit> {
+        let cannot = |error| Exit::failed(format!("cannot start the server: {error}"));
+        let mut command = Command::new(runner::own_executable());
+        command.arg0("semula").args(["run", "--as-server"]).args(std::env::args_os().skip(2));
+        // In a group of its own, so that it serves on while the app handles Ctrl-C.
+        let mut child =
+            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot)?;
+        let stdout = child.stdout.take();
+        let reader = std::thread::spawn(move || {
+            let lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
+            for report in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
+                let _ = events.send(Event::Server(report));
+            }
+            let _ = events.send(Event::ServerGone);
+        });
+        Ok(Self { child, reader })
+    }
+
+    /// Returns once its last report has been passed on.
+    pub fn finish(mut self) -> Option<ExitStatus> {
+        let status = self.child.wait().ok();
+        self.reader.join().ok().and(status)
+    }
+}
+
+pub fn serve(run: &Run) -> Done {
+    let settings = || {
+        let (mut environment, options) = run.sources.read();
+        environment.set("SEMULA_HOST", "127.0.0.1");
+        environment.set("SEMULA_PORT", "0");
+        if environment.plain("SEMULA_LOG").is_none() {
+            environment.set("SEMULA_LOG", "warn");
+        }
+        (environment, options)
+    };
+    server::host(settings, async |approved, host| {
+        let has_answerer = approved.answerer().is_some();
+        let records = run.mode.map_or(has_answerer, |mode| mode == RunMode::Record);
+        if run.rerecord && !records {
+            return Err(Exit::new(exit::USAGE, "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND"));
+        }
+        let project = run.project.clone().unwrap_or_default();
+        let overrides = Overrides {
+            project: project.clone(),
+            mode: if records { Mode::Record } else { Mode::Replay },
+            answerer: records && has_answerer,
+            samples: run.samples,
+            max_misses: run.max_misses,
+            rerecord: run.rerecord,
+        };
+        let token = new_key().map_err(Exit::failed)?;
+        let mut server = Running::start(&approved, host, Some(Eval::new(overrides, &token))).await?;
+        let (service, url) = (server.service.clone(), server.url.clone());
+        report(&Report::Ready(Ready { url, project, token: token.expose_secret().into(), has_answerer }));
+
+        let reporting = async {
+            loop {
+                tokio::time::sleep(REPORT_INTERVAL).await;
+                report(&Report::Tally(service.tally().await));
+            }
+        };
+        let mut lifeline = tokio::io::stdin();
+        let told = tokio::select! {
+            told = server.told_to_stop() => told,
+            _ = lifeline.read_u8() => Ok(()),
+            never = reporting => never,
+        };
+        server.end_work().await;
+        report(&Report::Tally(service.tally().await));
+        server.close().await;
+        told.map(|()| ExitCode::SUCCESS)
+    })
+}
+
+fn report(report: &Report) {
+    if let Ok(line) = serde_json::to_string(report) {
+        exit::print(&(line + "\n"));
+    }
+}

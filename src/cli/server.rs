@@ -1,0 +1,168 @@
+//! Starting and stopping a server, for `serve` and for `run`.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::check::wants_colour;
+use super::data_dir::DataDir;
+use super::exit::{self, Done, Exit};
+use crate::policy::{self, Approved, Environment, Options};
+use crate::runner::{self, Host, Hosting, Runner};
+use crate::secret::log::{self, log};
+use crate::service::{Eval, Problem, Service};
+use crate::store::Location;
+use crate::{api, worker};
+
+/// These add up to less than the 5 s in which a server has to exit.
+const TIME_TO_END_WORK: Duration = Duration::from_millis(3000);
+const TIME_TO_CLOSE_STORAGE: Duration = Duration::from_millis(1200);
+const BLOCKING_THREADS: usize = 32;
+const STACK_BYTES: usize = 8 << 20;
+const LISTEN_BACKLOG: u32 = 4096;
+const WANTED_DESCRIPTORS: u64 = 20_000;
+
+/// Judges the settings exactly as `--check` does, makes this process fit to host runs, and runs `body` in it.
+/// The settings are read only then: the work may move to a fresh child, and a pipe can be read once.
+pub fn host(settings: impl FnOnce() -> (Environment, Options), body: impl AsyncFnOnce(Approved, Host) -> Done) -> Done {
+    let host = match runner::become_host() {
+        Ok(Hosting::Here(host)) => host,
+        Ok(Hosting::Delegated(status)) => return Ok(status),
+        Err(error) => return Err(Exit::failed(format!("cannot supervise processes here: {error}"))),
+    };
+    let (environment, options) = settings();
+    let verdict = policy::evaluate(&environment, &options);
+    let is_json = verdict.approved.as_ref().is_some_and(|it| it.server().log_format == log::Format::Json);
+    if !is_json {
+        exit::eprint(&verdict.report.findings_text(wants_colour(&std::io::stderr(), &environment)));
+    }
+    let Some(approved) = verdict.approved else { return Ok(ExitCode::from(exit::CONFIGURATION)) };
+    log::start(approved.server().log_level, approved.server().log_format);
+    if is_json && !verdict.report.findings().is_empty() {
+        log!(WARN, "the settings have warnings, which `semula --check` shows", count = verdict.report.findings().len());
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .max_blocking_threads(BLOCKING_THREADS)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(|error| Exit::failed(format!("cannot start threads: {error}")))?;
+    let done = runtime.block_on(body(approved, host));
+    runtime.shutdown_background();
+    done
+}
+
+pub struct Running {
+    pub service: Arc<Service>,
+    pub url: String,
+    tasks: JoinSet<()>,
+    signals: [Signal; 2],
+    _data_dir: DataDir,
+}
+
+impl Running {
+    pub async fn start(approved: &Approved, host: Host, eval: Option<Eval>) -> Result<Self, Exit> {
+        let settings = approved.server();
+        let data_dir = DataDir::open(&settings.data_dir)?;
+        let operator_key = settings.api_key.clone().map_or_else(|| data_dir.operator_key(), Ok)?;
+        let database;
+        let location = match &settings.database_url {
+            Some(url) => Location::Postgres(url),
+            None => {
+                database = data_dir.database()?;
+                Location::File(&database)
+            }
+        };
+        let listener = listen(SocketAddr::new(settings.host, settings.port))?;
+        let address = listener.local_addr().map_err(Exit::failed)?;
+        let service = Service::open(approved, location, &operator_key, eval).await?;
+        service.begin_eval().await?;
+        let runner = Runner::new(approved, host, vec![operator_key]).map_err(Exit::failed)?;
+        let catch = |kind| signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")));
+        let signals = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?];
+        // Caught, so that a limit on file size is an error like a full disk, not the end of the server.
+        drop(catch(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?);
+        let url = format!("http://{}", reachable(address));
+        data_dir.note_address(&url)?;
+
+        let is_open = settings.host.is_loopback() && settings.api_key.is_none() && !settings.hosted;
+        let slots = approved.answerer().map_or(0, |answerer| answerer.concurrency() as u64);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(api::serve(listener, service.clone(), is_open, descriptors_for_connections(slots)));
+        tasks.extend(runner.map(|runner| worker::run(service.clone(), runner)));
+        let answerer = approved.answerer().map(|answerer| answerer.name());
+        log!(INFO, "listening", address = address, answerer = answerer, policy_digest = approved.digest());
+        Ok(Self { service, url, tasks, signals, _data_dir: data_dir })
+    }
+
+    /// An error if a part of the server has ended by itself: half a server must not go on.
+    pub async fn told_to_stop(&mut self) -> Result<(), Exit> {
+        let [terminate, interrupt] = &mut self.signals;
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            _ = self.tasks.join_next() => Err(Exit::failed("stopped after an internal error")),
+        }
+    }
+
+    /// Kills the runs and releases the held calls. The storage stays open until [`Self::close`].
+    pub async fn end_work(&mut self) {
+        log!(INFO, "stopping");
+        self.service.begin_stopping();
+        let _ = timeout(TIME_TO_END_WORK, async { while self.tasks.join_next().await.is_some() {} }).await;
+    }
+
+    pub async fn close(self) {
+        let closing = async {
+            let _ = self.service.end_eval().await;
+            self.service.close().await;
+        };
+        let _ = timeout(TIME_TO_CLOSE_STORAGE, closing).await;
+    }
+}
+
+impl From<Problem> for Exit {
+    fn from(problem: Problem) -> Self {
+        Self::failed(problem.message)
+    }
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener, Exit> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+    let listening = socket.and_then(|socket| {
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(LISTEN_BACKLOG)
+    });
+    listening.map_err(|error| {
+        Exit::failed(format!(
+            "cannot listen on {address}: {error}. Choose another --port or --host; port 0 picks a free one."
+        ))
+    })
+}
+
+fn reachable(address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => SocketAddr::new(Ipv6Addr::LOCALHOST.into(), address.port()),
+        _ => address,
+    }
+}
+
+/// Every held call is an open connection, and the usual limit of 1,024 descriptors is soon reached.
+fn descriptors_for_connections(slots: u64) -> u64 {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    limit.saturating_sub(64 + 8 * slots).max(limit / 4)
+}

@@ -1,0 +1,92 @@
+//! The one way in which a parked call is answered, for the answerer, REST, MCP and the command line alike.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::entry_writes::Edit;
+use super::pending::no_such_call;
+use super::{Code, Problem, Result, Service, off_thread};
+use crate::call::{AnswerRef, Id, Submission, judge, judge_output};
+use crate::policy::{Permit, PrincipalKind, action};
+use crate::runner::Printed;
+use crate::store::{Audited, Entry, Origin, Pending, Responses};
+
+#[derive(Clone)]
+pub enum Payload {
+    /// JSON as it was sent, so that its numbers keep their spelling.
+    Json(String),
+    Output {
+        printed: Arc<Printed>,
+        payload_only: bool,
+    },
+}
+
+fn still_open(pending: &Pending) -> Result<()> {
+    let Some(entry) = pending.entry_id else { return Ok(()) };
+    let message = format!("This call is already answered, by entry {entry}. Edit that entry to change the answer.");
+    Err(Problem::new(Code::ALREADY_ANSWERED, message).with("entry_id", json!(entry)))
+}
+
+impl Service {
+    pub async fn answer_pending(
+        &self,
+        permit: Permit<'_, action::AnswerPending>,
+        id: &str,
+        payload: Payload,
+        origin: Origin,
+    ) -> Result<Value> {
+        let (who, id) = (permit.principal(), Id::parse(id).ok_or_else(no_such_call)?);
+        let (pending, request) = self.covered_pending(&permit, id).await?;
+        still_open(&pending)?;
+        let judged = off_thread(move || {
+            let answer = match &payload {
+                Payload::Json(text) => judge(&request, Submission::Json(text)),
+                Payload::Output { printed, payload_only } => judge_output(&request, printed, *payload_only),
+            };
+            answer.map(|answer| (Arc::new(answer), request.probes(), request))
+        });
+        let (answer, probes, request) =
+            judged.await?.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
+
+        let mut tx = self.store.write().await?;
+        let pending = tx.pending(id).await?.ok_or_else(no_such_call)?;
+        still_open(&pending)?;
+        let Pending { project, key, sample, reserved_entry_id, .. } = pending;
+        let existing = match tx.recording(&project, key).await? {
+            Some(recording) => tx.entry(recording.id).await?,
+            None => None,
+        };
+        let entry = match existing {
+            // Only `--rerecord` parks a sample that exists, and the entry may have been pinned since.
+            Some(entry) if entry.recording.pinned && entry.recording.responses.get(sample).is_some() => entry,
+            Some(mut entry) => {
+                entry.recording.responses.set(sample, answer);
+                let edit = Edit { summary: format!("recorded sample {sample}"), forced: false, changes_answers: true };
+                self.save_edit(&mut tx, who, &mut entry, edit).await?;
+                entry
+            }
+            None => {
+                // Re-keying can part a call from the entry whose id it reserved.
+                let is_taken = tx.recording_by_id(reserved_entry_id).await?.is_some();
+                let id = if is_taken { Id::new() } else { reserved_entry_id };
+                let entry = Entry::new(id, project.clone(), key, request, Responses::only(sample, answer), origin);
+                self.save_new(&mut tx, who, &entry, &probes).await?;
+                entry
+            }
+        };
+        let entry = entry.recording.id;
+        // Re-keying can also leave two parked calls that are now the same.
+        for same in tx.parked_under(&project, key).await?.iter().filter(|other| other.sample == sample) {
+            tx.mark_answered(same.id, entry).await?;
+        }
+        if who.kind != PrincipalKind::Answerer {
+            tx.audit(who, Some(&project), Audited::PendingAnswered { pending: id, entry }).await?;
+        }
+        if let Some(eval) = self.eval_in(&project) {
+            eval.note_recorded(AnswerRef { entry, sample });
+        }
+        tx.commit().await?;
+        Ok(json!({"entry_id": entry, "pending_id": id, "status": "answered"}))
+    }
+}

@@ -1,0 +1,121 @@
+//! What replay needs, kept in memory up to a limit. Only what was found is cached, never an absence.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::{Project, lock};
+use crate::call::Key;
+use crate::store::{Change, ProjectId, Recording, Token};
+
+/// Roughly what the maps and allocations around one recording, and around one answer, take.
+const RECORDING_OVERHEAD: u64 = 256;
+const ANSWER_OVERHEAD: u64 = 192;
+const MOST_PROJECTS: usize = 1_000;
+const MOST_TOKENS: usize = 10_000;
+
+/// Handed out by a look-up that missed. What is then read from the database is kept only if nothing changed
+/// in between, so a slow reader cannot put back what an edit has just removed.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub struct Ticket(u64);
+
+pub struct Cache {
+    limit: u64,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Default)]
+struct Kept {
+    now: Ticket,
+    projects: HashMap<ProjectId, Arc<Project>>,
+    tokens: HashMap<[u8; 32], Arc<Token>>,
+    recordings: HashMap<(ProjectId, Key), Arc<Recording>>,
+    bytes: u64,
+}
+
+fn weight(recording: &Recording) -> u64 {
+    RECORDING_OVERHEAD
+        + recording.responses.iter().map(|(_, answer)| ANSWER_OVERHEAD + answer.weight() as u64).sum::<u64>()
+}
+
+impl Kept {
+    fn drop_recordings(&mut self, mut goes: impl FnMut(&ProjectId) -> bool) {
+        let dropped = self.recordings.extract_if(|(project, _), _| goes(project));
+        self.bytes -= dropped.map(|(_, recording)| weight(&recording)).sum::<u64>();
+    }
+}
+
+impl Cache {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, kept: Mutex::default() }
+    }
+
+    pub fn project(&self, id: &ProjectId) -> Result<Arc<Project>, Ticket> {
+        let kept = lock(&self.kept);
+        kept.projects.get(id).cloned().ok_or(kept.now)
+    }
+
+    pub fn token(&self, sha256: &[u8; 32]) -> Result<Arc<Token>, Ticket> {
+        let kept = lock(&self.kept);
+        kept.tokens.get(sha256).cloned().ok_or(kept.now)
+    }
+
+    pub fn recording(&self, project: &ProjectId, key: Key) -> Result<Arc<Recording>, Ticket> {
+        let kept = lock(&self.kept);
+        kept.recordings.get(&(project.clone(), key)).cloned().ok_or(kept.now)
+    }
+
+    fn keep(&self, ticket: Ticket, insert: impl FnOnce(&mut Kept)) {
+        let mut kept = lock(&self.kept);
+        if kept.now == ticket {
+            insert(&mut kept);
+        }
+    }
+
+    pub fn keep_project(&self, ticket: Ticket, project: &Arc<Project>) {
+        self.keep(ticket, |kept| {
+            if kept.projects.len() >= MOST_PROJECTS {
+                kept.projects.clear();
+            }
+            kept.projects.insert(project.id.clone(), project.clone());
+        });
+    }
+
+    pub fn keep_token(&self, ticket: Ticket, sha256: [u8; 32], token: &Arc<Token>) {
+        self.keep(ticket, |kept| {
+            if kept.tokens.len() >= MOST_TOKENS {
+                kept.tokens.clear();
+            }
+            kept.tokens.insert(sha256, token.clone());
+        });
+    }
+
+    pub fn keep_recording(&self, ticket: Ticket, project: &ProjectId, key: Key, recording: &Arc<Recording>) {
+        self.keep(ticket, |kept| {
+            let replaced = kept.recordings.insert((project.clone(), key), recording.clone());
+            kept.bytes = kept.bytes + weight(recording) - replaced.map_or(0, |recording| weight(&recording));
+            while kept.bytes > self.limit {
+                // Every eighth, in the map's own random order: an eval reads in cycles, which defeats least-recently-used.
+                let mut turns = (0..8).cycle();
+                kept.drop_recordings(|_| turns.next() == Some(0));
+            }
+        });
+    }
+
+    pub fn forget(&self, change: &Change) {
+        let mut kept = lock(&self.kept);
+        match change {
+            Change::Work | Change::Pending(_) => return,
+            Change::Recording(project, key) => {
+                let removed = Key::from_hex(key).and_then(|key| kept.recordings.remove(&(project.clone(), key)));
+                kept.bytes -= removed.map_or(0, |recording| weight(&recording));
+            }
+            Change::Project(id) => {
+                kept.projects.remove(id);
+                kept.drop_recordings(|project| project == id);
+            }
+            Change::Tokens => kept.tokens.clear(),
+            Change::Everything => *kept = Kept { now: kept.now, ..Kept::default() },
+        }
+        kept.now.0 += 1;
+    }
+}

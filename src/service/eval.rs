@@ -1,0 +1,142 @@
+//! What `semula run` lays over one project, in memory only, and the tally that it reports.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+
+use super::project::{no_such_project, stored_settings};
+use super::tokens::{KeyHash, built_in};
+use super::{Result, RunEnd, Service, Settings, lock};
+use crate::call::{AnswerRef, Served};
+use crate::policy::{Mode, Principal, PrincipalKind, Role, action};
+use crate::runner::Reason;
+use crate::secret::Secret;
+use crate::store::{Audited, CallOutcome, ProjectId};
+
+const DEFAULT_MAX_MISSES: u32 = 200;
+
+pub struct Overrides {
+    pub project: ProjectId,
+    pub mode: Mode,
+    pub answerer: bool,
+    pub samples: Option<u32>,
+    pub max_misses: Option<u32>,
+    pub rerecord: bool,
+}
+
+pub struct Eval {
+    pub(super) overrides: Overrides,
+    pub(super) token: KeyHash,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    recorded: HashSet<AnswerRef>,
+    delivered: HashSet<AnswerRef>,
+    repeats: u64,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub hits: u64,
+    /// Answers, not calls: identical calls share one, and `n: 3` makes three.
+    pub recorded: u64,
+    pub misses: u64,
+    pub over_ceiling: u64,
+    pub timeouts: u64,
+    pub errors: u64,
+    /// Calls that got an answer which an earlier call of this run got too.
+    pub repeats: u64,
+    pub running: u64,
+    pub queued: u64,
+    pub failures: BTreeMap<String, u64>,
+}
+
+impl Eval {
+    pub fn new(overrides: Overrides, token: &Secret) -> Self {
+        Self { overrides, token: KeyHash::of(token), seen: Mutex::default() }
+    }
+
+    pub(super) fn apply_to(&self, settings: &mut Settings) {
+        settings.mode = Some(self.overrides.mode);
+        settings.answerer = self.overrides.answerer;
+        settings.fail_fast = self.overrides.answerer;
+        settings.samples = self.overrides.samples.unwrap_or(settings.samples);
+        settings.max_misses = self.overrides.max_misses.or(settings.max_misses).or(Some(DEFAULT_MAX_MISSES));
+    }
+
+    pub(super) fn must_rerecord(&self, answer: AnswerRef) -> bool {
+        self.overrides.rerecord && !lock(&self.seen).recorded.contains(&answer)
+    }
+
+    pub(super) fn note_recorded(&self, answer: AnswerRef) {
+        lock(&self.seen).recorded.insert(answer);
+    }
+
+    pub(super) fn note_delivered(&self, served: &[Served]) {
+        let mut seen = lock(&self.seen);
+        let new = served.iter().filter(|served| seen.delivered.insert(served.id)).count();
+        seen.repeats += u64::from(new < served.len());
+    }
+}
+
+/// Whoever starts `semula run` chose the server's settings, and so is its operator.
+fn operator() -> Principal {
+    built_in(PrincipalKind::Run, Role::Operator, None)
+}
+
+impl Service {
+    pub(super) fn eval_in(&self, project: &ProjectId) -> Option<&Eval> {
+        self.eval.as_ref().filter(|eval| eval.overrides.project == *project)
+    }
+
+    /// Before the first call is accepted: the project exists, its counters are at zero and the switch is audited.
+    pub async fn begin_eval(&self) -> Result<()> {
+        let Some(eval) = &self.eval else { return Ok(()) };
+        let (who, id) = (operator(), &eval.overrides.project);
+        let mut tx = self.store.write().await?;
+        self.add_project(&mut tx, &who, id, id.as_str()).await?;
+        tx.start_run(id).await?;
+        tx.audit(&who, Some(id), Audited::RunStarted).await?;
+        if eval.overrides.answerer {
+            self.permit::<action::EnableAnswerer>(&who)?;
+            tx.audit(&who, Some(id), Audited::AnswererSwitched { enabled: true }).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// Audits that the switch is back at what is stored.
+    pub async fn end_eval(&self) -> Result<()> {
+        let Some(eval) = self.eval.as_ref().filter(|eval| eval.overrides.answerer) else { return Ok(()) };
+        let mut tx = self.store.write().await?;
+        let row = tx.project(&eval.overrides.project).await?.ok_or_else(no_such_project)?;
+        if !stored_settings(&row)?.answerer {
+            tx.audit(&operator(), Some(&row.id), Audited::AnswererSwitched { enabled: false }).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn tally(&self) -> Tally {
+        let Some(eval) = &self.eval else { return Tally::default() };
+        let queued =
+            async { self.store.read().await?.count_queued(&eval.overrides.project, self.store.generation()).await };
+        let queued = queued.await.unwrap_or(0);
+        let failures =
+            Reason::ALL.into_iter().map(|reason| (reason.code().into(), self.metrics.runs(RunEnd::Failed(reason))));
+        let seen = lock(&eval.seen);
+        Tally {
+            hits: self.metrics.calls(CallOutcome::Hit),
+            recorded: seen.recorded.len() as u64,
+            misses: self.metrics.calls(CallOutcome::Miss),
+            over_ceiling: self.metrics.calls(CallOutcome::MissCeiling),
+            timeouts: self.metrics.calls(CallOutcome::Timeout),
+            errors: self.metrics.calls(CallOutcome::Error),
+            repeats: seen.repeats,
+            running: self.metrics.running(),
+            queued,
+            failures: failures.filter(|(_, count)| *count > 0).collect(),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Choosing a call's samples and parking the missing ones, in one transaction, so that ceilings are exact.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::held::{Held, Slot};
+use super::replay::{Call, Resolved};
+use super::samples::Hold;
+use super::{Code, Problem, Result, Service, off_thread};
+use crate::call::{AnswerRef, Id, Key, Request};
+use crate::policy::{Mode, Permit, Principal, action};
+use crate::secret::log::log;
+use crate::store::{NewPending, ProjectRow, Recording, Status, Tx};
+
+impl Service {
+    pub(super) fn may_park(&self, who: &Principal, call: &Call) -> bool {
+        call.project.mode == Mode::Record && self.permit::<action::Park>(who).is_ok()
+    }
+
+    /// `seen` is what served the key a moment ago. It only decides what to do before taking the write lock.
+    pub(super) async fn decide(
+        self: &Arc<Self>,
+        permit: &Permit<'_, action::Call>,
+        mut call: Call,
+        seen: Option<&Recording>,
+    ) -> Result<Resolved> {
+        let who = permit.principal();
+        let id = call.project.id.clone();
+        if !self.may_park(who, &call) && !call.demand().is_counted(seen) {
+            return Err(self.no_match(who, &call, seen).await);
+        }
+        let is_missing = |sample: &u32| self.servable(&id, seen, *sample).is_none();
+        let is_checked = self.may_park(who, &call) && call.demand().candidates(seen).iter().any(is_missing);
+        if is_checked {
+            check_schemas(&call.request).await?;
+        }
+
+        let mut tx = self.store.write_unsynced().await?;
+        let (row, project) = self.current_project(&mut tx, &id).await?;
+        if project.settings != call.project.settings {
+            call = Call::new(project, Arc::unwrap_or_clone(call.request), call.n);
+        }
+        let recording = tx.recording(&id, call.key).await?;
+        let recording = recording.as_ref();
+        // An alias shares its entry's counters and parked calls.
+        let key = recording.map_or(call.key, |recording| recording.key);
+        let is_counted = call.demand().is_counted(recording);
+        let taken = if is_counted { tx.samples_taken(&id, key).await? } else { HashMap::new() };
+        let samples = call.demand().choose(recording, &taken);
+
+        if let Some(served) = samples.iter().map(|sample| self.servable(&id, recording, *sample)).collect() {
+            for sample in samples.iter().filter(|_| is_counted) {
+                tx.count_delivery(&id, key, *sample).await?;
+            }
+            tx.commit().await?;
+            return Ok(Resolved::Hit(served));
+        }
+        if !self.may_park(who, &call) {
+            drop(tx);
+            return Err(self.no_match(who, &call, recording).await);
+        }
+        if !is_checked {
+            check_schemas(&call.request).await?;
+        }
+        let slots = self.park(&mut tx, &row, &call, key, recording, &samples).await?;
+        let hold = if is_counted { Some(Hold::take(self, &mut tx, &id, key, &samples).await?) } else { None };
+        tx.commit().await?;
+        Ok(Resolved::Held(Box::new(Held::new(self, &call.project, slots, hold))))
+    }
+
+    /// Joins or parks each missing sample: all of them, or none.
+    async fn park(
+        &self,
+        tx: &mut Tx,
+        row: &ProjectRow,
+        call: &Call,
+        key: Key,
+        recording: Option<&Recording>,
+        samples: &[u32],
+    ) -> Result<Vec<Slot>> {
+        let parked = tx.parked_under(&row.id, key).await?;
+        let known_entry = recording.map(|recording| recording.id).or(parked.first().map(|call| call.reserved_entry_id));
+        let entry = known_entry.unwrap_or_else(Id::new);
+        let (mut slots, mut misses) = (Vec::new(), 0);
+        for &sample in samples {
+            if let Some(served) = self.servable(&row.id, recording, sample) {
+                slots.push(Slot::Ready(served));
+                continue;
+            }
+            let pending = match parked.iter().find(|call| call.sample == sample) {
+                // `semula run` answers only its own calls, so one left by an earlier run is a new miss to it.
+                Some(left) if left.run != row.run && self.eval_in(&row.id).is_some() => {
+                    misses += 1;
+                    tx.move_to_run(left.id, row.run).await?;
+                    left.id
+                }
+                Some(joined) => joined.id,
+                None => {
+                    misses += 1;
+                    let (project, run, request) = (&row.id, row.run, &*call.request);
+                    tx.park(NewPending { project, key, sample, run, reserved_entry_id: entry, request }).await?
+                }
+            };
+            slots.push(Slot::Parked { pending, answer: AnswerRef { entry, sample } });
+        }
+        if misses > 0 {
+            self.spend_misses(tx, row, call, misses).await?;
+            log!(DEBUG, "parked", project = row.id, calls = misses);
+        }
+        Ok(slots)
+    }
+
+    async fn spend_misses(&self, tx: &mut Tx, row: &ProjectRow, call: &Call, misses: u64) -> Result<()> {
+        let project = &row.id;
+        if let Some(most) = call.project.settings.max_misses.filter(|most| row.misses + misses > u64::from(*most)) {
+            let remedy = match self.eval_in(project) {
+                Some(_) => "Run again to go on from here, or raise --max-misses.".into(),
+                None => format!("Raise max_misses, or start a new run: semula project new-run {project}"),
+            };
+            let message = format!(
+                "This call has no recording, and this run of project '{project}' has used {} of its {most} misses. {remedy}",
+                row.misses
+            );
+            return Err(Problem::new(Code::MISS_CEILING, message));
+        }
+        if let Some(most) = self.quotas.parked_per_project
+            && tx.count_pending(Some(project), Some(Status::Pending)).await? > most
+        {
+            let message =
+                format!("Project '{project}' may have {most} calls parked at once. Answer some, then try again.");
+            return Err(Problem::new(Code::TOO_MANY_PARKED, message));
+        }
+        Ok(tx.count_misses(project, misses).await?)
+    }
+}
+
+pub(super) async fn check_schemas(request: &Arc<Request>) -> Result<()> {
+    let request = request.clone();
+    Ok(off_thread(move || request.check_schemas()).await??)
+}

@@ -1,0 +1,158 @@
+//! Parked calls as agents and people see them: listing, reading and claiming.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
+
+use super::fields::must_be;
+use super::{Code, Fields, Problem, Project, Result, Service, after, off_thread};
+use crate::call::{Id, Request, Time};
+use crate::policy::{Action, Permit, action};
+use crate::runner::Failure;
+use crate::store::{Claimant, Pending, Status};
+
+const LONGEST_WAIT_SECONDS: f64 = 60.0;
+const DEFAULT_LEASE_SECONDS: u32 = 300;
+const LONGEST_LEASE_SECONDS: u32 = 86_400;
+
+pub(super) enum AnswererState {
+    Queued,
+    Running,
+    Failed(Failure),
+}
+
+pub(super) fn no_such_call() -> Problem {
+    Problem::new(Code::PENDING_NOT_FOUND, "There is no such parked call. `semula pending` lists them.")
+}
+
+impl Service {
+    /// What the answerer is doing about a call, if anything.
+    pub(super) fn answerer_state(&self, project: &Project, pending: &Pending) -> Option<AnswererState> {
+        let is_claimed = pending.claimed_until > Time::now();
+        if is_claimed && pending.runner > 0 {
+            return Some(AnswererState::Running);
+        }
+        let is_next_for_us = pending.status == Status::Pending
+            && project.is_answered
+            && !is_claimed
+            && pending.failed_in < self.store.generation()
+            && pending.run >= self.first_answered_run(project);
+        if is_next_for_us { Some(AnswererState::Queued) } else { pending.failure.map(AnswererState::Failed) }
+    }
+
+    async fn pending_row(&self, pending: &Pending) -> Result<Value> {
+        let project = self.project_by_id(&pending.project).await?;
+        let answerer = self.answerer_state(&project, pending).map(|state| {
+            let (state, failure) = match state {
+                AnswererState::Queued => ("queued", None),
+                AnswererState::Running => ("running", None),
+                AnswererState::Failed(failure) => ("failed", Some(failure)),
+            };
+            let (reason, status) = (failure.map(|it| it.reason.code()), failure.and_then(|it| it.status));
+            json!({"state": state, "attempts": pending.attempts, "reason": reason, "status": status})
+        });
+        let is_claimed = pending.claimed_until > Time::now();
+        Ok(json!({
+            "id": pending.id,
+            "project": pending.project,
+            "status": pending.status,
+            "sample": pending.sample,
+            "created_at": pending.created_at,
+            "entry_id": pending.entry_id,
+            "last_message": pending.last_message,
+            "claimed_by": pending.claimed_by.as_ref().filter(|_| is_claimed),
+            "claimed_until": is_claimed.then_some(pending.claimed_until),
+            "answerer": answerer,
+        }))
+    }
+
+    pub async fn list_pending(&self, permit: Permit<'_, action::ReadPending>, mut fields: Fields) -> Result<Value> {
+        let project = self.existing_scope(&permit, fields.project()?).await?;
+        let expected = "pending, answered or all";
+        let status = match fields.optional::<String>("status", expected)?.as_deref() {
+            None | Some("pending") => Some(Status::Pending),
+            Some("answered") => Some(Status::Answered),
+            Some("all") => None,
+            Some(_) => return Err(must_be("status", expected)),
+        };
+        let expected = "a number of seconds from 0 to 60";
+        let wait = fields.optional::<f64>("wait", expected)?.unwrap_or(0.0).min(LONGEST_WAIT_SECONDS);
+        let deadline = Instant::now() + Duration::try_from_secs_f64(wait).map_err(|_| must_be("wait", expected))?;
+        let page = fields.page()?;
+        fields.finish()?;
+
+        let mut work = self.live.wakeups.work();
+        let rows = loop {
+            let rows = self.store.read().await?.pending_rows(project.as_ref(), status, page).await?;
+            if !rows.is_empty() || Instant::now() >= deadline {
+                break rows;
+            }
+            tokio::select! {
+                _ = work.changed() => {}
+                () = sleep_until(deadline) => {}
+                () = self.stopping() => break rows,
+            }
+        };
+        let total = self.store.read().await?.count_pending(project.as_ref(), status).await?;
+        let mut listed = Vec::new();
+        for pending in &rows {
+            match self.pending_row(pending).await {
+                Err(deleted_meanwhile) if deleted_meanwhile.code == Code::PROJECT_NOT_FOUND => {}
+                row => listed.push(row?),
+            }
+        }
+        Ok(json!({"pending": listed, "total": total}))
+    }
+
+    pub async fn get_pending(&self, permit: Permit<'_, action::ReadPending>, id: &str) -> Result<Value> {
+        self.pending_in_full(&permit, Id::parse(id).ok_or_else(no_such_call)?).await
+    }
+
+    pub(super) async fn covered_pending<A: Action>(
+        &self,
+        permit: &Permit<'_, A>,
+        id: Id,
+    ) -> Result<(Pending, Request)> {
+        let found = self.store.read().await?.pending_with_request(id).await?;
+        found.filter(|(pending, _)| permit.covers(pending.project.as_str())).ok_or_else(no_such_call)
+    }
+
+    async fn pending_in_full<A: Action>(&self, permit: &Permit<'_, A>, id: Id) -> Result<Value> {
+        let (pending, mut request) = self.covered_pending(permit, id).await?;
+        let (row, project) = (self.pending_row(&pending).await?, self.project_by_id(&pending.project).await?);
+        off_thread(move || {
+            request.redact(&project.redactor);
+            extended(row, json!({"request": request, "shape": request.shape()}))
+        })
+        .await
+    }
+
+    /// Advisory: it keeps other claimants and the answerer away, but anyone may still answer.
+    pub async fn claim_next(&self, permit: Permit<'_, action::ClaimPending>, mut fields: Fields) -> Result<Value> {
+        let project = self.existing_scope(&permit, fields.project()?).await?;
+        let lease = fields.number("lease_seconds", 1, LONGEST_LEASE_SECONDS)?.unwrap_or(DEFAULT_LEASE_SECONDS);
+        let name = fields.label("worker")?.unwrap_or_else(|| permit.principal().id.clone());
+        fields.finish()?;
+        if name == "answerer" {
+            return Err(must_be("worker", "another name: `answerer` is the server's own"));
+        }
+        // A claim shows the call.
+        self.permit::<action::ReadPending>(permit.principal())?;
+
+        let mut tx = self.store.write_unsynced().await?;
+        let until = after(Duration::from_secs(lease.into()));
+        let claimed = tx.claim(Claimant::Worker { name: &name, project: project.as_ref() }, Time::now(), until).await?;
+        tx.commit().await?;
+        let Some(pending) = claimed else { return Ok(json!({"pending": null})) };
+        let claim = json!({"claim": {"worker": name, "expires_at": until, "lease_seconds": lease}});
+        Ok(json!({"pending": extended(self.pending_in_full(&permit, pending.id).await?, claim)}))
+    }
+}
+
+pub(super) fn extended(mut object: Value, more: Value) -> Value {
+    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
+        fields.extend(more);
+    }
+    object
+}

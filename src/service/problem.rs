@@ -1,0 +1,117 @@
+//! Every way in which the server says no, with its status and code.
+
+use serde_json::{Map, Value};
+
+use crate::call::Invalid;
+use crate::policy::Denied;
+use crate::secret::log::log;
+use crate::store::StoreError;
+
+pub type Result<T> = std::result::Result<T, Problem>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code(pub u16, pub &'static str);
+
+impl Code {
+    pub const INVALID_JSON: Self = Self(400, "invalid_json");
+    pub const INVALID_REQUEST: Self = Self(400, "invalid_request");
+    pub const INVALID_API_KEY: Self = Self(401, "invalid_api_key");
+    pub const FORBIDDEN: Self = Self(403, "forbidden");
+    pub const HOST_NOT_ALLOWED: Self = Self(403, "host_not_allowed");
+    pub const INSUFFICIENT_SCOPE: Self = Self(403, "insufficient_scope");
+    pub const ORIGIN_NOT_ALLOWED: Self = Self(403, "origin_not_allowed");
+    pub const QUOTA_EXCEEDED: Self = Self(403, "quota_exceeded");
+    pub const ENTRY_NOT_FOUND: Self = Self(404, "entry_not_found");
+    pub const MODEL_NOT_FOUND: Self = Self(404, "model_not_found");
+    pub const NOT_FOUND: Self = Self(404, "not_found");
+    pub const PENDING_NOT_FOUND: Self = Self(404, "pending_not_found");
+    pub const PROJECT_NOT_FOUND: Self = Self(404, "project_not_found");
+    pub const TOKEN_NOT_FOUND: Self = Self(404, "token_not_found");
+    pub const METHOD_NOT_ALLOWED: Self = Self(405, "method_not_allowed");
+    pub const REQUEST_TIMEOUT: Self = Self(408, "request_timeout");
+    pub const ALREADY_ANSWERED: Self = Self(409, "already_answered");
+    pub const ENTRY_EXISTS: Self = Self(409, "entry_exists");
+    pub const ENTRY_PINNED: Self = Self(409, "entry_pinned");
+    pub const PROJECT_EXISTS: Self = Self(409, "project_exists");
+    pub const PROJECT_PROTECTED: Self = Self(409, "project_protected");
+    pub const VERSION_CONFLICT: Self = Self(409, "version_conflict");
+    pub const REQUEST_TOO_LARGE: Self = Self(413, "request_too_large");
+    pub const ANSWERER_NOT_CONFIGURED: Self = Self(422, "answerer_not_configured");
+    pub const INVALID_ANSWER: Self = Self(422, "invalid_answer");
+    pub const INVALID_SETTINGS: Self = Self(422, "invalid_settings");
+    pub const ANSWERER_FAILED: Self = Self(424, "semula_answerer_failed");
+    pub const MISS_CEILING: Self = Self(424, "semula_miss_ceiling");
+    pub const NO_MATCH: Self = Self(424, "semula_no_match");
+    pub const TOO_MANY_PARKED: Self = Self(429, "too_many_parked");
+    pub const INTERNAL: Self = Self(500, "internal_error");
+    pub const SERVER_BUSY: Self = Self(503, "server_busy");
+    pub const SHUTTING_DOWN: Self = Self(503, "semula_shutting_down");
+    pub const STORAGE_UNAVAILABLE: Self = Self(503, "storage_unavailable");
+    pub const RECORD_TIMEOUT: Self = Self(504, "semula_record_timeout");
+}
+
+/// Goes to the caller and nowhere else: it may quote the caller's own request, and so cannot be logged.
+pub struct Problem {
+    pub code: Code,
+    pub message: String,
+    pub param: Option<String>,
+    pub extras: Option<Box<Map<String, Value>>>,
+}
+
+impl Problem {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), param: None, extras: None }
+    }
+
+    pub fn invalid(code: Code, invalid: Invalid) -> Self {
+        let problem = Self::new(code, invalid.message);
+        if invalid.param.is_empty() { problem } else { problem.at(invalid.param) }
+    }
+
+    pub fn at(mut self, param: impl Into<String>) -> Self {
+        self.param = Some(param.into());
+        self
+    }
+
+    /// For a problem inside the field `outer`.
+    pub fn within(self, outer: &str) -> Self {
+        let param = self.param.as_ref().map_or(outer.into(), |inner| format!("{outer}.{inner}"));
+        self.at(param)
+    }
+
+    pub fn with(mut self, name: &str, value: Value) -> Self {
+        self.extras.get_or_insert_default().insert(name.into(), value);
+        self
+    }
+
+    pub fn internal() -> Self {
+        Self::new(Code::INTERNAL, "semula failed internally; its log has the place. Please report it.")
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        Self::invalid(Code::INVALID_REQUEST, invalid)
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        log!(ERROR, "storage failed", cause = error.cause());
+        Self::new(Code::STORAGE_UNAVAILABLE, format!("semula cannot use its storage: {}.", error.cause()))
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::Hosted => Self::new(Code::FORBIDDEN, "The answerer is not available on a hosted server."),
+            Denied::InsufficientScope { needs } => {
+                Self::new(Code::INSUFFICIENT_SCOPE, format!("This needs a key with the {} role.", needs.as_str()))
+            }
+            Denied::NeedsUnboundCredential => {
+                Self::new(Code::INSUFFICIENT_SCOPE, "This needs a key that is not bound to one project.")
+            }
+        }
+    }
+}

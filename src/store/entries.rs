@@ -1,0 +1,220 @@
+//! Entries: a request, its answers and their history.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::value::{Filter, Row, json, params, stored_by_name};
+use super::{Change, Db, Page, ProjectId, Responses, Result, Tx};
+use crate::call::{Id, Key, Request, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Answerer,
+    Agent,
+    Human,
+    Import,
+}
+stored_by_name!(Origin);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selection {
+    #[default]
+    First,
+    Sequence,
+    Cycle,
+}
+stored_by_name!(Selection);
+
+/// As much of an entry as replay needs.
+#[derive(Clone)]
+pub struct Recording {
+    pub id: Id,
+    pub key: Key,
+    pub pinned: bool,
+    pub selection: Selection,
+    pub responses: Responses,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub recording: Recording,
+    pub project: ProjectId,
+    pub origin: Origin,
+    pub version: i64,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub hit_count: u64,
+    pub request: Arc<Request>,
+}
+
+impl Entry {
+    pub fn new(id: Id, project: ProjectId, key: Key, request: Request, responses: Responses, origin: Origin) -> Self {
+        let recording = Recording { id, key, pinned: false, selection: Selection::First, responses };
+        let (now, request) = (Time::now(), Arc::new(request));
+        Self { recording, project, origin, version: 1, created_at: now, updated_at: now, hit_count: 0, request }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Revision {
+    pub version: i64,
+    pub ts: Time,
+    pub actor: String,
+    pub summary: String,
+    pub forced: bool,
+}
+
+#[derive(Default)]
+pub struct EntryFilter {
+    pub text: Option<String>,
+    pub pinned: Option<bool>,
+    pub origin: Option<Origin>,
+    pub never_hit: Option<bool>,
+}
+
+const RECORDING: &str = "e.id, e.match_key, e.pinned, e.selection, e.responses";
+const REST: &str = "e.project, e.origin, e.version, e.created_at, e.updated_at, h.hit_count, e.request";
+const TABLES: &str = "entries e JOIN hits h ON h.entry_id = e.id";
+
+fn read_recording(row: &mut Row) -> Result<Recording> {
+    Ok(Recording {
+        id: row.column()?,
+        key: row.column()?,
+        pinned: row.column()?,
+        selection: row.column()?,
+        responses: row.json()?,
+    })
+}
+
+fn read_entry(row: &mut Row) -> Result<Entry> {
+    Ok(Entry {
+        recording: read_recording(row)?,
+        project: row.column()?,
+        origin: row.column()?,
+        version: row.column()?,
+        created_at: row.column()?,
+        updated_at: row.column()?,
+        hit_count: row.column()?,
+        request: Arc::new(row.request()?),
+    })
+}
+
+impl EntryFilter {
+    fn of(&self, project: &ProjectId) -> Result<Filter> {
+        // Stored text is JSON, so the needle is spelled as JSON too.
+        let needle = self.text.as_ref().map(json).transpose()?.map(|quoted| {
+            let text = quoted.get(1..quoted.len() - 1).unwrap_or_default();
+            format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"))
+        });
+        let found = "(LOWER(e.request) LIKE LOWER(?) ESCAPE '!' OR LOWER(e.responses) LIKE LOWER(?) ESCAPE '!')";
+        let never_hit = "(SELECT CASE WHEN hit_count = 0 THEN 1 ELSE 0 END FROM hits WHERE entry_id = e.id) = ?";
+        Ok(Filter::default()
+            .and("e.project = ?", Some(project))
+            .and("e.pinned = ?", self.pinned)
+            .and("e.origin = ?", self.origin)
+            .and(never_hit, self.never_hit)
+            .and(found, needle))
+    }
+}
+
+impl Db {
+    /// What serves this key: the oldest entry that has it, else the entry of the oldest alias that has it.
+    pub async fn recording(&mut self, project: &ProjectId, key: Key) -> Result<Option<Recording>> {
+        let oldest = "WHERE project = $1 AND match_key = $2 ORDER BY created_at, id LIMIT 1";
+        let id = format!("COALESCE((SELECT id FROM entries {oldest}), (SELECT entry_id FROM aliases {oldest}))");
+        let sql = format!("SELECT {RECORDING} FROM entries e WHERE e.id = {id}");
+        self.first(&sql, params![project, key], read_recording).await
+    }
+
+    pub async fn recording_by_id(&mut self, id: Id) -> Result<Option<Recording>> {
+        self.first(&format!("SELECT {RECORDING} FROM entries e WHERE e.id = $1"), params![id], read_recording).await
+    }
+
+    pub async fn entry(&mut self, id: Id) -> Result<Option<Entry>> {
+        self.first(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id = $1"), params![id], read_entry).await
+    }
+
+    pub async fn entries(&mut self, project: &ProjectId, filter: &EntryFilter, page: Page) -> Result<Vec<Entry>> {
+        let (rest, params) = filter.of(project)?.paged("e.id", page);
+        self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"), params, read_entry).await
+    }
+
+    pub async fn count_entries(&mut self, project: &ProjectId, filter: &EntryFilter) -> Result<u64> {
+        let filter = filter.of(project)?;
+        let sql = format!("SELECT COUNT(*) FROM entries e {}", filter.clause());
+        Ok(self.scalar(&sql, filter.params).await?.unwrap_or(0))
+    }
+
+    pub async fn stored_bytes(&mut self, project: &ProjectId) -> Result<u64> {
+        let entries = "SELECT COALESCE(SUM(request_bytes + response_bytes), 0) FROM entries WHERE project = $1";
+        let aliases = "SELECT COALESCE(SUM(OCTET_LENGTH(request)), 0) FROM aliases WHERE project = $1";
+        let sql = format!("SELECT CAST(({entries}) + ({aliases}) AS BIGINT)");
+        Ok(self.scalar(&sql, params![project]).await?.unwrap_or(0))
+    }
+
+    pub async fn revisions(&mut self, entry: Id) -> Result<Vec<Revision>> {
+        let sql = "SELECT version, ts, actor, summary, forced FROM revisions WHERE entry_id = $1 ORDER BY version, ts";
+        let read = |row: &mut Row| {
+            let (version, ts) = (row.column()?, row.column()?);
+            Ok(Revision { version, ts, actor: row.column()?, summary: row.column()?, forced: row.column()? })
+        };
+        self.all(sql, params![entry], read).await
+    }
+}
+
+impl Tx {
+    /// Each entry comes with its request's probes, which are better made before the write lock is taken.
+    pub async fn insert_entries(&mut self, entries: &[(&Entry, &[String])]) -> Result<()> {
+        let mut rows = Vec::new();
+        for (entry, _) in entries {
+            let Recording { id, key, pinned, selection, responses } = &entry.recording;
+            let (request, responses) = (json(&*entry.request)?, json(responses)?);
+            let mut row = params![id, entry.project, key, entry.origin, pinned, selection, entry.version];
+            row.extend(params![entry.created_at, entry.updated_at, request.len() as u64, responses.len() as u64]);
+            row.extend(params![responses, request]);
+            rows.push(row);
+        }
+        let columns = "entries (id, project, match_key, origin, pinned, selection, version, created_at, updated_at, \
+                       request_bytes, response_bytes, responses, request)";
+        self.insert(columns, rows).await?;
+        let hits = entries.iter().map(|(entry, _)| params![entry.recording.id, 0_i64]).collect();
+        self.insert("hits (entry_id, hit_count)", hits).await?;
+        self.insert_probes(
+            entries.iter().map(|(entry, probes)| (entry.recording.id, &entry.project, *probes)).collect(),
+        )
+        .await
+    }
+
+    /// Writes everything but the request.
+    pub async fn update_entry(&mut self, entry: &Entry) -> Result<()> {
+        let Recording { id, pinned, selection, responses, .. } = &entry.recording;
+        self.announce_entry(entry).await?;
+        let responses = json(responses)?;
+        let sql = "UPDATE entries SET pinned = $2, selection = $3, version = $4, updated_at = $5, response_bytes = $6, \
+                   responses = $7 WHERE id = $1";
+        let params = params![id, pinned, selection, entry.version, entry.updated_at, responses.len() as u64, responses];
+        self.run(sql, params).await.map(drop)
+    }
+
+    pub async fn delete_entry(&mut self, entry: &Entry) -> Result<()> {
+        self.announce_entry(entry).await?;
+        self.run("DELETE FROM entries WHERE id = $1", params![entry.recording.id]).await.map(drop)
+    }
+
+    pub async fn add_revisions(&mut self, revisions: &[(Id, Revision)]) -> Result<()> {
+        let rows = revisions.iter().map(|(id, it)| params![id, it.version, it.ts, it.actor, it.summary, it.forced]);
+        self.insert("revisions (entry_id, version, ts, actor, summary, forced)", rows.collect()).await
+    }
+
+    async fn announce_entry(&mut self, entry: &Entry) -> Result<()> {
+        let sql = "SELECT match_key FROM aliases WHERE entry_id = $1";
+        let alias_keys = self.all(sql, params![entry.recording.id], Row::column::<String>).await?;
+        for key in alias_keys.into_iter().chain([entry.recording.key.hex()]) {
+            self.announce(Change::Recording(entry.project.clone(), key));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Rust values as SQL parameters and columns. Everything is TEXT or BIGINT.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::Row as _;
+use sqlx::any::AnyRow;
+
+use super::error::{Result, StoreError};
+use crate::call::{Id, Key, Request, Time};
+
+pub enum Param {
+    Number(Option<i64>),
+    Text(Option<String>),
+}
+
+pub trait ToParam {
+    const NULL: Param;
+    fn param(&self) -> Param;
+}
+
+pub trait FromColumn: Sized {
+    fn read(row: &AnyRow, index: usize) -> Result<Option<Self>>;
+}
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { vec![$($crate::store::value::ToParam::param(&$value)),*] };
+}
+pub(super) use params;
+
+macro_rules! stored_as {
+    ($variant:ident($sql:ty): $kind:ty, $write:expr, $read:expr) => {
+        impl $crate::store::value::ToParam for $kind {
+            const NULL: $crate::store::value::Param = $crate::store::value::Param::$variant(None);
+            fn param(&self) -> $crate::store::value::Param {
+                let write: fn(&$kind) -> $sql = $write;
+                $crate::store::value::Param::$variant(Some(write(self)))
+            }
+        }
+
+        impl $crate::store::value::FromColumn for $kind {
+            fn read(row: &sqlx::any::AnyRow, index: usize) -> $crate::store::Result<Option<Self>> {
+                let read: fn($sql) -> Option<$kind> = $read;
+                let stored = sqlx::Row::try_get::<Option<$sql>, _>(row, index)?;
+                stored.map(|stored| read(stored).ok_or($crate::store::StoreError::Damaged)).transpose()
+            }
+        }
+    };
+}
+pub(super) use stored_as;
+
+/// A unit enum, stored under its serde name.
+macro_rules! stored_by_name {
+    ($kind:ty) => {
+        $crate::store::value::stored_as!(
+            Text(String): $kind,
+            |value| serde_json::json!(value).as_str().unwrap_or_default().to_owned(),
+            |name| serde_json::from_value(name.into()).ok()
+        );
+    };
+}
+pub(super) use stored_by_name;
+
+stored_as!(Number(i64): i64, |number| *number, Some);
+stored_as!(Number(i64): i32, |number| i64::from(*number), |number| number.try_into().ok());
+stored_as!(Number(i64): u32, |number| i64::from(*number), |number| number.try_into().ok());
+stored_as!(Number(i64): u64, |number| i64::try_from(*number).unwrap_or(i64::MAX), |number| number.try_into().ok());
+stored_as!(Number(i64): bool, |flag| i64::from(*flag), |number| Some(number != 0));
+stored_as!(Number(i64): Time, |time| time.0, |number| Some(Time(number)));
+stored_as!(Text(String): String, String::clone, Some);
+stored_as!(Text(String): Id, Id::to_string, |text| Id::parse(&text));
+stored_as!(Text(String): Key, |key| key.hex(), |text| Key::from_hex(&text));
+
+impl ToParam for str {
+    const NULL: Param = Param::Text(None);
+    fn param(&self) -> Param {
+        Param::Text(Some(self.into()))
+    }
+}
+
+impl<T: ToParam + ?Sized> ToParam for &T {
+    const NULL: Param = T::NULL;
+    fn param(&self) -> Param {
+        T::param(self)
+    }
+}
+
+impl<T: ToParam> ToParam for Option<T> {
+    const NULL: Param = T::NULL;
+    fn param(&self) -> Param {
+        self.as_ref().map_or(T::NULL, T::param)
+    }
+}
+
+pub fn json(value: &(impl Serialize + ?Sized)) -> Result<String> {
+    serde_json::to_string(value).map_err(|_| StoreError::Other)
+}
+
+/// A row, read from left to right.
+pub struct Row {
+    row: AnyRow,
+    index: usize,
+}
+
+impl Row {
+    pub fn new(row: AnyRow) -> Self {
+        Self { row, index: 0 }
+    }
+
+    pub fn nullable<T: FromColumn>(&mut self) -> Result<Option<T>> {
+        self.index += 1;
+        T::read(&self.row, self.index - 1)
+    }
+
+    pub fn column<T: FromColumn>(&mut self) -> Result<T> {
+        self.nullable()?.ok_or(StoreError::Damaged)
+    }
+
+    pub fn request(&mut self) -> Result<Request> {
+        self.index += 1;
+        Request::from_stored(self.row.try_get(self.index - 1)?).map_err(|_| StoreError::Damaged)
+    }
+
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
+        self.index += 1;
+        serde_json::from_str(self.row.try_get(self.index - 1)?).map_err(|_| StoreError::Damaged)
+    }
+}
+
+/// `$first, $first+1, …`, `count` of them.
+pub fn placeholders(first: usize, count: usize) -> String {
+    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+/// A `WHERE` clause from optional filters. Only literals become SQL; values are always parameters.
+#[derive(Default)]
+pub struct Filter {
+    conditions: Vec<String>,
+    pub params: Vec<Param>,
+}
+
+impl Filter {
+    /// Each `?` in the condition stands for the value.
+    pub fn and(mut self, condition: &'static str, value: Option<impl ToParam>) -> Self {
+        if let Some(value) = value {
+            self.params.push(value.param());
+            self.conditions.push(condition.replace('?', &format!("${}", self.params.len())));
+        }
+        self
+    }
+
+    pub fn clause(&self) -> String {
+        if self.conditions.is_empty() { String::new() } else { format!("WHERE {}", self.conditions.join(" AND ")) }
+    }
+
+    /// `WHERE … ORDER BY … LIMIT … OFFSET …`, with its parameters.
+    pub fn paged(mut self, order: &'static str, page: Page) -> (String, Vec<Param>) {
+        self.params.extend(params![page.limit, page.offset]);
+        let count = self.params.len();
+        (format!("{} ORDER BY {order} LIMIT ${} OFFSET ${count}", self.clause(), count - 1), self.params)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub limit: u32,
+    pub offset: u32,
+}
+
+impl Page {
+    pub const EVERYTHING: Self = Self { limit: u32::MAX, offset: 0 };
+}
