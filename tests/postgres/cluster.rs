@@ -47,8 +47,8 @@ impl Cluster {
     }
 
     fn tool(&self, name: &str) -> Command {
-        let programs = run(Command::new("pg_config").arg("--bindir")).exits(0).stdout;
-        let mut command = Command::new(PathBuf::from(programs.trim()).join(name));
+        let programs = std::env::var("SEMULA_TEST_POSTGRES_PROGRAMS").expect("run this through .ci/postgres");
+        let mut command = Command::new(PathBuf::from(programs).join(name));
         command.env("PGDATA", self.dir.path()).current_dir("/");
         if rustix::process::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);

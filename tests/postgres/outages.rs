@@ -17,7 +17,7 @@ fn tls_is_verified_and_no_error_shows_the_url() {
     for (url, cause) in [
         (cluster.url("sslmode=verify-full"), "TLS to the database failed"),
         (cluster.url("sslmode=disable"), "refused the login"),
-        (cluster.url("sslmode=the-password"), "does not accept"),
+        (cluster.url("statement-cache-capacity=the-password"), "does not accept"),
         (verified.replace("/postgres?", "/absent?"), "does not exist"),
     ] {
         let stderr = with(&url).run(&["serve"]).exits(1).stderr;

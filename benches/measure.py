@@ -1,0 +1,140 @@
+"""The benchmarks. Each measures the two sides of its ratio in turns, in one run. See docs/benchmarks.md."""
+
+import asyncio
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from statistics import median
+
+from servers import BODY, KEY, Server, loaded_semula, peer, semula, wait_until, wrk
+
+BINARY, PEER, *CHOSEN = sys.argv[1:]
+ROUNDS = 3
+ECHO = json.dumps(["/bin/echo", "An answer."])
+
+
+def report(work: str, figures: str, result: str) -> None:
+    print(f"| {work} | {figures} | {result} |", flush=True)
+
+
+def rates(*loads: tuple[Server, int]) -> list[float]:
+    """The median rate of each server with its number of entries, after a turn to warm up."""
+    for server, entries in loads:
+        wrk(server, entries, seconds=3 + entries // 8000)
+    turns = [[wrk(server, entries, seconds=10).per_second for server, entries in loads] for _ in range(ROUNDS)]
+    return [median(of_one_server) for of_one_server in zip(*turns, strict=True)]
+
+
+def replay() -> None:
+    with loaded_semula(BINARY, 1000) as ours, peer(PEER, 1000) as theirs:
+        rate, their_rate = rates((ours, 1000), (theirs, 1000))
+        report("replay, 1,000 entries", f"{rate:,.0f}/s; aimock {their_rate:,.0f}/s", f"{rate / their_rate:.1f}×")
+        peak, their_peak = ours.peak_megabytes(), theirs.peak_megabytes()
+        report("peak memory in that run", f"{peak:.0f} MB; aimock {their_peak:.0f} MB", f"{peak / their_peak:.2f}×")
+
+
+def many_entries() -> None:
+    with loaded_semula(BINARY, 100_000) as large, loaded_semula(BINARY, 1000) as small:
+        rate, small_rate = rates((large, 100_000), (small, 1000))
+        figures = f"{rate:,.0f}/s in {large.peak_megabytes():.0f} MB; at 1,000, {small_rate:,.0f}/s"
+        report("replay, 100,000 entries", figures, f"{rate / small_rate:.2f}×")
+        times = []
+        for number in range(0, 100_000, 997):
+            request = json.loads((BODY % number).replace("rubric", "rules", 1))
+            started = time.perf_counter()
+            found = json.loads(large.send("POST", "/api/v1/projects/default/test-match", {"request": request}))
+            times.append((time.perf_counter() - started, found["nearest"]["entry_id"] == f"01K{number:023d}"))
+        figures = f"{sum(right for _, right in times)} of {len(times)} right"
+        report("the nearest of 100,000 entries", figures, f"{median(took for took, _ in times) * 1000:.1f} ms")
+
+
+def small_cache() -> None:
+    with loaded_semula(BINARY, 100_000, CACHE_BYTES=str(8 << 20)) as server:
+        rate = wrk(server, 100_000, seconds=20).per_second
+        report("replay, 100,000 entries, an 8 MiB cache", f"{rate:,.0f}/s", f"{server.peak_megabytes():.0f} MB")
+
+
+def bare_spawn_ms() -> float:
+    times = []
+    for _ in range(1000):
+        started = time.perf_counter()
+        read, write = os.pipe()
+        child = os.posix_spawn("/bin/echo", json.loads(ECHO), {}, file_actions=[(os.POSIX_SPAWN_DUP2, write, 1)])
+        os.close(write)
+        os.read(read, 100)
+        os.waitpid(child, 0)
+        os.close(read)
+        times.append(time.perf_counter() - started)
+    return median(times) * 1000
+
+
+def miss() -> None:
+    with semula(BINARY, ANSWERER_COMMAND=ECHO) as server:
+        server.configure(answerer=True)
+        turns = [(wrk(server, 100_000, 4, 1, turn * 100_000).median_ms, bare_spawn_ms()) for turn in range(ROUNDS)]
+        assert server.metric('semula_calls_total{outcome="hit"}') == 0
+    took, bare = map(median, zip(*turns, strict=True))
+    report("a miss, end to end", f"{took:.2f} ms; a bare spawn {bare:.2f} ms", f"{took / bare:.1f}×")
+
+
+async def ask(server: Server, number: int) -> None:
+    reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+    body = BODY % number
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}"
+    writer.write(f"{head}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n{body}".encode())
+    reply = await reader.read()
+    writer.close()
+    assert reply.startswith(b"HTTP/1.1 200"), reply
+
+
+async def drain(fleet: list[Server], calls: int, first: int = 0) -> tuple[float, float]:
+    """Parks all the calls, then switches the answerer on. Returns the seconds that each half took."""
+    fleet[0].configure(mode="record", answerer=False)
+    await asyncio.sleep(0.5)
+    started = time.perf_counter()
+    held = asyncio.gather(*(ask(fleet[number % len(fleet)], first + number) for number in range(calls)))
+    await asyncio.to_thread(wait_until, lambda: sum(server.metric("semula_held") for server in fleet) == calls)
+    parked = time.perf_counter()
+    fleet[0].configure(answerer=True)
+    await held
+    return parked - started, time.perf_counter() - parked
+
+
+def burst() -> None:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 20_000), most))
+    each, peak = {}, 0.0
+    for calls in (500, 5000):
+        with semula(BINARY, ANSWERER_COMMAND=ECHO) as server:
+            each[calls], peak = sum(asyncio.run(drain([server], calls))) / calls * 1000, server.peak_megabytes()
+    figures = f"{each[5000]:.2f} ms a call in {peak:.0f} MB; at 500, {each[500]:.2f} ms"
+    report("5,000 calls parked, then drained", figures, f"{each[5000] / each[500]:.2f}×")
+
+
+def replicas() -> None:
+    calls, url = 120, os.environ["SEMULA_TEST_POSTGRES"]
+    slow = json.dumps(["/bin/sh", "-c", "sleep 0.2; echo An answer."])
+    rate = {}
+    for size in (1, 3):
+        with ExitStack() as stack:
+            fleet = [stack.enter_context(semula(BINARY, ANSWERER_COMMAND=slow, DATABASE_URL=url)) for _ in range(size)]
+            rate[size] = calls / asyncio.run(drain(fleet, calls, size * calls))[1]
+    report("200 ms answers on three replicas", f"{rate[3]:.1f}/s; on one, {rate[1]:.1f}/s", f"{rate[3] / rate[1]:.2f}×")
+
+
+BENCHMARKS: dict[str, Callable[[], None]] = {
+    benchmark.__name__: benchmark for benchmark in (replay, many_entries, small_cache, miss, burst, replicas)
+}
+
+if __name__ == "__main__":
+    if unknown := set(CHOSEN) - set(BENCHMARKS):
+        sys.exit(f"unknown benchmark {unknown.pop()}; there are: {', '.join(BENCHMARKS)}")
+    print(subprocess.run([BINARY, "--version"], check=True, capture_output=True, text=True).stdout)
+    print("| Work | Measured | Result |\n|---|---|---|")
+    for name in CHOSEN or BENCHMARKS:
+        BENCHMARKS[name]()
