@@ -35,10 +35,10 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/audit", get(audit_log))
         .route("/tokens", get(list_tokens).post(create_token))
         .route("/tokens/{id}/revoke", post(revoke_token));
-    Router::new()
-        .nest("/api/v1", api)
-        .route("/metrics", get(metrics))
-        .method_not_allowed_fallback(async || reply::wrong_method())
+    let root = Router::new().nest("/api/v1", api).route("/metrics", get(metrics));
+    #[cfg(feature = "mcp")]
+    let root = root.route("/mcp", post(super::mcp::respond)).route("/mcp/", post(super::mcp::respond));
+    root.method_not_allowed_fallback(async || reply::wrong_method())
         .fallback(async || reply::no_such_route())
         .with_state(app)
 }

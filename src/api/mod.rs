@@ -6,6 +6,8 @@ mod dialect;
 mod front;
 mod held_stream;
 mod listen;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod reply;
 mod stall;
 mod v1;
