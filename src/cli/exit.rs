@@ -29,6 +29,11 @@ impl Exit {
         Self::new(FAILED, message)
     }
 
+    #[cfg(feature = "mcp")]
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn report(self) -> ExitCode {
         eprint(&format!("semula: {}\n", self.message));
         ExitCode::from(self.code)

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod client;
 mod data_dir;
 mod exit;
 mod policy;
@@ -36,6 +37,8 @@ enum Command {
     /// Read the rules that settings are judged by
     #[command(subcommand)]
     Policy(policy::PolicyCommand),
+    #[command(flatten)]
+    Client(client::Command),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  semula completions bash > ~/.local/share/bash-completion/completions/semula")]
     Completions { shell: clap_complete::Shell },
@@ -54,6 +57,7 @@ pub fn main() -> ExitCode {
     let done = match arguments.command {
         Some(Command::Run(run)) => run.run(),
         Some(Command::Serve(serve)) => serve.run(),
+        Some(Command::Client(command)) => command.run(),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "semula", &mut script);

@@ -34,6 +34,7 @@ pub use approved::{
     Answerer, AnswererName, Approved, Command, Mode, Quotas, SecretBytes, ServerSettings, Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
+pub use files::decode;
 pub use report::{Report, paragraph, printable};
 pub use rule::{Rule, Severity};
 pub use rulebook::{Digest, Policy};

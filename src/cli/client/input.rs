@@ -1,0 +1,97 @@
+//! Answers and requests as people hand them in: an argument, a file or stdin.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::call::parse_json;
+use crate::cli::exit::{self, Exit};
+use crate::policy;
+
+const LARGEST_INPUT: u64 = 32 << 20;
+
+#[derive(clap::Args)]
+#[group(id = "answer", multiple = false)]
+pub struct AnswerSource {
+    /// The answer is this text, exactly
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
+    /// The answer is in this file: a JSON payload, or else text
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// Like --file, from standard input
+    #[arg(long)]
+    stdin: bool,
+}
+
+impl AnswerSource {
+    /// The payload as JSON text, in which numbers keep their spelling.
+    pub fn read(&self) -> Result<Option<String>, Exit> {
+        let (name, text) = match (&self.text, &self.file) {
+            (Some(text), _) => return Ok(Some(json!({"content": text}).to_string())),
+            (None, Some(path)) => (format!("{path:?}"), read_file(path)?),
+            (None, None) if self.stdin => ("standard input".into(), read("standard input", Ok(io::stdin()))?),
+            (None, None) => return Ok(None),
+        };
+        match parse_json(text.as_bytes()) {
+            Ok(Value::Object(_) | Value::Array(_)) => Ok(Some(text)),
+            Err(invalid) if opens_like_json(&text) => {
+                Err(rejected(format!("{name}: {} To send it as text, use --text.", sentence(&invalid.message))))
+            }
+            _ => Ok(Some(json!({"content": text.trim()}).to_string())),
+        }
+    }
+
+    pub fn read_value(&self) -> Result<Option<Value>, Exit> {
+        self.read()?.map(|text| parsed("the answer", &text)).transpose()
+    }
+}
+
+/// A payload with a slip in it must not be stored as the reply's text.
+fn opens_like_json(text: &str) -> bool {
+    let text = text.trim_start();
+    let object = text.strip_prefix('[').map_or(text, str::trim_start).strip_prefix('{');
+    object.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'', '“', '”', '‘', '„']))
+}
+
+pub fn json_file(path: &Path) -> Result<Value, Exit> {
+    parsed(&format!("{path:?}"), &read_file(path)?)
+}
+
+pub fn parsed(name: &str, text: &str) -> Result<Value, Exit> {
+    parse_json(text.as_bytes()).map_err(|invalid| rejected(format!("{name}: {}", sentence(&invalid.message))))
+}
+
+fn sentence(message: &str) -> String {
+    let cause = message.find("not valid JSON").and_then(|start| message.get(start..)).unwrap_or(message);
+    format!("{}.", cause.trim_end_matches('.'))
+}
+
+fn read_file(path: &Path) -> Result<String, Exit> {
+    read(&format!("{path:?}"), File::open(path))
+}
+
+fn read(name: &str, source: io::Result<impl Read>) -> Result<String, Exit> {
+    let mut bytes = Vec::new();
+    let length = source.and_then(|source| source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes));
+    if length.map_err(|error| Exit::failed(format!("cannot read {name}: {error}")))? as u64 > LARGEST_INPUT {
+        return Err(rejected(format!("{name} is larger than 32 MiB")));
+    }
+    let text = match str::from_utf8(&bytes) {
+        Ok(text) if !text.contains('\0') => {
+            Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+        }
+        _ => policy::decode(&bytes).ok().filter(|text| !text.contains(char::REPLACEMENT_CHARACTER)),
+    };
+    match text {
+        None => Err(rejected(format!("{name} is neither UTF-8 nor UTF-16 text. Save it as UTF-8."))),
+        Some(text) if text.trim().is_empty() => Err(rejected(format!("{name} is empty"))),
+        Some(text) => Ok(text),
+    }
+}
+
+fn rejected(message: String) -> Exit {
+    Exit::new(exit::REJECTED, message)
+}

@@ -1,0 +1,170 @@
+//! `semula pending`, `show`, `claim` and `answer`
+
+use std::time::{Duration, Instant};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::input::AnswerSource;
+use super::lists::{Extent, List};
+use super::render::{self, Json, pairs, shortened, table};
+use super::{Client, conversation};
+use crate::cli::exit::Done;
+
+const LONGEST_POLL: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  semula pending
+  semula pending --project evals --wait 60 --json")]
+pub struct Pending {
+    /// Include calls that have been answered
+    #[arg(long)]
+    all: bool,
+    /// Only this project's
+    #[arg(long)]
+    project: Option<String>,
+    /// While there are none, wait up to this long for one
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    wait: Option<Duration>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds, such as 30")
+}
+
+impl Pending {
+    pub fn run(self, client: &Client) -> Done {
+        let (status, start) = (self.all.then_some("all"), Instant::now());
+        while let Some(left) = self.wait.and_then(|wait| wait.checked_sub(start.elapsed())) {
+            let wait = left.min(LONGEST_POLL).as_secs_f64();
+            let query = json!({"project": self.project, "status": status, "limit": 1, "wait": wait});
+            if !client.get(&["pending"], &query)?.items("pending").is_empty() {
+                break;
+            }
+        }
+        let list =
+            List { path: &["pending"], field: "pending", query: json!({"project": self.project, "status": status}) };
+        list.show(client, &Extent::ALL, |rows| {
+            table(rows, "No calls are parked.", ["ID", "PROJECT", "PARKED", "STATE", "LAST MESSAGE"], |row| {
+                [
+                    row.text("id"),
+                    row.text("project"),
+                    row.time("created_at"),
+                    state(row),
+                    shortened(row.text("last_message")),
+                ]
+            })
+        })
+    }
+}
+
+fn state(row: &Value) -> String {
+    match row.at("answerer/state").as_str() {
+        _ if row.at("status") == "answered" => "answered".into(),
+        Some("running") => "running".into(),
+        _ if !row.at("claimed_by").is_null() => format!("claimed by {}", shortened(row.text("claimed_by"))),
+        Some("failed") if row.at("answerer/status").is_null() => format!("failed: {}", row.text("answerer/reason")),
+        Some("failed") => format!("failed: {} {}", row.text("answerer/reason"), row.text("answerer/status")),
+        Some(_) => row.text("answerer/state"),
+        None => "waiting".into(),
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  semula show 01K5Z8Q4M7V2X9C3B6N1D0F8GH
+  semula show 01K5Z8Q4M7V2X9C3B6N1D0F8GH --json | jq .shape.skeleton > answer.json")]
+pub struct Show {
+    /// From `semula pending`
+    id: String,
+}
+
+impl Show {
+    pub fn run(self, client: &Client) -> Done {
+        client.show(&client.get(&["pending", &self.id], &Value::Null)?, in_full)
+    }
+}
+
+fn in_full(call: &Value) -> String {
+    let id = call.text("id");
+    let mut facts = vec![
+        ("id", id.clone()),
+        ("project", call.text("project")),
+        ("parked", call.time("created_at")),
+        ("state", state(call)),
+    ];
+    facts.extend(call.at("claimed_until").is_string().then(|| ("claimed until", call.time("claimed_until"))));
+    let skeleton = call.at("shape/skeleton");
+    let mut next = match call.at("entry_id") {
+        Value::Null if *skeleton == json!({"content": ""}) => format!("To answer: semula answer {id} --text '…'\n"),
+        Value::Null => format!(
+            "To answer: semula answer {id} --file F, where F is like\n{}",
+            render::block(&render::json(skeleton))
+        ),
+        _ => {
+            return format!(
+                "{}\n{}\nThe answer: semula entry show {}",
+                pairs(&facts),
+                conversation::request(call.at("request")),
+                call.text("entry_id")
+            );
+        }
+    };
+    if skeleton.at("message").is_null() {
+        for tool in call.items("shape/tools") {
+            next +=
+                &format!("To call {}, give --file a payload like\n    {}\n", tool.text("name"), tool.text("skeleton"));
+        }
+    }
+    format!("{}\n{}\n{next}", pairs(&facts), conversation::request(call.at("request")))
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "A claim keeps other workers and the answerer away until it lapses. Anyone may still answer.
+
+Example:
+  id=$(semula claim --worker ada --lease 600 --json | jq -r '.pending.id // empty')")]
+pub struct Claim {
+    /// Only from this project
+    #[arg(long)]
+    project: Option<String>,
+    /// How long the claim lasts [default: 300]
+    #[arg(long, value_name = "SECONDS")]
+    lease: Option<u32>,
+    /// The name that others see [default: the key's id]
+    #[arg(long, value_name = "NAME")]
+    worker: Option<String>,
+}
+
+impl Claim {
+    pub fn run(self, client: &Client) -> Done {
+        let body = json!({"project": self.project, "lease_seconds": self.lease, "worker": self.worker});
+        client.show(&client.send(Method::POST, &["pending", "claim"], &body)?, |reply| match reply.at("pending") {
+            Value::Null => "No call is free to claim.".into(),
+            call => in_full(call),
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(mut_group("answer", |group| group.required(true)))]
+#[command(after_help = r#"Examples:
+  semula answer 01K5Z8Q4M7V2X9C3B6N1D0F8GH --text 'It ships on Monday.'
+  echo '{"tool_calls": [{"function": {"name": "track", "arguments": {"order": 7}}}]}' |
+    semula answer 01K5Z8Q4M7V2X9C3B6N1D0F8GH --stdin"#)]
+pub struct Answer {
+    /// From `semula pending`
+    id: String,
+    #[command(flatten)]
+    source: AnswerSource,
+}
+
+impl Answer {
+    pub fn run(self, client: &Client) -> Done {
+        let payload = self.source.read()?.unwrap_or_default();
+        let reply = client.send(Method::POST, &["pending", &self.id, "answer"], &payload)?;
+        client.show(&reply, |reply| format!("Answered, and stored as entry {}.", reply.text("entry_id")))
+    }
+}

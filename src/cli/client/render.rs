@@ -1,0 +1,110 @@
+//! Turning a server's JSON into text that is safe to print: a prompt must not drive a terminal or forge a line.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+const WIDEST_CELL: usize = 64;
+
+/// Control characters, line and paragraph separators, and whatever changes the direction of text.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// In JSON's notation, so that JSON stays the same JSON.
+fn escaped(text: &str, kept: &[char]) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            _ if !is_unsafe(c) || kept.contains(&c) => safe.push(c),
+            '\n' => safe.push_str("\\n"),
+            '\r' => safe.push_str("\\r"),
+            '\t' => safe.push_str("\\t"),
+            _ => drop(write!(safe, "\\u{:04x}", u32::from(c))),
+        }
+    }
+    safe
+}
+
+pub fn line(text: &str) -> String {
+    escaped(text, &[])
+}
+
+/// Every line is indented, so none can pass for one of ours.
+pub fn block(text: &str) -> String {
+    escaped(text, &['\n', '\t']).lines().flat_map(|line| ["    ", line, "\n"]).collect()
+}
+
+pub fn json(value: &Value) -> String {
+    escaped(&format!("{value:#}"), &['\n'])
+}
+
+/// Reading a reply by paths such as `error/code`. What is absent reads as null.
+pub trait Json {
+    fn at(&self, path: &str) -> &Value;
+
+    fn items(&self, path: &str) -> &[Value] {
+        self.at(path).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// One escaped line.
+    fn text(&self, path: &str) -> String {
+        match self.at(path) {
+            Value::Null => "-".into(),
+            Value::Bool(yes) => if *yes { "yes" } else { "no" }.into(),
+            Value::String(text) => line(text),
+            other => line(&other.to_string()),
+        }
+    }
+
+    /// A time without its milliseconds.
+    fn time(&self, path: &str) -> String {
+        let time = self.text(path);
+        time.split_once('.').map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"))
+    }
+}
+
+impl Json for Value {
+    fn at(&self, path: &str) -> &Value {
+        path.split('/').try_fold(self, |value, name| value.get(name)).unwrap_or(&Value::Null)
+    }
+}
+
+/// Cells are already escaped. Free text belongs in the last columns, where wide characters disturb nothing.
+pub fn table<const N: usize>(
+    rows: &[Value],
+    when_empty: &str,
+    headings: [&str; N],
+    cells: impl Fn(&Value) -> [String; N],
+) -> String {
+    if rows.is_empty() {
+        return when_empty.into();
+    }
+    let rows: Vec<[String; N]> = [headings.map(str::to_owned)].into_iter().chain(rows.iter().map(cells)).collect();
+    let mut widths = [0; N];
+    for row in &rows {
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+    }
+    let padded = |row: &[String; N]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}", width = width.min(200))).collect();
+        format!("{}\n", cells.join("  ").trim_end())
+    };
+    rows.iter().map(padded).collect()
+}
+
+/// For a cell of free text.
+pub fn shortened(text: String) -> String {
+    if text.chars().nth(WIDEST_CELL).is_none() {
+        text
+    } else {
+        text.chars().take(WIDEST_CELL - 1).chain(['…']).collect()
+    }
+}
+
+/// Names and their escaped values, one pair a line.
+pub fn pairs<S: AsRef<str>>(pairs: &[(S, String)]) -> String {
+    let width = pairs.iter().map(|(name, _)| name.as_ref().len()).max().unwrap_or(0).min(WIDEST_CELL);
+    pairs.iter().map(|(name, value)| format!("{:width$}  {value}\n", name.as_ref())).collect()
+}
