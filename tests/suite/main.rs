@@ -1,7 +1,10 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod dialects;
+mod exactness;
 mod faults;
+mod references;
 mod replay;
 mod run;
 mod samples;

@@ -46,6 +46,25 @@ impl WireError {
 
 impl Dialect {
     pub fn error_body(self, error: &WireError) -> Value {
+        let mut error = error.clone();
+        if let Some((canonical, own)) = error.param.as_deref().and_then(|param| Some((param, self.own_name(param)?))) {
+            error.message = error.message.replacen(canonical, &own, 1);
+            error.param = Some(own);
+        }
         error.body(self == Self::Messages, error.kind(self), error.code)
+    }
+
+    /// Schemas are checked after translation, but the app knows its fields by this API's names.
+    fn own_name(self, param: &str) -> Option<String> {
+        let (tool_schema, output_schema) = match self {
+            Self::Chat => return None,
+            Self::Responses => ("parameters", "text.format.schema"),
+            Self::Messages => ("input_schema", "output_config.format.schema"),
+        };
+        match param.split_once("].function.") {
+            Some((tool, "parameters")) => Some(format!("{tool}].{tool_schema}")),
+            Some((tool, "name")) => Some(format!("{tool}].name")),
+            _ => (param == "response_format.json_schema.schema").then(|| output_schema.to_owned()),
+        }
     }
 }

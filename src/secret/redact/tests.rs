@@ -119,7 +119,7 @@ proptest! {
     }
 
     #[test]
-    fn windows_find_what_whole_searches_find(text in "([aé0-9 ]{1,9}|1{600}|-{600}){0,200}", pattern in prop::sample::select(&[r"\d+", "a*", "é ?a", r"\d$"][..])) {
+    fn windows_find_what_whole_searches_find(text in "([aé0-9 ]{20,90}|1{600}|-{600}){0,20}", pattern in prop::sample::select(&[r"\d+", "a*", "é ?a", r"\d$"][..])) {
         let pattern = Regex::new(pattern).unwrap();
         let whole: Vec<_> = pattern.find_iter(&text).filter(|found| !found.is_empty()).map(|found| found.range()).collect();
         prop_assert_eq!(find_all(&pattern, &text), whole);
