@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use serde_json::Value;
 
 use super::front::App;
-use super::reply;
+use super::{bundle, reply};
 use crate::policy::{Action, Permit, Principal, PrincipalKind};
 use crate::service::{Code, Fields, Payload, Problem, Result, Service};
 use crate::store::Origin;
@@ -24,6 +24,8 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/projects/{id}/runs", post(start_run))
         .route("/projects/{id}/entries", get(list_entries).post(upsert_entry))
         .route("/projects/{id}/test-match", post(test_match))
+        .route("/projects/{id}/export", get(bundle::export))
+        .route("/import", post(bundle::import))
         .route("/entries/{id}", get(get_entry).put(update_entry).delete(delete_entry))
         .route("/entries/{id}/history", get(entry_history))
         .route("/pending", get(list_pending))

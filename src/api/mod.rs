@@ -2,6 +2,7 @@
 
 mod admin;
 mod body;
+mod bundle;
 mod dialect;
 mod front;
 mod held_stream;

@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+use crate::policy::printable;
+
 pub const FAILED: u8 = 1;
 pub const USAGE: u8 = 2;
 pub const NOT_FOUND: u8 = 3;
@@ -43,6 +45,11 @@ impl Exit {
 /// Unlike `print!`, this does not panic when the reader has gone, as under `| head`.
 pub fn print(text: &str) {
     let _ = std::io::stdout().write_all(text.as_bytes());
+}
+
+/// For what is worth knowing and is no failure.
+pub fn tell(notices: impl IntoIterator<Item = impl AsRef<str>>) {
+    notices.into_iter().for_each(|notice| eprint(&format!("semula: note: {}\n", printable(notice.as_ref()))));
 }
 
 pub fn eprint(text: &str) {

@@ -31,7 +31,7 @@ impl Serve {
             (environment, options)
         };
         server::host(settings, async |approved, host| {
-            let mut server = Running::start(&approved, host, None).await?;
+            let mut server = Running::start(&approved, host, None, None).await?;
             let told = server.told_to_stop().await;
             server.end_work().await;
             server.close().await;

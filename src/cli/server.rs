@@ -14,10 +14,10 @@ use tokio::time::timeout;
 use super::check::wants_colour;
 use super::data_dir::DataDir;
 use super::exit::{self, Done, Exit};
-use crate::policy::{self, Approved, Environment, Options};
+use crate::policy::{self, Approved, Environment, Options, printable};
 use crate::runner::{self, Host, Hosting, Runner};
 use crate::secret::log::{self, log};
-use crate::service::{Eval, Problem, Service};
+use crate::service::{Code, Eval, Loaded, Problem, Service, new_key};
 use crate::store::Location;
 use crate::{api, worker};
 
@@ -64,18 +64,29 @@ pub struct Running {
     pub url: String,
     tasks: JoinSet<()>,
     signals: [Signal; 2],
-    _data_dir: DataDir,
+    _data_dir: Option<DataDir>,
 }
 
 impl Running {
-    pub async fn start(approved: &Approved, host: Host, eval: Option<Eval>) -> Result<Self, Exit> {
+    /// A server that starts from `recordings` keeps its database in memory, and has no data directory.
+    pub async fn start(
+        approved: &Approved,
+        host: Host,
+        eval: Option<Eval>,
+        recordings: Option<Loaded>,
+    ) -> Result<Self, Exit> {
         let settings = approved.server();
-        let data_dir = DataDir::open(&settings.data_dir)?;
-        let operator_key = settings.api_key.clone().map_or_else(|| data_dir.operator_key(), Ok)?;
+        let data_dir = recordings.is_none().then(|| DataDir::open(&settings.data_dir)).transpose()?;
+        let operator_key = match &data_dir {
+            Some(data_dir) => settings.api_key.clone().map_or_else(|| data_dir.operator_key(), Ok)?,
+            // A key that nobody has: what an admin changed would not reach the files.
+            None => new_key().map_err(Exit::failed)?,
+        };
         let database;
-        let location = match &settings.database_url {
-            Some(url) => Location::Postgres(url),
-            None => {
+        let location = match (&data_dir, &settings.database_url) {
+            (None, _) => Location::Memory,
+            (_, Some(url)) => Location::Postgres(url),
+            (Some(data_dir), None) => {
                 database = data_dir.database()?;
                 Location::File(&database)
             }
@@ -83,6 +94,9 @@ impl Running {
         let listener = listen(SocketAddr::new(settings.host, settings.port))?;
         let address = listener.local_addr().map_err(Exit::failed)?;
         let service = Service::open(approved, location, &operator_key, eval).await?;
+        if let Some(recordings) = recordings {
+            exit::tell(service.load_recordings(recordings).await?);
+        }
         service.begin_eval().await?;
         let runner = Runner::new(approved, host, vec![operator_key]).map_err(Exit::failed)?;
         let catch = |kind| signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")));
@@ -90,7 +104,7 @@ impl Running {
         // Caught, so that a limit on file size is an error like a full disk, not the end of the server.
         drop(catch(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?);
         let url = format!("http://{}", reachable(address));
-        data_dir.note_address(&url)?;
+        data_dir.iter().try_for_each(|data_dir| data_dir.note_address(&url))?;
 
         let is_open = settings.host.is_loopback() && settings.api_key.is_none() && !settings.hosted;
         let slots = approved.answerer().map_or(0, |answerer| answerer.concurrency() as u64);
@@ -130,7 +144,11 @@ impl Running {
 
 impl From<Problem> for Exit {
     fn from(problem: Problem) -> Self {
-        Self::failed(problem.message)
+        match problem.code {
+            Code::NOT_FOUND => Self::new(exit::NOT_FOUND, problem.message),
+            Code::INVALID_BUNDLE => Self::new(exit::REJECTED, printable(&problem.message)),
+            _ => Self::failed(problem.message),
+        }
     }
 }
 

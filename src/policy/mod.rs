@@ -48,6 +48,8 @@ pub struct Options {
     pub deny_warnings: bool,
     /// `--check` without `--allow-unconfigured`.
     pub require_answerer: bool,
+    /// `run --recordings`, which uses no data directory and no database.
+    pub in_memory: bool,
 }
 
 pub struct Verdict {
@@ -80,7 +82,7 @@ pub fn evaluate_with(env: &Environment, options: &Options, site_policies: &[&[u8
 fn judge(policy: &Policy, facts: Facts, env: &Environment, options: &Options) -> Verdict {
     let mut reader = Reader::new(env, policy, facts);
     reader.note_unknown_names();
-    let server = server::read(&mut reader);
+    let server = server::read(&mut reader, options.in_memory);
     let answerer = answerer::read(&mut reader, options.require_answerer);
     let report = Report::new(policy, &reader.facts, env, reader.shown, options.deny_warnings);
     let approved = server.filter(|_| report.ok()).map(|server| Approved {

@@ -22,7 +22,7 @@ const LEVELS: [(&str, Level); 7] = [
 ];
 
 /// Reads every setting before it gives up on any, so that all findings come at once.
-pub fn read(reader: &mut Reader) -> Option<ServerSettings> {
+pub fn read(reader: &mut Reader, in_memory: bool) -> Option<ServerSettings> {
     let host = reader.parsed("SEMULA_HOST", address);
     let port = reader.parsed("SEMULA_PORT", |text| text.parse().ok());
     let hosted = reader.parsed("SEMULA_HOSTED", boolean);
@@ -35,8 +35,8 @@ pub fn read(reader: &mut Reader) -> Option<ServerSettings> {
     }
 
     let api_key = api_key(reader);
-    let data_dir = data_dir(reader);
-    let database_url = database_url(reader);
+    let (data_dir, database_url) =
+        if in_memory { (Some(PathBuf::new()), None) } else { (data_dir(reader), database_url(reader)) };
     let mode = reader.parsed("SEMULA_MODE", word(&[("record", Mode::Record), ("replay", Mode::Replay)]));
     let record_timeout = reader.parsed("SEMULA_RECORD_TIMEOUT", seconds);
     if let Some(seconds) = record_timeout {

@@ -1,4 +1,4 @@
-//! What every write of an entry goes through: its history and the quotas.
+//! What every write of an entry goes through: its history, the quotas, and the files of `--recordings`.
 
 use super::{Code, Problem, Result, Service};
 use crate::call::Time;
@@ -22,7 +22,8 @@ impl Service {
         tx.insert_entries(&[(entry, probes)]).await?;
         tx.add_revisions(&[(entry.recording.id, revision(who, entry, "created".into(), false))]).await?;
         self.check_entry_quota(tx, &entry.project).await?;
-        self.check_byte_quota(tx, &entry.project).await
+        self.check_byte_quota(tx, &entry.project).await?;
+        self.write_to_recordings(entry).await
     }
 
     pub(super) async fn save_edit(&self, tx: &mut Tx, who: &Principal, entry: &mut Entry, edit: Edit) -> Result<()> {
@@ -33,7 +34,7 @@ impl Service {
         if edit.changes_answers {
             self.check_byte_quota(tx, &entry.project).await?;
         }
-        Ok(())
+        self.write_to_recordings(entry).await
     }
 
     /// Releases the parked calls that a recording has come to answer.

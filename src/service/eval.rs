@@ -1,13 +1,13 @@
 //! What `semula run` lays over one project, in memory only, and the tally that it reports.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use super::project::{no_such_project, stored_settings};
 use super::tokens::{KeyHash, built_in};
-use super::{Result, RunEnd, Service, Settings, lock};
+use super::{Recordings, Result, RunEnd, Service, Settings, lock};
 use crate::call::{AnswerRef, Served};
 use crate::policy::{Mode, Principal, PrincipalKind, Role, action};
 use crate::runner::Reason;
@@ -28,6 +28,7 @@ pub struct Overrides {
 pub struct Eval {
     pub(super) overrides: Overrides,
     pub(super) token: KeyHash,
+    pub(super) recordings: Option<Arc<Recordings>>,
     seen: Mutex<Seen>,
 }
 
@@ -55,8 +56,8 @@ pub struct Tally {
 }
 
 impl Eval {
-    pub fn new(overrides: Overrides, token: &Secret) -> Self {
-        Self { overrides, token: KeyHash::of(token), seen: Mutex::default() }
+    pub fn new(overrides: Overrides, token: &Secret, recordings: Option<Recordings>) -> Self {
+        Self { overrides, token: KeyHash::of(token), recordings: recordings.map(Arc::new), seen: Mutex::default() }
     }
 
     pub(super) fn apply_to(&self, settings: &mut Settings) {
@@ -83,7 +84,7 @@ impl Eval {
 }
 
 /// Whoever starts `semula run` chose the server's settings, and so is its operator.
-fn operator() -> Principal {
+pub(super) fn operator() -> Principal {
     built_in(PrincipalKind::Run, Role::Operator, None)
 }
 

@@ -1,6 +1,7 @@
 //! Permit, validate, store, audit. REST, MCP and the worker all come through here, each with a [`Permit`].
 
 mod answer;
+mod bundle;
 mod cache;
 mod entries;
 mod entry_writes;
@@ -31,6 +32,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 pub use answer::Payload;
+pub use bundle::{Directory, Loaded, Recordings, parse_bundle_text};
 pub use eval::{Eval, Overrides, Tally};
 pub use fields::Fields;
 pub use held::Held;

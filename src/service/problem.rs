@@ -31,6 +31,7 @@ impl Code {
     pub const REQUEST_TIMEOUT: Self = Self(408, "request_timeout");
     pub const ALREADY_ANSWERED: Self = Self(409, "already_answered");
     pub const ENTRY_EXISTS: Self = Self(409, "entry_exists");
+    pub const ENTRY_IN_OTHER_PROJECT: Self = Self(409, "entry_in_other_project");
     pub const ENTRY_PINNED: Self = Self(409, "entry_pinned");
     pub const PROJECT_EXISTS: Self = Self(409, "project_exists");
     pub const PROJECT_PROTECTED: Self = Self(409, "project_protected");
@@ -38,12 +39,14 @@ impl Code {
     pub const REQUEST_TOO_LARGE: Self = Self(413, "request_too_large");
     pub const ANSWERER_NOT_CONFIGURED: Self = Self(422, "answerer_not_configured");
     pub const INVALID_ANSWER: Self = Self(422, "invalid_answer");
+    pub const INVALID_BUNDLE: Self = Self(422, "invalid_bundle");
     pub const INVALID_SETTINGS: Self = Self(422, "invalid_settings");
     pub const ANSWERER_FAILED: Self = Self(424, "semula_answerer_failed");
     pub const MISS_CEILING: Self = Self(424, "semula_miss_ceiling");
     pub const NO_MATCH: Self = Self(424, "semula_no_match");
     pub const TOO_MANY_PARKED: Self = Self(429, "too_many_parked");
     pub const INTERNAL: Self = Self(500, "internal_error");
+    pub const RECORDINGS_UNAVAILABLE: Self = Self(500, "recordings_unavailable");
     pub const SERVER_BUSY: Self = Self(503, "server_busy");
     pub const SHUTTING_DOWN: Self = Self(503, "semula_shutting_down");
     pub const STORAGE_UNAVAILABLE: Self = Self(503, "storage_unavailable");

@@ -15,6 +15,8 @@ pub enum Audited {
     ProjectConfigured { changed: Vec<&'static str> },
     AnswererSwitched { enabled: bool },
     RunStarted,
+    Exported,
+    Imported { created: u64, updated: u64, forced: bool },
     PendingAnswered { pending: Id, entry: Id },
     EntryCreated(Id),
     EntryUpdated { entry: Id, version: i64, pinned: bool, forced: bool },
@@ -32,6 +34,10 @@ impl Audited {
             Self::ProjectConfigured { changed } => ("project.update", None, json!({"changed": changed})),
             Self::AnswererSwitched { enabled } => ("project.answerer", None, json!({"enabled": enabled})),
             Self::RunStarted => ("project.run", None, json!({})),
+            Self::Exported => ("project.export", None, json!({})),
+            Self::Imported { created, updated, forced } => {
+                ("project.import", None, json!({"created": created, "updated": updated, "forced": forced}))
+            }
             Self::PendingAnswered { pending, entry } => ("pending.answer", Some(pending), json!({"entry_id": entry})),
             Self::EntryCreated(entry) => ("entry.create", Some(entry), json!({})),
             Self::EntryUpdated { entry, version, pinned, forced } => {

@@ -75,9 +75,9 @@ pub struct EntryFilter {
     pub never_hit: Option<bool>,
 }
 
-const RECORDING: &str = "e.id, e.match_key, e.pinned, e.selection, e.responses";
-const REST: &str = "e.project, e.origin, e.version, e.created_at, e.updated_at, h.hit_count, e.request";
-const TABLES: &str = "entries e JOIN hits h ON h.entry_id = e.id";
+pub(super) const RECORDING: &str = "e.id, e.match_key, e.pinned, e.selection, e.responses";
+pub(super) const REST: &str = "e.project, e.origin, e.version, e.created_at, e.updated_at, h.hit_count, e.request";
+pub(super) const TABLES: &str = "entries e JOIN hits h ON h.entry_id = e.id";
 
 fn read_recording(row: &mut Row) -> Result<Recording> {
     Ok(Recording {
@@ -89,7 +89,7 @@ fn read_recording(row: &mut Row) -> Result<Recording> {
     })
 }
 
-fn read_entry(row: &mut Row) -> Result<Entry> {
+pub(super) fn read_entry(row: &mut Row) -> Result<Entry> {
     Ok(Entry {
         recording: read_recording(row)?,
         project: row.column()?,

@@ -1,7 +1,9 @@
 //! All SQL. One set of statements serves SQLite and PostgreSQL. Reads are methods of [`Db`], writes of [`Tx`].
 //! Never ask for a second connection while holding one: a database in memory has only one.
 
+mod aliases;
 mod audit;
+mod bulk;
 mod calls;
 mod connection;
 mod entries;
@@ -25,7 +27,9 @@ use secrecy::ExposeSecret;
 use sqlx::AnyConnection;
 use sqlx::any::AnyConnectOptions;
 
+pub use aliases::Alias;
 pub use audit::{AuditEvent, AuditFilter, Audited};
+pub use bulk::IDS_PER_LOOKUP;
 pub use calls::{CALLS_KEPT, CallFilter, CallOutcome, LoggedCall};
 pub use connection::Db;
 use connection::Pool;

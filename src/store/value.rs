@@ -131,6 +131,12 @@ pub fn placeholders(first: usize, count: usize) -> String {
     (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
 
+/// What goes inside `IN (…)`, with its parameters. The list is never empty, which PostgreSQL would refuse.
+pub fn one_of(ids: &[Id]) -> (String, Vec<Param>) {
+    let list = if ids.is_empty() { "NULL".into() } else { placeholders(1, ids.len()) };
+    (list, ids.iter().map(Id::param).collect())
+}
+
 /// A `WHERE` clause from optional filters. Only literals become SQL; values are always parameters.
 #[derive(Default)]
 pub struct Filter {

@@ -9,6 +9,7 @@ mod summary;
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::mpsc;
 
@@ -40,12 +41,15 @@ enum RunMode {
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula run --samples 3 -- python eval.py
-  semula run --mode strict -- pytest"#)]
+  semula run --recordings recordings --mode strict -- pytest"#)]
 pub struct Run {
     /// [default: record if an answerer is configured, else replay]
     #[arg(long, value_enum)]
     mode: Option<RunMode>,
-    /// The project that holds the recordings; created if need be [default: default]
+    /// Keep the recordings as files in this directory, for git, instead of in the data directory
+    #[arg(long, value_name = "DIR")]
+    recordings: Option<PathBuf>,
+    /// The project that holds the recordings; created if need be [default: that of --recordings, else default]
     #[arg(long, value_parser = |id: &str| ProjectId::parse(id).ok_or(ProjectId::RULE))]
     project: Option<ProjectId>,
     /// Independent answers per request, for evals with epochs [default: the project's setting]

@@ -14,9 +14,9 @@ use tokio::io::AsyncReadExt;
 use super::{Event, Run, RunMode};
 use crate::cli::exit::{self, Done, Exit};
 use crate::cli::server::{self, Running};
-use crate::policy::Mode;
+use crate::policy::{Mode, Options};
 use crate::runner;
-use crate::service::{Eval, Overrides, Tally, new_key};
+use crate::service::{Eval, Loaded, Overrides, Recordings, Tally, new_key};
 use crate::store::ProjectId;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
@@ -76,7 +76,7 @@ pub fn serve(run: &Run) -> Done {
         if environment.plain("SEMULA_LOG").is_none() {
             environment.set("SEMULA_LOG", "warn");
         }
-        (environment, options)
+        (environment, Options { in_memory: run.recordings.is_some(), ..options })
     };
     server::host(settings, async |approved, host| {
         let has_answerer = approved.answerer().is_some();
@@ -84,7 +84,13 @@ pub fn serve(run: &Run) -> Done {
         if run.rerecord && !records {
             return Err(Exit::new(exit::USAGE, "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND"));
         }
-        let project = run.project.clone().unwrap_or_default();
+        let (recordings, loaded) = match &run.recordings {
+            Some(dir) if records => Some(Recordings::open(dir, run.project.as_ref())?).unzip(),
+            Some(dir) => (None, Some(Loaded::read(dir, run.project.as_ref())?)),
+            None => (None, None),
+        };
+        let project =
+            loaded.as_ref().map(|loaded| &loaded.project).or(run.project.as_ref()).cloned().unwrap_or_default();
         let overrides = Overrides {
             project: project.clone(),
             mode: if records { Mode::Record } else { Mode::Replay },
@@ -94,7 +100,8 @@ pub fn serve(run: &Run) -> Done {
             rerecord: run.rerecord,
         };
         let token = new_key().map_err(Exit::failed)?;
-        let mut server = Running::start(&approved, host, Some(Eval::new(overrides, &token))).await?;
+        let mut server =
+            Running::start(&approved, host, Some(Eval::new(overrides, &token, recordings)), loaded).await?;
         let (service, url) = (server.service.clone(), server.url.clone());
         report(&Report::Ready(Ready { url, project, token: token.expose_secret().into(), has_answerer }));
 

@@ -37,6 +37,7 @@ CREATE TABLE aliases (
     request TEXT NOT NULL
 );
 CREATE INDEX aliases_by_key ON aliases (project, match_key, created_at, id);
+CREATE INDEX aliases_by_project ON aliases (project, id);
 CREATE INDEX aliases_by_entry ON aliases (entry_id);
 
 -- Near requests have probes that sort next to each other.

@@ -1,0 +1,245 @@
+//! The `semula/1` format, which every later release must read. It holds no key, and nothing that a replay changes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use crate::call::fields::{Field, Fields};
+use crate::call::{Id, Invalid, Request, Time, chat, judge_payload, quoted};
+use crate::secret::redact::Redactor;
+use crate::service::fields::is_label;
+use crate::service::{Code, Problem, Result};
+use crate::store::{Alias, Entry, ProjectId, Responses, Selection};
+
+type Checked<T> = std::result::Result<T, Invalid>;
+
+pub const FORMAT: &str = "semula/1";
+pub const MANIFEST: &str = "semula.json";
+
+/// What every JSON reader holds exactly.
+const HIGHEST_VERSION: i64 = (1 << 53) - 1;
+const SELECTIONS: [(&str, Selection); 3] =
+    [("first", Selection::First), ("sequence", Selection::Sequence), ("cycle", Selection::Cycle)];
+/// Shown by the API, and the server's own business.
+const DERIVED: [&str; 5] = ["project", "origin", "hit_count", "last_message", "preview"];
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Entries,
+    Aliases,
+}
+
+impl Kind {
+    pub const BOTH: [Self; 2] = [Self::Entries, Self::Aliases];
+
+    /// Of the list over HTTP, and of the folder on disk.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Entries => "entries",
+            Self::Aliases => "aliases",
+        }
+    }
+}
+
+/// Where an entry or an alias stands in its bundle.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub kind: Kind,
+    pub index: usize,
+    pub id: Id,
+}
+
+impl Place {
+    pub fn file(self) -> String {
+        format!("{}/{}.json", self.kind.name(), self.id)
+    }
+
+    pub fn refuse(self, invalid: Invalid) -> Problem {
+        let problem = Problem::invalid(Code::INVALID_BUNDLE, invalid);
+        in_file(&self.file(), problem.within(&format!("{}[{}]", self.kind.name(), self.index)))
+    }
+}
+
+pub fn in_file(file: &str, problem: Problem) -> Problem {
+    Problem { code: Code::INVALID_BUNDLE, message: format!("{file}: {}", problem.message), ..problem }
+}
+
+pub struct Manifest {
+    pub id: ProjectId,
+    pub name: Option<String>,
+    pub settings: Map<String, Value>,
+}
+
+/// An entry or an alias of which only the id has been read.
+pub struct Item {
+    pub place: Place,
+    fields: Fields,
+}
+
+pub struct Bundle {
+    pub manifest: Manifest,
+    pub entries: Vec<Item>,
+    pub aliases: Vec<Item>,
+}
+
+pub struct BundledEntry {
+    pub request: Request,
+    pub responses: Responses,
+    pub pinned: bool,
+    pub selection: Selection,
+    pub version: i64,
+    pub created_at: Option<Time>,
+    pub updated_at: Option<Time>,
+}
+
+pub struct BundledAlias {
+    pub entry: Id,
+    pub request: Request,
+    pub created_at: Option<Time>,
+}
+
+impl Bundle {
+    pub fn read(bundle: Value) -> Result<Self> {
+        let refuse = |invalid| Problem::invalid(Code::INVALID_BUNDLE, invalid);
+        let in_manifest = |invalid| in_file(MANIFEST, refuse(invalid));
+        let bundle = Field { value: bundle, path: "bundle".into() };
+        let mut fields = bundle.object().map_err(refuse)?;
+        fields.path.clear();
+        let manifest = manifest(&mut fields).map_err(in_manifest)?;
+        let [entries, aliases] = Kind::BOTH.map(|kind| items(&mut fields, kind).map_err(refuse));
+        fields.finish().map_err(in_manifest)?;
+        Ok(Self { manifest, entries: entries?, aliases: aliases? })
+    }
+}
+
+pub fn manifest(fields: &mut Fields) -> Checked<Manifest> {
+    let format = fields.need_text("format")?;
+    if format != FORMAT {
+        let problem = format!("is {}, and this release reads only {FORMAT:?}", quoted(&format));
+        return Err(fields.invalid("format", problem));
+    }
+    let mut project = fields.need("project")?.object()?;
+    let id = ProjectId::parse(&project.need_text("id")?);
+    let id = id.ok_or_else(|| project.invalid("id", format_args!("is not valid: {}", ProjectId::RULE)))?;
+    let name = project.text("name")?;
+    if !name.as_deref().is_none_or(is_label) {
+        return Err(project.invalid("name", "must be text of 1 to 200 characters, with no control characters"));
+    }
+    let settings = match project.take("settings") {
+        None => Map::new(),
+        Some(Field { value: Value::Object(settings), .. }) => settings,
+        Some(other) => return Err(other.expected("an object")),
+    };
+    project.finish().map(|()| Manifest { id, name, settings })
+}
+
+fn items(bundle: &mut Fields, kind: Kind) -> Checked<Vec<Item>> {
+    let mut seen = HashSet::new();
+    bundle.list(kind.name(), |item| {
+        let mut fields = item.object()?;
+        let place = Place { kind, index: seen.len(), id: id(&mut fields, "id")? };
+        if !seen.insert(place.id) {
+            return Err(fields.invalid("id", format_args!("is {}, which the bundle has already", place.id)));
+        }
+        // From here on, errors name the file.
+        fields.path.clear();
+        Ok(Item { place, fields })
+    })
+}
+
+impl Item {
+    /// Redacts the request, and judges each answer as if it had just been given.
+    pub fn entry(self, redactor: &Redactor) -> Result<BundledEntry> {
+        entry(self.fields, redactor).map_err(|invalid| self.place.refuse(invalid))
+    }
+
+    pub fn alias(self, redactor: &Redactor) -> Result<BundledAlias> {
+        alias(self.fields, redactor).map_err(|invalid| self.place.refuse(invalid))
+    }
+}
+
+fn entry(mut fields: Fields, redactor: &Redactor) -> Checked<BundledEntry> {
+    let request = request(&mut fields, redactor)?;
+    let version = fields.take("version").map_or(Ok(1), Field::count).ok().and_then(|number| number.try_into().ok());
+    let version = version.filter(|version| (1..=HIGHEST_VERSION).contains(version));
+    let entry = BundledEntry {
+        responses: responses(&request, fields.need("responses")?)?,
+        request,
+        pinned: fields.flag("pinned")?,
+        selection: fields.take("selection").map_or(Ok(Selection::First), |given| given.one_of(&SELECTIONS))?,
+        version: version.ok_or_else(|| fields.invalid("version", "must be a whole number from 1 to below 2^53"))?,
+        created_at: time(&mut fields, "created_at")?,
+        updated_at: time(&mut fields, "updated_at")?,
+    };
+    fields.ignore(&DERIVED);
+    fields.finish().map(|()| entry)
+}
+
+fn alias(mut fields: Fields, redactor: &Redactor) -> Checked<BundledAlias> {
+    let (entry, request) = (id(&mut fields, "entry_id")?, request(&mut fields, redactor)?);
+    let created_at = time(&mut fields, "created_at")?;
+    fields.finish().map(|()| BundledAlias { entry, request, created_at })
+}
+
+fn request(fields: &mut Fields, redactor: &Redactor) -> Checked<Request> {
+    let mut request = chat::request(fields.need("request")?.object()?)?;
+    request.redact(redactor);
+    Ok(request)
+}
+
+fn responses(request: &Request, list: Field) -> Checked<Responses> {
+    let mut responses = Responses::default();
+    for item in list.items()? {
+        let mut fields = item.object()?;
+        let least = responses.next_sample();
+        let given = fields.take("sample").map(Field::count).transpose()?;
+        let sample = given.map_or(least, |number| number.try_into().unwrap_or(u32::MAX));
+        if !(least..Responses::MOST).contains(&sample) {
+            let problem = format!("must be above the one before it, and below {}", Responses::MOST);
+            return Err(fields.invalid("sample", problem));
+        }
+        let Field { value, path } = fields.into();
+        let answer = judge_payload(request, value).map_err(|invalid| Invalid {
+            message: format!("`{path}` is not a valid answer. {}", invalid.message),
+            param: if invalid.param.is_empty() { path } else { format!("{path}.{}", invalid.param) },
+        })?;
+        responses.set(sample, Arc::new(answer));
+    }
+    match responses.next_sample() {
+        0 => Err(Invalid::at("responses", "must hold at least one answer")),
+        _ => Ok(responses),
+    }
+}
+
+fn id(fields: &mut Fields, name: &str) -> Checked<Id> {
+    let id = Id::parse(&fields.need_text(name)?);
+    id.ok_or_else(|| fields.invalid(name, "must be a ULID, such as 01K00000000000000000000001"))
+}
+
+fn time(fields: &mut Fields, name: &str) -> Checked<Option<Time>> {
+    let wrong = fields.invalid(name, "must be a time with its zone, such as 2027-01-05T09:00:00Z");
+    fields.text(name)?.map(|text| Time::parse(&text).ok_or(wrong)).transpose()
+}
+
+pub fn manifest_json(id: &ProjectId, name: &str, settings: Map<String, Value>) -> Value {
+    json!({"format": FORMAT, "project": {"id": id, "name": name, "settings": settings}})
+}
+
+/// `request` is the entry's, as it may be shown.
+pub fn entry_json(entry: &Entry, request: &Request) -> Value {
+    json!({
+        "id": entry.recording.id,
+        "version": entry.version,
+        "pinned": entry.recording.pinned,
+        "selection": entry.recording.selection,
+        "created_at": entry.created_at,
+        "updated_at": entry.updated_at,
+        "request": request,
+        "responses": entry.recording.responses,
+    })
+}
+
+pub fn alias_json(alias: &Alias, request: &Request) -> Value {
+    json!({"id": alias.id, "entry_id": alias.entry, "created_at": alias.created_at, "request": request})
+}

@@ -1,0 +1,67 @@
+//! Which settings travel with a bundle. Those that decide what a server spends, runs or reveals never do.
+
+use serde_json::{Map, Value};
+
+use super::format::{MANIFEST, in_file};
+use crate::call::{Scrub, quoted};
+use crate::service::{Result, Settings};
+
+/// A setting that is added later stays at home until it is listed here.
+const PORTABLE: [&str; 9] = [
+    "include_params",
+    "legacy_match",
+    "models",
+    "record_timeout",
+    "redact_patterns",
+    "samples",
+    "scrub",
+    "scrub_patterns",
+    "tail_n",
+];
+const MOST_NAMED: usize = 20;
+
+const FROM_PYTHON: &str = "The bundle's settings have no `scrub`, so it is from the Python semula and asks for that \
+                           tool's looser matching: all four scrubs, and `legacy_match`.";
+
+pub fn exported(settings: &Settings) -> Map<String, Value> {
+    let mut fields = settings.to_map();
+    fields.retain(|name, _| PORTABLE.contains(&name.as_str()));
+    fields
+}
+
+/// The settings that a bundle asks for, known to compile.
+pub fn read(mut given: Map<String, Value>, notices: &mut Vec<String>) -> Result<Settings> {
+    let mut base = Settings::default();
+    if !given.contains_key("scrub") {
+        base = Settings { scrub: Scrub::ALL.into(), include_params: Vec::new(), legacy_match: true, ..base };
+        given.retain(|_, value| !value.is_null());
+        notices.push(FROM_PYTHON.into());
+    }
+    let mut skipped: Vec<_> = given.keys().filter(|name| !PORTABLE.contains(&name.as_str())).collect();
+    if !skipped.is_empty() {
+        skipped.sort_unstable();
+        let names = listed(skipped.iter().map(|name| quoted(name)));
+        notices.push(format!("Skipped settings that a bundle cannot set: {names}."));
+    }
+    given.retain(|name, _| PORTABLE.contains(&name.as_str()));
+    let settings = base.merged(&given).and_then(|settings| settings.compile().map(|_| settings));
+    settings.map_err(|problem| in_file(MANIFEST, problem.within("project")))
+}
+
+/// What a project with these settings has after it took a bundle's. It loses no redaction pattern of its own.
+pub fn taken(own: &Settings, bundled: &Settings) -> Result<Settings> {
+    let mut settings = own.merged(&exported(bundled))?;
+    let kept = own.redact_patterns.iter().filter(|pattern| !bundled.redact_patterns.contains(pattern));
+    settings.redact_patterns.extend(kept.cloned());
+    Ok(settings)
+}
+
+pub fn differences(own: &Settings, bundled: &Settings) -> Vec<&'static str> {
+    own.differences(bundled).into_iter().filter(|name| PORTABLE.contains(name)).collect()
+}
+
+pub fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
+    let shown = names.take(MOST_NAMED).collect::<Vec<_>>().join(", ");
+    more.map(|more| format!("{shown} and {more} more")).unwrap_or(shown)
+}
