@@ -61,7 +61,8 @@ impl Service {
         let before = fields.optional("before_id", "the id of an audit event")?;
         let page = fields.page()?;
         fields.finish()?;
-        let filter = AuditFilter { project: project.as_ref(), action: action.as_deref(), before };
+        let since_creation = permit.principal().project.is_some();
+        let filter = AuditFilter { project: project.as_ref(), since_creation, action: action.as_deref(), before };
         Ok(json!({"events": self.store.read().await?.audit_events(filter, page).await?}))
     }
 

@@ -64,17 +64,19 @@ pub struct AuditEvent {
 
 pub struct AuditFilter<'a> {
     pub project: Option<&'a ProjectId>,
+    /// A project's id can be used again, and its new tenant must not see the old one's events.
+    pub since_creation: bool,
     pub action: Option<&'a str>,
     pub before: Option<Id>,
 }
 
 impl Db {
     pub async fn audit_events(&mut self, filter: AuditFilter<'_>, page: Page) -> Result<Vec<AuditEvent>> {
-        // A project's id can be used again, and its new owner must not see the old one's events.
-        let since_creation = "project = ? AND seq >= \
-                              (SELECT COALESCE(MAX(seq), 0) FROM audit WHERE project = ? AND action = 'project.create')";
+        let since_creation =
+            "seq >= (SELECT COALESCE(MAX(seq), 0) FROM audit WHERE project = ? AND action = 'project.create')";
         let (rest, params) = Filter::default()
-            .and(since_creation, filter.project)
+            .and("project = ?", filter.project)
+            .and(since_creation, filter.project.filter(|_| filter.since_creation))
             .and("action = ?", filter.action)
             .and("seq < (SELECT seq FROM audit WHERE id = ?)", filter.before)
             .paged("seq DESC", page);
