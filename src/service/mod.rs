@@ -9,6 +9,7 @@ mod eval;
 mod fields;
 mod held;
 mod journal;
+mod long_poll;
 mod metrics;
 mod nearest;
 mod park;

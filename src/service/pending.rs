@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep_until};
 
 use super::fields::must_be;
+use super::long_poll::LongPoll;
 use super::{Code, Fields, Problem, Project, Result, Service, after, off_thread};
 use crate::call::{Id, Request, Time};
 use crate::policy::{Action, Permit, action};
 use crate::runner::Failure;
 use crate::store::{Claimant, Pending, Status};
 
-const LONGEST_WAIT_SECONDS: f64 = 60.0;
 const DEFAULT_LEASE_SECONDS: u32 = 300;
 const LONGEST_LEASE_SECONDS: u32 = 86_400;
 
@@ -76,22 +75,14 @@ impl Service {
             Some("all") => None,
             Some(_) => return Err(must_be("status", expected)),
         };
-        let expected = "a number of seconds from 0 to 60";
-        let wait = fields.optional::<f64>("wait", expected)?.unwrap_or(0.0).min(LONGEST_WAIT_SECONDS);
-        let deadline = Instant::now() + Duration::try_from_secs_f64(wait).map_err(|_| must_be("wait", expected))?;
+        let mut poll = LongPoll::new(self, permit.principal(), &mut fields)?;
         let page = fields.page()?;
         fields.finish()?;
 
-        let mut work = self.live.wakeups.work();
         let rows = loop {
             let rows = self.store.read().await?.pending_rows(project.as_ref(), status, page).await?;
-            if !rows.is_empty() || Instant::now() >= deadline {
+            if !rows.is_empty() || !poll.look_again(None).await? {
                 break rows;
-            }
-            tokio::select! {
-                _ = work.changed() => {}
-                () = sleep_until(deadline) => {}
-                () = self.stopping() => break rows,
             }
         };
         let total = self.store.read().await?.count_pending(project.as_ref(), status).await?;
@@ -133,6 +124,7 @@ impl Service {
         let project = self.existing_scope(&permit, fields.project()?).await?;
         let lease = fields.number("lease_seconds", 1, LONGEST_LEASE_SECONDS)?.unwrap_or(DEFAULT_LEASE_SECONDS);
         let name = fields.label("worker")?.unwrap_or_else(|| permit.principal().id.clone());
+        let mut poll = LongPoll::new(self, permit.principal(), &mut fields)?;
         fields.finish()?;
         if name == "answerer" {
             return Err(must_be("worker", "another name: `answerer` is the server's own"));
@@ -140,11 +132,18 @@ impl Service {
         // A claim shows the call.
         self.permit::<action::ReadPending>(permit.principal())?;
 
-        let mut tx = self.store.write_unsynced().await?;
-        let until = after(Duration::from_secs(lease.into()));
-        let claimed = tx.claim(Claimant::Worker { name: &name, project: project.as_ref() }, Time::now(), until).await?;
-        tx.commit().await?;
-        let Some(pending) = claimed else { return Ok(json!({"pending": null})) };
+        let (pending, until) = loop {
+            let mut tx = self.store.write_unsynced().await?;
+            let (now, until) = (Time::now(), after(Duration::from_secs(lease.into())));
+            let claimed = tx.claim(Claimant::Worker { name: &name, project: project.as_ref() }, now, until).await?;
+            let lapse = if claimed.is_none() { tx.next_claim_to_lapse(now).await? } else { None };
+            tx.commit().await?;
+            match claimed {
+                Some(pending) => break (pending, until),
+                None if poll.look_again(lapse).await? => {}
+                None => return Ok(json!({"pending": null})),
+            }
+        };
         let claim = json!({"claim": {"worker": name, "expires_at": until, "lease_seconds": lease}});
         Ok(json!({"pending": extended(self.pending_in_full(&permit, pending.id).await?, claim)}))
     }

@@ -49,6 +49,18 @@ pub fn built_in(kind: PrincipalKind, role: Role, project: Option<&ProjectId>) ->
     Principal { kind, id: kind.as_str().into(), role, project: project.map(ProjectId::to_string) }
 }
 
+fn valid(token: Option<&Token>) -> Result<&Token> {
+    let refusal = match token {
+        None => "This key is neither the operator key nor a token of this server.",
+        Some(Token { revoked_at: Some(_), .. }) => "This token was revoked. Ask the operator for a new one.",
+        Some(Token { expires_at: Some(end), .. }) if *end <= Time::now() => {
+            "This token has expired. Ask the operator for a new one."
+        }
+        Some(token) => return Ok(token),
+    };
+    Err(Problem::new(Code::INVALID_API_KEY, refusal))
+}
+
 impl Service {
     pub async fn authenticate(&self, key: &[u8]) -> Result<Principal> {
         let hash = KeyHash::of_bytes(key);
@@ -58,20 +70,15 @@ impl Service {
         if let Some(eval) = self.eval.as_ref().filter(|eval| hash.is(&eval.token)) {
             return Ok(built_in(PrincipalKind::Run, Role::Record, Some(&eval.overrides.project)));
         }
-        let refused = |message| Err(Problem::new(Code::INVALID_API_KEY, message));
         let token = if looks_like_ours(key) { self.token(&hash).await? } else { None };
-        match token.as_deref() {
-            None => refused("This key is neither the operator key nor a token of this server."),
-            Some(Token { revoked_at: Some(_), .. }) => {
-                refused("This token was revoked. Ask the operator for a new one.")
-            }
-            Some(Token { expires_at: Some(end), .. }) if *end <= Time::now() => {
-                refused("This token has expired. Ask the operator for a new one.")
-            }
-            Some(Token { id, scope, project, .. }) => {
-                Ok(Principal { id: id.to_string(), ..built_in(PrincipalKind::Token, *scope, project.as_ref()) })
-            }
-        }
+        let Token { id, scope, project, .. } = valid(token.as_deref())?;
+        Ok(Principal { id: id.to_string(), ..built_in(PrincipalKind::Token, *scope, project.as_ref()) })
+    }
+
+    /// For a request that has waited since it was authenticated.
+    pub(super) async fn check_still_valid(&self, who: &Principal) -> Result<()> {
+        let Some(id) = Id::parse(&who.id).filter(|_| who.kind == PrincipalKind::Token) else { return Ok(()) };
+        valid(self.store.read().await?.token_by_id(id).await?.as_ref()).map(drop)
     }
 
     async fn token(&self, KeyHash(sha256): &KeyHash) -> Result<Option<Arc<Token>>> {

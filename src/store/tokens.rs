@@ -43,6 +43,10 @@ impl Db {
         self.first(&format!("SELECT {COLUMNS} FROM tokens WHERE sha256 = $1"), params![hex(sha256)], read).await
     }
 
+    pub async fn token_by_id(&mut self, id: Id) -> Result<Option<Token>> {
+        self.first(&format!("SELECT {COLUMNS} FROM tokens WHERE id = $1"), params![id], read).await
+    }
+
     pub async fn tokens(&mut self, page: Page) -> Result<Vec<Token>> {
         let (rest, params) = Filter::default().paged("id", page);
         self.all(&format!("SELECT {COLUMNS} FROM tokens {rest}"), params, read).await

@@ -9,7 +9,7 @@ use super::input::AnswerSource;
 use super::lists::{Extent, List};
 use super::render::{self, Json, pairs, shortened, table};
 use super::{Client, conversation};
-use crate::cli::exit::Done;
+use crate::cli::exit::{Done, Exit};
 
 const LONGEST_POLL: Duration = Duration::from_secs(60);
 
@@ -34,15 +34,24 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("give a number of seconds, such as 30")
 }
 
+/// Asks until the reply has a call or `wait` has passed. The server waits for a minute at most.
+fn poll(wait: Duration, ask: impl Fn(f64) -> Result<Value, Exit>) -> Result<Value, Exit> {
+    let start = Instant::now();
+    loop {
+        let reply = ask(wait.saturating_sub(start.elapsed()).min(LONGEST_POLL).as_secs_f64())?;
+        if reply.at("pending").is_object() || !reply.items("pending").is_empty() || start.elapsed() >= wait {
+            return Ok(reply);
+        }
+    }
+}
+
 impl Pending {
     pub fn run(self, client: &Client) -> Done {
-        let (status, start) = (self.all.then_some("all"), Instant::now());
-        while let Some(left) = self.wait.and_then(|wait| wait.checked_sub(start.elapsed())) {
-            let wait = left.min(LONGEST_POLL).as_secs_f64();
-            let query = json!({"project": self.project, "status": status, "limit": 1, "wait": wait});
-            if !client.get(&["pending"], &query)?.items("pending").is_empty() {
-                break;
-            }
+        let status = self.all.then_some("all");
+        if let Some(wait) = self.wait {
+            poll(wait, |wait| {
+                client.get(&["pending"], &json!({"project": self.project, "status": status, "limit": 1, "wait": wait}))
+            })?;
         }
         let list =
             List { path: &["pending"], field: "pending", query: json!({"project": self.project, "status": status}) };
@@ -125,7 +134,7 @@ fn in_full(call: &Value) -> String {
 #[command(after_help = "A claim keeps other workers and the answerer away until it lapses. Anyone may still answer.
 
 Example:
-  id=$(semula claim --worker ada --lease 600 --json | jq -r '.pending.id // empty')")]
+  id=$(semula claim --worker ada --wait 60 --json | jq -r '.pending.id // empty')")]
 pub struct Claim {
     /// Only from this project
     #[arg(long)]
@@ -136,12 +145,19 @@ pub struct Claim {
     /// The name that others see [default: the key's id]
     #[arg(long, value_name = "NAME")]
     worker: Option<String>,
+    /// While none is free, wait up to this long for one
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    wait: Option<Duration>,
 }
 
 impl Claim {
     pub fn run(self, client: &Client) -> Done {
-        let body = json!({"project": self.project, "lease_seconds": self.lease, "worker": self.worker});
-        client.show(&client.send(Method::POST, &["pending", "claim"], &body)?, |reply| match reply.at("pending") {
+        let reply = poll(self.wait.unwrap_or_default(), |wait| {
+            let body =
+                json!({"project": self.project, "lease_seconds": self.lease, "worker": self.worker, "wait": wait});
+            client.send(Method::POST, &["pending", "claim"], &body)
+        })?;
+        client.show(&reply, |reply| match reply.at("pending") {
             Value::Null => "No call is free to claim.".into(),
             call => in_full(call),
         })
