@@ -1,13 +1,26 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod audit;
 mod bundles;
+mod claims;
+mod client_commands;
+mod client_keys;
+mod credentials;
 mod dialects;
 mod exactness;
 mod faults;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod operators_command;
+mod quotas;
 mod references;
+mod rekeying;
 mod replay;
+mod review;
+mod roles;
 mod run;
 mod samples;
 mod support;
+mod tenants;
 mod worker;

@@ -1,5 +1,6 @@
 //! What the tests share: the binary, a server to talk to, and waiting for conditions.
 
+mod control;
 mod database;
 mod eval;
 mod http;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+pub use control::{OPERATOR_KEY, column, id};
 pub use database::postgres_url;
 pub use eval::Eval;
 pub use http::{Client, Reply};
