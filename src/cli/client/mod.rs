@@ -1,5 +1,6 @@
 //! The commands that talk to a running server.
 
+mod bundle;
 mod connection;
 mod conversation;
 mod entry;
@@ -39,6 +40,10 @@ pub enum Command {
     Log(Connected<reports::Log>),
     /// List who changed what, newest first
     Audit(Connected<reports::Audit>),
+    /// Write a project's recordings to a directory, for git
+    Export(Connected<bundle::Export>),
+    /// Add a directory's recordings to a project; switches its answerer off
+    Import(Connected<bundle::Import>),
     /// Create, list and revoke tokens
     Token(Connected<token::Token>),
     /// Offer the server's tools to an agent, as an MCP server on stdin and stdout
@@ -74,6 +79,8 @@ impl Command {
             Self::TestMatch(it) => it.run(reports::TestMatch::run),
             Self::Log(it) => it.run(reports::Log::run),
             Self::Audit(it) => it.run(reports::Audit::run),
+            Self::Export(it) => it.run(bundle::Export::run),
+            Self::Import(it) => it.run(bundle::Import::run),
             Self::Token(it) => it.run(token::Token::run),
             #[cfg(feature = "mcp")]
             Self::Mcp(it) => it.run(),

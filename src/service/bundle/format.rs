@@ -1,5 +1,6 @@
 //! The `semula/1` format, which every later release must read. It holds no key, and nothing that a replay changes.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -150,8 +151,8 @@ fn items(bundle: &mut Fields, kind: Kind) -> Checked<Vec<Item>> {
 
 impl Item {
     /// Redacts the request, and judges each answer as if it had just been given.
-    pub fn entry(self, redactor: &Redactor) -> Result<BundledEntry> {
-        entry(self.fields, redactor).map_err(|invalid| self.place.refuse(invalid))
+    pub fn entry(self, redactor: &Redactor, legacy_match: bool) -> Result<BundledEntry> {
+        entry(self.fields, redactor, legacy_match).map_err(|invalid| self.place.refuse(invalid))
     }
 
     pub fn alias(self, redactor: &Redactor) -> Result<BundledAlias> {
@@ -159,12 +160,18 @@ impl Item {
     }
 }
 
-fn entry(mut fields: Fields, redactor: &Redactor) -> Checked<BundledEntry> {
+fn entry(mut fields: Fields, redactor: &Redactor, legacy_match: bool) -> Checked<BundledEntry> {
     let request = request(&mut fields, redactor)?;
+    let mut asked = Cow::Borrowed(&request);
+    if legacy_match {
+        // These are not in the key then, so an answer may have been recorded for a call with others.
+        let params = &mut asked.to_mut().params;
+        (params.tool_choice, params.response_format) = (None, None);
+    }
     let version = fields.take("version").map_or(Ok(1), Field::count).ok().and_then(|number| number.try_into().ok());
     let version = version.filter(|version| (1..=HIGHEST_VERSION).contains(version));
     let entry = BundledEntry {
-        responses: responses(&request, fields.need("responses")?)?,
+        responses: responses(&asked, fields.need("responses")?)?,
         request,
         pinned: fields.flag("pinned")?,
         selection: fields.take("selection").map_or(Ok(Selection::First), |given| given.one_of(&SELECTIONS))?,

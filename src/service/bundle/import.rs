@@ -30,16 +30,17 @@ type Batches<T> = Vec<Vec<Ready<T>>>;
 struct Rules {
     redactor: Redactor,
     matching: Matching,
+    legacy_match: bool,
 }
 
 impl Rules {
     fn of(settings: &Settings) -> Result<Arc<Self>> {
         let (redactor, matching) = settings.compile()?;
-        Ok(Arc::new(Self { redactor, matching }))
+        Ok(Arc::new(Self { redactor, matching, legacy_match: settings.legacy_match }))
     }
 
     fn entry(&self, item: Item) -> Result<Ready<BundledEntry>> {
-        let (place, item) = (item.place, item.entry(&self.redactor)?);
+        let (place, item) = (item.place, item.entry(&self.redactor, self.legacy_match)?);
         Ok(Ready { place, key: item.request.key(&self.matching), probes: item.request.probes(), item })
     }
 

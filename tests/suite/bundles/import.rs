@@ -188,6 +188,45 @@ fn a_bound_token_reaches_only_its_project_and_learns_no_other_name() {
 }
 
 #[test]
+fn an_import_is_no_way_round_the_roles_that_a_site_has_raised() {
+    let setup = Setup::new().env("SEMULA_POLICY", "site.toml");
+    let raised =
+        ["create_project", "configure_project", "pin_entry", "force_entry"].map(|it| format!("{it} = 'operator'\n"));
+    std::fs::write(setup.dir().join("site.toml"), format!("[roles]\n{}", raised.concat())).unwrap();
+    let server = setup.start();
+    let admin = server.with_key(&server.token("admin", None));
+    let plain = json!({"bundle": bundle("default", [entry(1, "q", "a")])});
+    let overreaching = [
+        ("/project", json!("new")),
+        ("/bundle/project/settings/samples", json!(2)),
+        ("/bundle/entries/0/pinned", json!(true)),
+        ("/force", json!(true)),
+    ];
+    for (pointer, value) in overreaching {
+        admin.post("/api/v1/import", &with(plain.clone(), pointer, value)).refused(403, "insufficient_scope");
+    }
+    assert_eq!(admin.post("/api/v1/import", &plain).expect(200)["created"], 1);
+}
+
+#[test]
+fn settings_that_change_while_a_bundle_is_judged_apply_to_it() {
+    let server = Setup::new().start();
+    let large = |from| {
+        let entries: Vec<_> = (from..from + 1000).map(|n| entry(n, &format!("spaced   {n}"), "a")).collect();
+        json!({"bundle": bundle("default", entries)})
+    };
+    let started = std::time::Instant::now();
+    server.post("/api/v1/import", &large(0)).expect(200);
+    let duration = started.elapsed();
+    let importing = server.post_in_background("/api/v1/import", &large(1000));
+    // Aims between the first look at the settings and the write lock. The outcome is the same at any other moment.
+    std::thread::sleep(duration / 5);
+    server.configure(json!({"scrub": ["whitespace"]}));
+    importing.join().unwrap().expect(200);
+    assert_eq!(server.ask("spaced 1999").content(), "a");
+}
+
+#[test]
 fn quotas_apply_and_a_refusal_leaves_no_project() {
     let setup = Setup::new().env("SEMULA_QUOTA_ENTRIES", "2").env("SEMULA_QUOTA_BYTES", "3000");
     let server = setup.env("SEMULA_QUOTA_BODY_BYTES", "9000").start();

@@ -1,5 +1,7 @@
 //! Recordings in git: export, import, the files on disk, and `semula run --recordings`.
 
+mod export;
+mod files;
 mod import;
 mod recordings;
 

@@ -119,6 +119,20 @@ fn a_bundle_of_the_python_tool_replays_and_can_be_added_to() {
 }
 
 #[test]
+fn what_is_rerecorded_under_legacy_matching_loads_again() {
+    let stand_in = StandIn::new("if grep -q json_object \"$INPUT\"; then echo '{\"n\": 1}'; else echo text; fi");
+    let setup = checkout(&python_bundle()).answerer(&stand_in);
+    let mut as_json = chat("q");
+    as_json["response_format"] = json!({"type": "json_object"});
+    for request in [as_json, chat("q")] {
+        let eval = Eval::start(&setup, &["--recordings", "rec", "--rerecord"]);
+        eval.call(&request).expect(200);
+        eval.finish().exits(0);
+    }
+    assert_eq!(Eval::start(&setup, &STRICT).ask("q").content(), "text");
+}
+
+#[test]
 fn one_run_records_at_a_time_while_any_number_replay() {
     let stand_in = StandIn::unique();
     let setup = Setup::on_sqlite().answerer(&stand_in);
