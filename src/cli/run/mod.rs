@@ -90,8 +90,13 @@ impl Run {
             // It has said why.
             return Ok(server.finish().map_or(ExitCode::FAILURE, exit_code));
         };
-        watch_signals(sender)?;
-        let mut app = app::start(&self.command, &ready)?;
+        let mut app = match watch_signals(sender).and_then(|()| app::start(&self.command, &ready)) {
+            Ok(app) => app,
+            Err(exit) => {
+                server.finish();
+                return Err(exit);
+            }
+        };
 
         let (mut progress, mut tally) = (Progress::new(), Tally::default());
         let mut server_died = false;
