@@ -78,7 +78,7 @@ impl Fields {
     }
 
     pub fn project(&mut self) -> Result<Option<ProjectId>> {
-        self.optional("project", &format!("a project's id ({})", ProjectId::RULE))
+        self.optional("project", &format!("valid: {}", ProjectId::RULE))
     }
 
     pub fn page(&mut self) -> Result<Page> {

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::fields::must_be;
 use super::pending::extended;
 use super::project::{covered, no_such_project, scope, stored_settings};
 use super::{Code, Fields, Problem, Result, Service, Settings, settings};
@@ -49,7 +50,8 @@ impl Service {
     }
 
     pub async fn create_project(&self, permit: Permit<'_, action::CreateProject>, mut fields: Fields) -> Result<Value> {
-        let id: ProjectId = fields.required("id", &format!("an id ({})", ProjectId::RULE))?;
+        let id: ProjectId =
+            fields.optional("id", &format!("valid: {}", ProjectId::RULE))?.ok_or_else(|| must_be("id", "given"))?;
         let name = fields.label("name")?.unwrap_or_else(|| id.to_string());
         fields.finish()?;
         let mut tx = self.store.write().await?;

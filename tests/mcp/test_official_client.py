@@ -26,7 +26,9 @@ class OfficialClient(unittest.IsolatedAsyncioTestCase):
     def setUp(self):
         self.directory = self.enterContext(tempfile.TemporaryDirectory())
         settings = {"SEMULA_PORT": "0", "SEMULA_MODE": "record"}
-        server = subprocess.Popen([SEMULA, "serve"], cwd=self.directory, env=settings, stderr=subprocess.PIPE, text=True)
+        server = subprocess.Popen(
+            [SEMULA, "serve"], cwd=self.directory, env=settings, stderr=subprocess.PIPE, text=True
+        )
         self.enterContext(server)
         self.addCleanup(server.terminate)
         listening = next(line for line in server.stderr if "listening" in line)

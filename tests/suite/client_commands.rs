@@ -83,7 +83,9 @@ fn a_reviewer_adds_edits_pins_and_deletes_an_entry() {
     server.cli(&["entry", "add", "default", "--request", "request.json", "--text", "other"]).exits(0);
 
     server.cli(&["entry", "set", entry, "--add", "--text", "b", "--selection", "cycle"]).exits(0);
-    assert_has(&server.cli(&["entry", "set", entry, "--text", "c", "--version", "1"]).exits(4).stderr, &["version 2"]);
+    assert_has(&server.cli(&["entry", "set", entry, "--text", "c"]).exits(2).stderr, &["2 answers", "--replace-all"]);
+    let stale = server.cli(&["entry", "set", entry, "--text", "c", "--replace-all", "--version", "1"]).exits(4);
+    assert_has(&stale.stderr, &["version 2"]);
     server.cli(&["entry", "set", entry, "--sample", "1", "--text", "c", "--pin"]).exits(0);
     assert_eq!([server.ask("order 7").content(), server.ask("order 7").content()], ["a", "c"]);
     assert_has(
@@ -94,7 +96,7 @@ fn a_reviewer_adds_edits_pins_and_deletes_an_entry() {
     for (filter, expected) in
         [("--pinned", "order 7"), ("--unpinned", "order 8"), ("--never-hit", "order 8"), ("-qother", "order 8")]
     {
-        let listed = server.cli(&["entry", "list", "default", filter, "--json"]).exits(0).json();
+        let listed = server.cli(&["entry", "list", filter, "--json"]).exits(0).json();
         assert_eq!(column(&listed["entries"], "last_message"), json!([expected]), "{filter}");
     }
     assert_has(&server.cli(&["entry", "delete", entry]).exits(4).stderr, &["pinned"]);

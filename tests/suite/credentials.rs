@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{OPERATOR_KEY, Setup, StandIn, chat, id, wait_until};
+use crate::support::{OPERATOR_KEY, Setup, StandIn, chat, id, wait_for, wait_until};
 
 #[test]
 fn a_token_is_shown_once_and_stored_only_as_a_hash() {
@@ -57,7 +57,7 @@ fn a_token_that_is_revoked_while_it_waits_is_shown_nothing_more() {
 fn a_token_expires_even_while_it_is_in_use() {
     let server = Setup::new().start();
     // A loaded machine may let a token run out before its first use.
-    let caller = crate::support::wait_for("a token that works", || {
+    let caller = wait_for("a token that works", || {
         let created = server.cli(&["token", "create", "brief", "--scope", "record", "--expires", "1s"]);
         Some(server.with_key(created.stdout.trim())).filter(|caller| caller.get("/api/v1/status").status == 200)
     });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Setup, StandIn, chat};
+use crate::support::{Setup, StandIn, chat, id};
 
 const NAMES: [&str; 7] =
     ["command", "argv", "url", "answerer_command", "answerer_url", "answerer_env", "SEMULA_ANSWERER_COMMAND"];
@@ -64,7 +64,7 @@ fn nothing_that_the_operator_key_can_read_shows_the_command() {
     let server = Setup::new().answerer(&stand_in).start_answering();
     server.configure(json!({"fail_fast": true}));
     let mut seen = server.ask("q").refused(424, "semula_answerer_failed").to_string();
-    let call = format!("pending/{}", crate::support::id(&server.wait_for_failure()));
+    let call = format!("pending/{}", id(&server.wait_for_failure()));
     for path in ["status", "mode", "projects", "projects/default", "pending", &call, "log", "log/stats", "audit"] {
         seen += &server.get(&format!("/api/v1/{path}")).expect(200).to_string();
     }

@@ -4,14 +4,14 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Server, Setup, StandIn, chat, column, id};
+use crate::support::{Client, OPERATOR_KEY, Server, Setup, StandIn, chat, column, id};
 
 const ROLES: [&str; 5] = ["nobody", "replay", "record", "admin", "operator"];
 
 /// The least role, the REST call and its body, and the MCP tool and its further arguments.
 /// `{p}`, `{e}`, `{c}` and `{t}` stand for a fresh project, entry, parked call and token.
 #[rustfmt::skip]
-const ACTIONS: [(&str, &str, &str, &str, &str); 33] = [
+const ACTIONS: [(&str, &str, &str, &str, &str); 35] = [
     ("replay",   "GET /v1/models",                        "",                                   "", ""),
     ("record",   "GET /api/v1/status",                    "",                                   "get_status", ""),
     ("record",   "GET /api/v1/mode",                      "",                                   "", ""),
@@ -41,6 +41,8 @@ const ACTIONS: [(&str, &str, &str, &str, &str); 33] = [
     ("admin",    "PUT /api/v1/entries/{e}",               r#"{"version": 1, "pinned": true}"#,  "update_entry", r#"{"entry_id": "{e}", "version": 1, "pinned": true}"#),
     ("admin",    "PUT /api/v1/entries/{e}",               r#"{"version": 1, "selection": "cycle", "force": true}"#, "update_entry", r#"{"entry_id": "{e}", "version": 1, "selection": "cycle", "force": true}"#),
     ("admin",    "DELETE /api/v1/entries/{e}?version=1",  "",                                   "delete_entry", r#"{"entry_id": "{e}", "version": 1}"#),
+    ("admin",    "GET /api/v1/projects/{p}/export",       "",                                   "", ""),
+    ("admin",    "POST /api/v1/import",                   r#"{"bundle": {"format": "semula/1", "project": {"id": "{p}"}, "entries": []}}"#, "", ""),
     ("admin",    "GET /api/v1/audit",                     "",                                   "", ""),
     ("operator", "GET /api/v1/tokens",                    "",                                   "", ""),
     ("operator", "POST /api/v1/tokens",                   r#"{"name": "n", "scope": "replay"}"#, "", ""),
@@ -113,7 +115,7 @@ fn walk_every_role_and_action(setup: Setup) {
 
 #[test]
 fn each_role_may_do_its_own_actions_and_no_others() {
-    walk_every_role_and_action(Setup::recording().env("SEMULA_API_KEY", crate::support::OPERATOR_KEY));
+    walk_every_role_and_action(Setup::recording().env("SEMULA_API_KEY", OPERATOR_KEY));
 }
 
 #[test]

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::input::{self, AnswerSource};
 use super::lists::{Extent, List};
 use super::render::{Json, pairs, shortened, table};
-use super::{Client, conversation};
-use crate::cli::exit::{Done, Exit};
+use super::{Client, conversation, project};
+use crate::cli::exit::{self, Done, Exit};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -52,8 +52,8 @@ enum Action {
   semula entry list default --origin answerer --unpinned
   semula entry list evals --search refund --all --json")]
 struct Listing {
-    /// From `semula project list`
-    project: String,
+    /// [default: the token's project, else default]
+    project: Option<String>,
     /// Only those with this text in the request or an answer
     #[arg(long, short = 'q', value_name = "TEXT")]
     search: Option<String>,
@@ -104,12 +104,15 @@ struct Add {
 struct Set {
     #[command(flatten)]
     source: AnswerSource,
-    /// Add the answer, instead of replacing all that the entry has
+    /// Add the answer to those that the entry has
     #[arg(long, requires = "answer")]
     add: bool,
     /// Replace only this one of the entry's answers, counting from 0
     #[arg(long, value_name = "N", requires = "answer", conflicts_with = "add")]
     sample: Option<u32>,
+    /// Replace all of them, where there are several
+    #[arg(long, requires = "answer", conflicts_with_all = ["add", "sample"])]
+    replace_all: bool,
     /// Which answer repeated calls get
     #[arg(long, value_parser = ["first", "sequence", "cycle"])]
     selection: Option<String>,
@@ -136,11 +139,12 @@ struct Target {
 }
 
 impl Target {
-    fn version(&self, client: &Client) -> Result<Value, Exit> {
-        match self.version {
-            Some(version) => Ok(version.into()),
-            None => Ok(client.get(&["entries", &self.id], &Value::Null)?.at("version").clone()),
-        }
+    fn read(&self, client: &Client) -> Result<Value, Exit> {
+        client.get(&["entries", &self.id], &Value::Null)
+    }
+
+    fn version(&self, entry: &Value) -> Option<u64> {
+        self.version.or(entry.at("version").as_u64())
     }
 }
 
@@ -153,7 +157,7 @@ impl Entry {
             Action::Add(add) => add.run(client),
             Action::Set(set) => set.run(client),
             Action::Delete(target) => {
-                let body = json!({"version": target.version(client)?, "force": target.force});
+                let body = json!({"version": target.version(&target.read(client)?), "force": target.force});
                 let reply = client.send(Method::DELETE, &["entries", &target.id], &body)?;
                 client.show(&reply, |reply| format!("Deleted entry {}.", reply.text("id")))
             }
@@ -165,21 +169,13 @@ impl Listing {
     fn run(self, client: &Client) -> Done {
         let pinned = (self.pinned || self.unpinned).then_some(self.pinned);
         let query = json!({"q": self.search, "origin": self.origin, "pinned": pinned, "never_hit": self.never_hit.then_some(true)});
-        List { path: &["projects", &self.project, "entries"], field: "entries", query }.show(
-            client,
-            &self.extent,
-            |rows| {
-                table(
-                    rows,
-                    "No entries were found.",
-                    ["ID", "ORIGIN", "PINNED", "HITS", "LAST MESSAGE", "ANSWER"],
-                    |row| {
-                        ["id", "origin", "pinned", "hit_count", "last_message", "preview"]
-                            .map(|field| shortened(row.text(field)))
-                    },
-                )
-            },
-        )
+        let project = project::chosen(client, self.project)?;
+        List { path: &["projects", &project, "entries"], field: "entries", query }.show(client, &self.extent, |rows| {
+            table(rows, "No entries were found.", ["ID", "ORIGIN", "PINNED", "HITS", "LAST MESSAGE", "ANSWER"], |row| {
+                ["id", "origin", "pinned", "hit_count", "last_message", "preview"]
+                    .map(|field| shortened(row.text(field)))
+            })
+        })
     }
 }
 
@@ -197,9 +193,14 @@ impl Add {
 
 impl Set {
     fn run(self, client: &Client) -> Done {
-        let answer = self.source.read_value()?;
+        let (answer, entry) = (self.source.read_value()?, self.target.read(client)?);
+        let count = entry.items("responses").len();
+        if answer.is_some() && count > 1 && !(self.add || self.sample.is_some() || self.replace_all) {
+            let message = format!("this entry has {count} answers. Choose --sample N, --add or --replace-all.");
+            return Err(Exit::new(exit::USAGE, message));
+        }
         let body = json!({
-            "version": self.target.version(client)?,
+            "version": self.target.version(&entry),
             (if self.add { "add_response" } else { "response" }): answer,
             "sample": self.sample,
             "selection": self.selection,

@@ -97,37 +97,33 @@ impl Show {
 }
 
 fn in_full(call: &Value) -> String {
-    let id = call.text("id");
     let mut facts = vec![
-        ("id", id.clone()),
+        ("id", call.text("id")),
         ("project", call.text("project")),
         ("parked", call.time("created_at")),
         ("state", state(call)),
     ];
     facts.extend(call.at("claimed_until").is_string().then(|| ("claimed until", call.time("claimed_until"))));
-    let skeleton = call.at("shape/skeleton");
-    let mut next = match call.at("entry_id") {
-        Value::Null if *skeleton == json!({"content": ""}) => format!("To answer: semula answer {id} --text '…'\n"),
-        Value::Null => format!(
-            "To answer: semula answer {id} --file F, where F is like\n{}",
-            render::block(&render::json(skeleton))
-        ),
-        _ => {
-            return format!(
-                "{}\n{}\nThe answer: semula entry show {}",
-                pairs(&facts),
-                conversation::request(call.at("request")),
-                call.text("entry_id")
-            );
-        }
+    let next = match call.at("entry_id") {
+        Value::Null => how_to_answer(call),
+        _ => format!("The answer: semula entry show {}", call.text("entry_id")),
     };
-    if skeleton.at("message").is_null() {
-        for tool in call.items("shape/tools") {
-            next +=
-                &format!("To call {}, give --file a payload like\n    {}\n", tool.text("name"), tool.text("skeleton"));
-        }
-    }
     format!("{}\n{}\n{next}", pairs(&facts), conversation::request(call.at("request")))
+}
+
+fn how_to_answer(call: &Value) -> String {
+    let (id, skeleton) = (call.text("id"), call.at("shape/skeleton"));
+    let mut text = if *skeleton == json!({"content": ""}) {
+        format!("To answer: semula answer {id} --text '…'\n")
+    } else {
+        format!("To answer: semula answer {id} --file F, where F is like\n{}", render::block(&render::json(skeleton)))
+    };
+    let choice = call.at("request/params/tool_choice");
+    let may_call = choice.is_null() || choice == "auto" || choice == "required";
+    for tool in call.items("shape/tools").iter().filter(|tool| may_call && tool.at("skeleton") != skeleton) {
+        text += &format!("To call {}, give --file a payload like\n    {}\n", tool.text("name"), tool.text("skeleton"));
+    }
+    text
 }
 
 #[derive(clap::Args)]

@@ -99,6 +99,11 @@ impl Project {
     }
 }
 
+/// The project asked for, else the token's, else `default`.
+pub fn chosen(client: &Client, asked: Option<String>) -> Result<String, Exit> {
+    asked.map_or_else(|| Ok(client.get(&["status"], &Value::Null)?.text("project")), Ok)
+}
+
 fn patch(text: &str) -> Result<Value, Exit> {
     let fix = r#"--set takes a JSON object, in single quotes for the shell: --set '{"max_misses": 200}'"#;
     input::parsed("--set", text).ok().filter(Value::is_object).ok_or_else(|| Exit::new(exit::USAGE, fix))

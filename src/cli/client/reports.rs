@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::lists::{Extent, List};
 use super::render::{Json, line, pairs, table};
-use super::{Client, input};
+use super::{Client, input, project};
 use crate::cli::exit::Done;
 use crate::store::CallOutcome;
 
@@ -34,10 +34,7 @@ pub struct TestMatch {
 impl TestMatch {
     pub fn run(self, client: &Client) -> Done {
         let request = self.request.as_deref().map(input::json_file).transpose()?;
-        let project = match self.project {
-            Some(project) => project,
-            None => client.get(&["status"], &Value::Null)?.text("project"),
-        };
+        let project = project::chosen(client, self.project)?;
         let body = json!({"prompt": self.prompt, "model": self.model, "request": request});
         client.show(&client.send(Method::POST, &["projects", &project, "test-match"], &body)?, verdict)
     }
