@@ -1,5 +1,6 @@
 //! The command line.
 
+mod answerer;
 mod check;
 mod client;
 mod data_dir;
@@ -34,6 +35,9 @@ enum Command {
     Run(run::Run),
     /// Start a server
     Serve(serve::Serve),
+    /// Try the answerer without a server
+    #[command(subcommand)]
+    Answerer(answerer::AnswererCommand),
     /// Read the rules that settings are judged by
     #[command(subcommand)]
     Policy(policy::PolicyCommand),
@@ -64,6 +68,7 @@ pub fn main() -> ExitCode {
             exit::print(&String::from_utf8_lossy(&script));
             Ok(ExitCode::SUCCESS)
         }
+        Some(Command::Answerer(command)) => command.run(),
         Some(Command::Policy(command)) => command.run(),
         None if arguments.check.check => arguments.check.run(),
         None => Err(Exit::new(exit::USAGE, "name a command or --check; `semula --help` lists them")),

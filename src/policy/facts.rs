@@ -46,6 +46,7 @@ facts! {
     Flag EnvFileRepeatedName "env_file.repeated_name"
 
     Flag PolicyOthersCanWrite "policy.others_can_write"
+    Flag PolicyEmpty "policy.empty"
     Flag PolicyNotToml "policy.not_toml"
     Flag PolicyUnknownName "policy.unknown_name"
     Flag PolicyBadValue "policy.bad_value"

@@ -74,6 +74,7 @@ fn machine_files(directory: &Path, user: u32, facts: &mut Facts) -> Vec<(PathBuf
 
 pub fn apply(policy: &mut Policy, bytes: &[u8], place: &Place, facts: &mut Facts) {
     let text = match files::decode(bytes) {
+        Ok(text) if text.trim().is_empty() => return facts.fault(Fact::PolicyEmpty, place),
         Ok(text) => text,
         Err(line) => return facts.fault(Fact::FileNotText, &place.at_line(Some(line))),
     };

@@ -1,8 +1,10 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod answerer_try;
 mod audit;
 mod bundles;
+mod check;
 mod claims;
 mod client_commands;
 mod client_keys;
@@ -10,7 +12,6 @@ mod credentials;
 mod dialects;
 mod exactness;
 mod faults;
-#[cfg(feature = "mcp")]
 mod mcp;
 mod operators_command;
 mod quotas;

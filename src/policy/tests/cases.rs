@@ -30,7 +30,8 @@ pub fn all() -> Vec<Case> {
     case("env-file-curly-quotes", "!env-file X=“1”", "!env-file X=\"1\"");
     case("env-file-expansion", "!env-file X=$HOME/x", "!env-file X='$HOME/x'");
     case("env-file-repeated-name", "!env-file X=1\nX=2", "!env-file X=1\nY=2");
-    case("policy-writable", "S_POLICY=shared.toml", "S_POLICY=empty");
+    case("policy-writable", "S_POLICY=shared.toml", "S_POLICY=own.toml");
+    case("policy-empty", "S_POLICY=empty", "S_POLICY=own.toml");
     case("policy-syntax", "!site [limits", "!site [limits]");
     case("policy-unknown-name", "!site [limit]", "!site [limits]");
     case("policy-bad-value", &site("process.root", "at_most = 1"), &site("process.root", "is = false"));

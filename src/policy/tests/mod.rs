@@ -40,7 +40,8 @@ impl Machine {
         machine.write("answer.py", "", 0o644);
         machine.write("empty", "\n", 0o644);
         machine.write("key", "0123456789abcdef\n", 0o600);
-        machine.write("shared.toml", "", 0o666);
+        machine.write("shared.toml", "#", 0o666);
+        machine.write("own.toml", "#", 0o644);
         machine.write("binary", b"ab\n\xff", 0o644);
         fs::File::create(machine.path("huge")).unwrap().set_len((1 << 20) + 1).unwrap();
         machine

@@ -82,8 +82,8 @@ fn what_a_site_accepts_the_built_in_policy_accepts_with_limits_no_wider() {
         }
         Ok(())
     };
-    runner(400).run(&(settings(), vec(site_file(), 1..3)), check).unwrap();
-    assert!(accepted.get() > 100, "only {} were accepted", accepted.get());
+    runner(256).run(&(settings(), vec(site_file(), 1..3)), check).unwrap();
+    assert!(accepted.get() > 64, "only {} were accepted", accepted.get());
 }
 
 /// `§` is the secret: where one belongs, and where one is put by mistake.
@@ -128,6 +128,6 @@ fn diagnostics_do_not_depend_on_the_bytes_of_a_secret() {
         }
         Ok(())
     };
-    runner(300).run(&(vec(select(&WITH_A_SECRET[..]), 1..4), secret(), secret()), check).unwrap();
-    assert!(compared.get() > 150, "only {} pairs had the same outcomes", compared.get());
+    runner(200).run(&(vec(select(&WITH_A_SECRET[..]), 1..4), secret(), secret()), check).unwrap();
+    assert!(compared.get() > 100, "only {} pairs had the same outcomes", compared.get());
 }

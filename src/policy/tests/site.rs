@@ -159,7 +159,7 @@ fn the_machines_directory_always_applies_and_each_file_counts_once() {
         0o644,
     );
     machine.write("policy.d/30-c.toml.bak", "not toml", 0o644);
-    assert_eq!(machine.approve("S_POLICY=: policy.d/10-a.toml :empty").answerer().unwrap().attempts(), 1);
+    assert_eq!(machine.approve("S_POLICY=: policy.d/10-a.toml :own.toml").answerer().unwrap().attempts(), 1);
 
     machine.chmod("policy.d", 0o1777);
     assert_eq!(machine.broken(""), ["policy-writable"]);
@@ -175,7 +175,7 @@ fn the_machines_directory_always_applies_and_each_file_counts_once() {
 fn a_file_that_cannot_be_used_is_an_error_and_is_named_only_if_it_exists() {
     let machine = Machine::new();
     machine.chmod("huge", 0o644);
-    let report = machine.evaluate("S_POLICY=empty:absent:run:huge:binary").report;
+    let report = machine.evaluate("S_POLICY=own.toml:absent:run:huge:binary").report;
     let places =
         report.findings().iter().map(|it| (it.rule.as_str(), it.place.position.unwrap(), it.place.file.is_some()));
     let expected = [
@@ -202,7 +202,7 @@ fn the_digest_follows_the_meaning_and_not_the_layout() {
     assert_eq!(digest(&[&a, &b]), digest(&[&b, &a]));
     let pattern = |text| site_rule("command.argv", &format!("none_match = '{text}'"));
     let changes = [
-        "",
+        "#",
         &a,
         &pattern("x{9}"),
         &pattern("y{9}"),
