@@ -12,6 +12,7 @@ mod credentials;
 mod dialects;
 mod exactness;
 mod faults;
+#[cfg(feature = "mcp")]
 mod mcp;
 mod operators_command;
 mod quotas;
