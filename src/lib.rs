@@ -32,3 +32,7 @@ mod cli;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub use cli::main;
+
+#[cfg(any(feature = "fuzzing", all(test, feature = "calls")))]
+#[doc(hidden)]
+pub mod fuzzing;

@@ -35,11 +35,11 @@ pub enum Hosting {
 pub struct Host {
     /// Every child that is not listed is a stray. Starting, signalling and reaping all happen under this lock.
     supervisors: Mutex<Vec<Pid>>,
-    launcher: fn() -> Command,
 }
 
 /// Call before any thread starts, and before reading anything that can be read only once.
 pub fn become_host() -> io::Result<Hosting> {
+    platform::hide_own_memory()?;
     // With SIGCHLD ignored, the kernel would reap for us and free pids behind our back.
     signal_hook::flag::register(SIGCHLD as i32, Arc::new(AtomicBool::new(false)))?;
     if children::any() || getpid().is_init() {
@@ -47,12 +47,8 @@ pub fn become_host() -> io::Result<Hosting> {
     }
     follow_delegator()?;
     SigSet::empty().thread_set_mask()?;
-    let launcher = || {
-        let mut command = Command::new(platform::own_executable());
-        command.arg0(SUPERVISOR);
-        command
-    };
-    Host::new(launcher).map(Hosting::Here)
+    platform::adopt_orphans()?;
+    Ok(Hosting::Here(Host { supervisors: Mutex::default() }))
 }
 
 /// Runs this command line again in a child, passes signals on to it, and reaps as a first process must.
@@ -84,12 +80,6 @@ fn follow_delegator() -> io::Result<()> {
 }
 
 impl Host {
-    pub(super) fn new(launcher: fn() -> Command) -> io::Result<Self> {
-        platform::hide_own_memory()?;
-        platform::adopt_orphans()?;
-        Ok(Self { supervisors: Mutex::default(), launcher })
-    }
-
     fn supervisors(&self) -> MutexGuard<'_, Vec<Pid>> {
         self.supervisors.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -99,8 +89,8 @@ impl Host {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let lifeline = UnixStream::from_std(ours)?;
-        let mut command = (self.launcher)();
-        command.env_clear().stdin(stdin).stdout(stdout).stderr(OwnedFd::from(theirs));
+        let mut command = Command::new(platform::own_executable());
+        command.arg0(SUPERVISOR).env_clear().stdin(stdin).stdout(stdout).stderr(OwnedFd::from(theirs));
         let mut supervisors = self.supervisors();
         let pid = Pid::from_child(&command.spawn()?);
         supervisors.push(pid);

@@ -12,6 +12,9 @@ mod process;
 mod supervisor;
 mod webhook;
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -92,6 +95,8 @@ impl Runner {
     }
 
     fn read(&self, stdout: Result<Vec<u8>, Stop>) -> Outcome {
+        #[cfg(debug_assertions)]
+        crate::secret::drill::panic_if_asked(stdout.as_deref().unwrap_or_default());
         match stdout.and_then(|bytes| Ok(Printed::new(&bytes)?)) {
             Ok(printed) if printed.trips(&self.tripwire) => Outcome::Failed(Reason::SecretInOutput.into()),
             Ok(printed) => Outcome::Printed(printed),

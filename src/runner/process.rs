@@ -22,8 +22,9 @@ use super::outcome::Stop;
 use super::{Host, Reason};
 use crate::policy::{Answerer, Command};
 
-/// How long a supervisor has to report, after the deadline or after it was told to stop.
-const GRACE: Duration = Duration::from_millis(1500);
+/// How long a supervisor has to report: after the deadline, and after it was told to stop, as in a shutdown.
+const GRACE: Duration = Duration::from_secs(5);
+const SHORT_GRACE: Duration = Duration::from_millis(1500);
 /// How long it then has to remove the directory.
 const REMOVAL: Duration = Duration::from_secs(600);
 
@@ -162,7 +163,7 @@ impl Process {
             Ok(report) => (report.ok().flatten(), None),
             Err(stop) => {
                 let _ = orders.shutdown().await;
-                (timeout(GRACE, report).await.ok().and_then(Result::ok).flatten(), Some(stop))
+                (timeout(SHORT_GRACE, report).await.ok().and_then(Result::ok).flatten(), Some(stop))
             }
         };
         let Some(Report { end, stderr }) = report else {

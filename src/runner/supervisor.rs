@@ -27,7 +27,7 @@ pub fn supervise_if_asked() -> Option<ExitCode> {
 }
 
 /// Success tells the server that nothing is left for it to kill.
-pub(super) fn supervise() -> ExitCode {
+fn supervise() -> ExitCode {
     if obey().is_ok() && !children::any() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -87,7 +87,7 @@ fn start(plan: &Plan, directory: &RunDirectory) -> io::Result<Child> {
 }
 
 /// Policy has refused `SEMULA_` names already. This guard stands twice on purpose.
-fn passable(env: &[(String, OsString)]) -> impl Iterator<Item = (&String, &OsString)> {
+pub(super) fn passable(env: &[(String, OsString)]) -> impl Iterator<Item = (&String, &OsString)> {
     env.iter().filter(|(name, _)| !name.to_ascii_uppercase().starts_with("SEMULA_")).map(|(name, value)| (name, value))
 }
 

@@ -6,10 +6,10 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 
 use super::Secret;
+use super::redact::MARKER;
 
 /// Tool arguments are JSON in a JSON string, and may quote JSON themselves.
 const ESCAPE_LEVELS: usize = 4;
-const MASK: &str = "[REDACTED]";
 
 pub struct Tripwire(Vec<Secret>);
 
@@ -55,14 +55,15 @@ impl Tripwire {
             let found = secrets.filter(|secret| rest.starts_with(secret) || (cut && secret.starts_with(rest)));
             match (found.map(<[u8]>::len).max(), at < hidden_until) {
                 (Some(length), already_hidden) => {
-                    shown.extend(if already_hidden { "" } else { MASK }.bytes());
+                    shown.extend(if already_hidden { "" } else { MARKER }.bytes());
                     hidden_until = hidden_until.max(at + length);
                 }
                 (None, false) => shown.push(*byte),
                 (None, true) => {}
             }
         }
-        let line = |line: &str| if self.is_in(line) { MASK.to_owned() } else { line.chars().map(printable).collect() };
+        let line =
+            |line: &str| if self.is_in(line) { MARKER.to_owned() } else { line.chars().map(printable).collect() };
         String::from_utf8_lossy(&shown).lines().map(|text| line(text) + "\n").collect()
     }
 }

@@ -1,6 +1,7 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[cfg(feature = "mcp")]
 mod answerer_try;
 mod audit;
 mod bundles;
@@ -8,6 +9,7 @@ mod check;
 mod claims;
 mod client_commands;
 mod client_keys;
+mod containment;
 mod credentials;
 mod dialects;
 mod exactness;
@@ -25,4 +27,5 @@ mod run;
 mod samples;
 mod support;
 mod tenants;
+mod webhook;
 mod worker;

@@ -6,6 +6,7 @@ mod eval;
 mod http;
 mod server;
 mod stand_in;
+mod webhook;
 
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ pub use eval::Eval;
 pub use http::{Client, Reply};
 pub use server::{Server, Setup};
 pub use stand_in::StandIn;
+pub use webhook::Webhook;
 
 pub const BIN: &str = env!("CARGO_BIN_EXE_semula");
 

@@ -1,0 +1,161 @@
+//! A server that is never root, with a hostile stand-in for its answerer and a `TMPDIR` that the test can inspect.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::support::{BIN, Client, Ran, Server, Setup, command_with_clean_environment, run, wait_until};
+
+const NOBODY: u32 = 65534;
+
+static HOSTILE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_ins/hostile.rs");
+    let mut version = DefaultHasher::new();
+    fs::read(source).unwrap().hash(&mut version);
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hostile-{:x}", version.finish()));
+    if !built.exists() {
+        let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        run(Command::new("rustc").args(["--edition=2024", "-Cstrip=symbols", source, "--out-dir"]).arg(scratch.path()))
+            .exits(0);
+        fs::rename(scratch.path().join("hostile"), &built).unwrap();
+    }
+    built
+});
+
+/// What should come of an act: the reply's text, or a failure's reason and status.
+pub type Expected = Result<&'static str, (&'static str, Option<i64>)>;
+
+pub struct Arena {
+    pub setup: Setup,
+}
+
+impl Arena {
+    pub fn new() -> Self {
+        let arena = Self { setup: Setup::on_sqlite() };
+        for directory in ["", "tmp", "notes", "home"].map(|name| arena.path(name)) {
+            fs::create_dir_all(&directory).unwrap();
+            fs::set_permissions(&directory, Permissions::from_mode(0o755)).unwrap();
+            chown(directory, unprivileged_id(), unprivileged_id()).unwrap();
+        }
+        fs::write(arena.path("notes/precious"), "").unwrap();
+        // The build directory may be closed to that user.
+        for (from, name) in [(Path::new(BIN), "semula"), (&HOSTILE, "hostile")] {
+            if fs::hard_link(from, arena.path(name)).is_err() {
+                run(Command::new("cp").arg(from).arg(arena.path(name))).exits(0);
+            }
+        }
+        let (command, tmp, home) =
+            (json!([arena.path("hostile"), arena.path("notes")]), arena.text("tmp"), arena.text("home"));
+        arena.answerer(command).env("TMPDIR", &tmp).env("HOME", &home).env("SEMULA_ANSWERER_CONCURRENCY", "1")
+    }
+
+    pub fn env(self, name: &str, value: &str) -> Self {
+        Self { setup: self.setup.env(name, value) }
+    }
+
+    pub fn answerer(self, command: Value) -> Self {
+        self.env("SEMULA_ANSWERER_COMMAND", &command.to_string())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.setup.dir().canonicalize().unwrap().join(name)
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.path(name).display().to_string()
+    }
+
+    /// A program in the arena, or at an absolute path, with the arena's settings and user.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = self.setup.apply_to(command_with_clean_environment(self.path(program)));
+        if let Some(id) = unprivileged_id() {
+            command.uid(id).gid(id);
+        }
+        command
+    }
+
+    pub fn semula(&self, arguments: &[&str]) -> Ran {
+        run(self.command("semula").args(arguments))
+    }
+
+    pub fn start(&self) -> Server {
+        self.start_with(self.command("semula").arg("serve"))
+    }
+
+    pub fn start_with(&self, serve: &mut Command) -> Server {
+        let server = self.setup.start_with(serve);
+        server.configure(json!({"answerer": true, "fail_fast": true}));
+        server
+    }
+
+    /// The stand-in's live processes, wherever they have moved to.
+    pub fn processes(&self) -> usize {
+        let name = format!("{}\0", self.text("hostile"));
+        let command_lines =
+            fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
+        command_lines.filter(|line| line.starts_with(name.as_bytes())).count()
+    }
+
+    pub fn directories(&self) -> usize {
+        fs::read_dir(self.path("tmp")).unwrap().count()
+    }
+
+    #[track_caller]
+    pub fn wait_until_clean(&self) {
+        wait_until("no process and no directory", || self.processes() + self.directories() == 0);
+        assert!(self.path("notes/precious").exists(), "a link was followed");
+    }
+
+    /// No process, zombie or directory is left, and the server's one slot answers the next call.
+    #[track_caller]
+    pub fn assert_recovered(&self, server: &Server) {
+        self.wait_until_clean();
+        wait_until("the server to have no child", || children_of(server.child.id()).is_empty());
+        assert_eq!(server.ask("act:answer afterwards").content(), "done");
+    }
+}
+
+fn unprivileged_id() -> Option<u32> {
+    rustix::process::geteuid().is_root().then_some(NOBODY)
+}
+
+/// Zombies included.
+pub fn children_of(parent: u32) -> Vec<u32> {
+    let child = |entry: fs::DirEntry| {
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        let is_child = stat.rsplit_once(") ")?.1.split(' ').nth(1)? == parent.to_string();
+        entry.file_name().to_str()?.parse().ok().filter(|_| is_child)
+    };
+    fs::read_dir("/proc").unwrap().flatten().filter_map(child).collect()
+}
+
+/// Makes a call. A failure must leave it parked, with that reason, and open to an answer by hand.
+#[track_caller]
+pub fn assert_outcome(server: &Client, prompt: &str, expected: Expected) {
+    let reply = server.ask(prompt);
+    let act = prompt.split(' ').next().unwrap();
+    match expected {
+        Ok(text) => assert_eq!(reply.content(), text, "{act}"),
+        Err((reason, status)) => {
+            let error = reply.refused(424, "semula_answerer_failed");
+            let message = error["error"]["message"].as_str().unwrap();
+            let row = server.pending().into_iter().find(|row| message.contains(row["id"].as_str().unwrap())).unwrap();
+            let found = &row["answerer"];
+            assert_eq!((found["reason"].as_str(), found["status"].as_i64()), (Some(reason), status), "{act}");
+            assert_eq!(server.answer(&row, &json!({"content": "by hand"})).status, 200);
+        }
+    }
+}
+
+/// The `name=value` lines that the stand-in answered with.
+pub fn described(server: &Client, prompt: &str) -> BTreeMap<String, String> {
+    let pair = |line: &str| line.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    server.ask(prompt).content().lines().filter_map(pair).collect()
+}
