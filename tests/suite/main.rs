@@ -5,6 +5,7 @@
 mod answerer_try;
 mod audit;
 mod bundles;
+mod canary;
 mod check;
 mod claims;
 mod client_commands;

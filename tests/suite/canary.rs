@@ -1,0 +1,407 @@
+//! A distinct marker in every secret, prompt, stdout and stderr, every path taken at `trace`, and a search for each.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+
+use rustix::process::Signal;
+use serde_json::json;
+use sqlx::Connection;
+
+use crate::support::{Client, Ran, Reply, Server, Setup, StandIn, Webhook, chat, wait_for, wait_until};
+
+/// No place may hold one of these. They are in lower case, as the webhook stand-in echoes headers so.
+const ARGUMENT: &str = "canary-argument-51c2";
+const VARIABLE: &str = "canary-variable-7d09";
+const URL: &str = "canary-url-e3a4";
+const BEARER: &str = "canary-bearer-08bf";
+const API_KEY: &str = "canary-api-key-9a6e";
+const DATABASE: &str = "canary-database-c571";
+const UPSTREAM: &str = "canary-upstream-24dd";
+const WRONG_KEY: &str = "canary-wrong-key-6b30";
+const IN_PROMPT: &str = "sk-canary-credential-f18a";
+const STDERR: &str = "canary-stderr-b7e5";
+const FAILED_OUTPUT: &str = "canary-failed-output-3c4f";
+const SECRETS: [&str; 11] =
+    [ARGUMENT, VARIABLE, URL, BEARER, API_KEY, DATABASE, UPSTREAM, WRONG_KEY, IN_PROMPT, STDERR, FAILED_OUTPUT];
+
+/// These belong in responses, exports and the database, and nowhere else.
+const PROMPT: &str = "canary-prompt-d2f6";
+const OUTPUT: &str = "canary-output-40e1";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Log,
+    Audit,
+    Metrics,
+    Diagnostics,
+    Response,
+    Export,
+    File,
+}
+
+#[derive(Default)]
+struct Seen {
+    texts: Vec<(Place, String)>,
+    /// A token, once it has been shown to its maker.
+    tokens: Vec<String>,
+}
+
+impl Seen {
+    fn reply(&mut self, place: Place, reply: Reply) -> Reply {
+        self.texts.push((place, format!("{:?}\n{}", reply.headers, reply.text)));
+        reply
+    }
+
+    fn command(&mut self, place: Place, ran: Ran) -> Ran {
+        self.texts.push((place, format!("{}\n{}", ran.stdout, ran.stderr)));
+        ran
+    }
+
+    fn files(&mut self, directory: &Path) {
+        for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                self.files(&path);
+            } else if let Ok(bytes) = fs::read(path) {
+                self.texts.push((Place::File, String::from_utf8_lossy(&bytes).into_owned()));
+            }
+        }
+    }
+
+    /// Calls with a marked prompt, and expects an answer or that failure.
+    #[track_caller]
+    fn call(&mut self, client: &Client, path: &str, failure: Option<&str>) {
+        let reply = self.reply(Place::Response, client.ask(&prompt(path)));
+        assert_eq!(reply.status, if failure.is_some() { 424 } else { 200 }, "{path}: {}", reply.text);
+        assert!(reply.text.contains(failure.unwrap_or(OUTPUT)), "{path}: {}", reply.text);
+    }
+
+    /// Everything that the API shows, then the files of the running server and of the stopped one, and the log.
+    fn everything(&mut self, mut server: Server) {
+        let mut paths: Vec<String> =
+            ["projects", "projects/default", "mode", "pending", "tokens"].map(Into::into).into();
+        paths.extend(server.pending().iter().map(|row| format!("pending/{}", row["id"].as_str().unwrap())));
+        for entry in server.get("/api/v1/projects/default/entries").expect(200)["entries"].as_array().unwrap() {
+            paths.extend(["", "/history"].map(|end| format!("entries/{}{end}", entry["id"].as_str().unwrap())));
+        }
+        for path in paths {
+            self.reply(Place::Response, server.get(&format!("/api/v1/{path}"))).expect(200);
+        }
+        for (place, path) in [
+            (Place::Audit, "/api/v1/audit"),
+            (Place::Log, "/api/v1/log"),
+            (Place::Metrics, "/api/v1/log/stats"),
+            (Place::Metrics, "/metrics"),
+            (Place::Metrics, "/health"),
+            (Place::Export, "/api/v1/projects/default/export"),
+        ] {
+            self.reply(place, server.get(path)).expect(200);
+        }
+        if cfg!(feature = "mcp") {
+            let mcp = server.with_header("accept", "application/json, text/event-stream");
+            for (name, arguments) in
+                [("get_status", json!({})), ("test_match", json!({"project": "default", "prompt": prompt("mcp")}))]
+            {
+                let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
+                self.reply(Place::Response, mcp.post("/mcp/", &call)).expect(200);
+            }
+        }
+        self.files(server.setup.dir());
+        server.stop_with(Signal::TERM);
+        self.files(server.setup.dir());
+        self.texts.push((Place::Log, server.log()));
+    }
+
+    fn holds(&self, place: Place, marker: &str) -> bool {
+        self.texts.iter().any(|(found_in, text)| *found_in == place && text.contains(marker))
+    }
+
+    fn leaks(&self) -> Vec<(Place, &str)> {
+        let mut leaks = Vec::new();
+        for (place, text) in &self.texts {
+            let may_hold_calls = matches!(place, Place::Response | Place::Export | Place::File);
+            let calls = [PROMPT, OUTPUT].into_iter().filter(|_| !may_hold_calls);
+            let markers = SECRETS.into_iter().chain(self.tokens.iter().map(String::as_str)).chain(calls);
+            leaks.extend(markers.filter(|marker| text.contains(marker)).map(|marker| (*place, marker)));
+        }
+        leaks.dedup();
+        leaks
+    }
+}
+
+fn prompt(path: &str) -> String {
+    format!("path-{path} {PROMPT} {IN_PROMPT}")
+}
+
+fn marked(setup: Setup, log_format: &str) -> Setup {
+    let setup = setup.env("SEMULA_LOG", "trace").env("SEMULA_LOG_FORMAT", log_format).env("RUST_LOG", "trace");
+    setup.env("RUST_BACKTRACE", "full").env("SEMULA_API_KEY", API_KEY).env("SEMULA_UPSTREAM_KEY", UPSTREAM)
+}
+
+fn start(setup: &Setup) -> Server {
+    let server = setup.start_answering();
+    server.configure(json!({"fail_fast": true}));
+    server
+}
+
+fn with_child(setup: Setup) -> (Setup, StandIn) {
+    let child = StandIn::new(&format!(
+        r#"echo "{STDERR} $1 $MODEL_KEY" >&2; cat "$INPUT" >&2
+        case $(cat "$INPUT") in
+        *path-exit*) echo {FAILED_OUTPUT}; exit 3 ;;
+        *path-signal*) echo {FAILED_OUTPUT}; kill -9 $$ ;;
+        *path-silent*) ;;
+        *path-long*) yes {FAILED_OUTPUT} ;;
+        *path-binary*) printf '{FAILED_OUTPUT}\377' ;;
+        *path-echo*) echo "{FAILED_OUTPUT} $MODEL_KEY" ;;
+        *path-lost*) echo {FAILED_OUTPUT}; [ "$(tr -d '\0' < /proc/$PPID/cmdline)" = semula-supervisor ] && kill -9 $PPID ;;
+        *path-slow*) echo {FAILED_OUTPUT}; gate ;;
+        *path-twice*) echo '{{"tool_calls": [{{"function": {{"name": "{FAILED_OUTPUT}", "arguments": {{}}}}}}]}}' ;;
+        *path-once*previous_output*) echo {OUTPUT} ;;
+        *path-once*) echo '{{"content": "{FAILED_OUTPUT}' ;;
+        *path-panic*) echo "drill {FAILED_OUTPUT} $MODEL_KEY" ;;
+        *) echo {OUTPUT} ;;
+        esac"#
+    ));
+    let command = json!(["/bin/sh", child.path("script"), ARGUMENT]).to_string();
+    let setup = setup.env("SEMULA_ANSWERER_COMMAND", &command).env("SEMULA_ANSWERER_ENV", "MODEL_KEY");
+    (setup.env("MODEL_KEY", VARIABLE), child)
+}
+
+/// Requests that are refused, each with a marker where an error might quote it.
+fn refusals(seen: &mut Seen, server: &Server) {
+    let mut refused = |reply: Reply| assert!((400..500).contains(&seen.reply(Place::Response, reply).status));
+    refused(server.with_key(WRONG_KEY).ask(&prompt("key")));
+    refused(server.anonymous().with_header("x-api-key", WRONG_KEY).get(&format!("/api/v1/pending?project={PROMPT}")));
+    refused(server.with_header("origin", PROMPT).ask(&prompt("origin")));
+    refused(server.with_header("x-semula-project", PROMPT).ask(&prompt("project")));
+    refused(server.get(&format!("/{PROMPT}")));
+    refused(
+        server
+            .try_send("POST", "/v1/chat/completions", format!("{{\"messages\": {}", prompt("json")).as_bytes())
+            .unwrap(),
+    );
+    refused(server.call(&json!({"messages": [{"role": PROMPT, "content": prompt("role")}]})));
+    refused(server.send("PATCH", "/api/v1/projects/default", &json!({"settings": {PROMPT: 1}})));
+    refused(server.post("/api/v1/import", &json!({"bundle": {"format": PROMPT}})));
+    refused(server.answer(&server.pending()[0], &json!({OUTPUT: OUTPUT})));
+}
+
+#[test]
+fn no_path_of_a_command_leaks() {
+    for log_format in ["text", "json"] {
+        let (setup, child) = with_child(marked(Setup::new(), log_format).env("SEMULA_QUOTA_ENTRIES", "4"));
+        let (mut seen, server) = (Seen::default(), start(&setup));
+        for (path, failure) in [
+            ("answer", None),
+            ("answer", None),
+            ("once", None),
+            ("exit", Some("exit_status")),
+            ("signal", Some("signal")),
+            ("silent", Some("no_output")),
+            ("long", Some("output_too_long")),
+            ("binary", Some("not_utf8")),
+            ("echo", Some("secret_in_output")),
+            ("twice", Some("rejected_twice")),
+        ] {
+            seen.call(&server, path, failure);
+        }
+        if cfg!(target_os = "linux") {
+            seen.call(&server, "lost", Some("supervisor_lost"));
+        }
+        refusals(&mut seen, &server);
+
+        let streamed = json!({"model": "m", "max_tokens": 9, "stream": true, "messages": chat(&prompt("answer"))["messages"], "input": prompt("answer")});
+        for route in ["/v1/chat/completions", "/v1/responses", "/v1/messages"] {
+            seen.reply(Place::Response, server.post(route, &streamed)).expect(200);
+        }
+        seen.tokens.push(server.token("replay", None));
+        let replayer = server.with_key(&seen.tokens[0]);
+        seen.reply(Place::Response, replayer.ask(&prompt("miss"))).refused(424, "semula_no_match");
+
+        // A run is cancelled by an answer from elsewhere; then the last entry of the quota goes while one is running.
+        for (path, by_hand, status) in [("slow-1", true, 200), ("slow-2", false, 424)] {
+            let runs = child.runs();
+            let held = server.ask_in_background(&prompt(path));
+            child.wait_for_runs(runs + 1);
+            if by_hand {
+                server.answer(server.pending().last().unwrap(), &json!({"content": OUTPUT})).expect(200);
+            } else {
+                server.add_entry(&chat(&prompt("added")), OUTPUT);
+                child.open_gate();
+            }
+            seen.reply(Place::Response, held.join().unwrap()).expect(status);
+        }
+        seen.everything(server);
+
+        assert_eq!(seen.leaks(), []);
+        assert!(
+            seen.holds(Place::Export, PROMPT) && seen.holds(Place::Export, OUTPUT) && seen.holds(Place::Log, "refused")
+        );
+        assert!(seen.holds(Place::Log, "DEBUG") && seen.holds(Place::Audit, "project.answerer"));
+    }
+}
+
+#[test]
+fn a_timeout_and_a_failed_spawn_leak_nothing() {
+    let (setup, _child) = with_child(marked(Setup::new(), "text").env("SEMULA_ANSWERER_TIMEOUT", "1"));
+    let temp = setup.dir().join("tmp");
+    fs::create_dir(&temp).unwrap();
+    let (mut seen, server) = (Seen::default(), start(&setup.env("TMPDIR", temp.to_str().unwrap())));
+    seen.call(&server, "slow", Some("timeout"));
+    wait_until("the run's directory to go", || fs::remove_dir(&temp).is_ok());
+    seen.call(&server, "answer", Some("spawn_failed"));
+    seen.everything(server);
+    assert_eq!(seen.leaks(), []);
+}
+
+#[test]
+fn no_path_of_a_webhook_leaks() {
+    let webhook = Webhook::new(|request, socket| {
+        let echo = format!("{FAILED_OUTPUT} {} {}", request.head, request.body);
+        match request.body.split_once("path-").unwrap().1.split(' ').next().unwrap() {
+            "answer" => Webhook::reply(socket, 200, OUTPUT),
+            "echo" => Webhook::reply(socket, 200, &echo),
+            "error" => Webhook::reply(socket, 500, &echo),
+            "redirect" => write!(socket, "HTTP/1.1 307 {BEARER}\r\nlocation: /{URL}\r\ncontent-length: 0\r\n\r\n"),
+            "garbage" => socket.write_all(echo.as_bytes()),
+            _ => Ok(()),
+        }
+    });
+    let setup = marked(Setup::new(), "text").env("SEMULA_ANSWERER_BEARER", BEARER);
+    let (mut seen, server) =
+        (Seen::default(), start(&setup.env("SEMULA_ANSWERER_URL", &format!("{}/{URL}?k={URL}", webhook.url))));
+    for (path, failure) in [
+        ("answer", None),
+        ("echo", Some("secret_in_output")),
+        ("error", Some("http_status")),
+        ("redirect", Some("http_status")),
+        ("garbage", Some("unreachable")),
+        ("drop", Some("unreachable")),
+    ] {
+        seen.call(&server, path, failure);
+    }
+    seen.everything(server);
+    assert_eq!(seen.leaks(), []);
+    assert!(
+        webhook.received().iter().all(|request| request.head.contains(BEARER) && !request.body.contains(IN_PROMPT))
+    );
+}
+
+#[test]
+fn checks_and_refused_starts_leak_nothing() {
+    let (good, _child) = with_child(marked(Setup::on_sqlite(), "text"));
+    let bad = (good.clone().env("SEMULA_ANSWERER_COMMAND", &format!("[\"{ARGUMENT}\", ")))
+        .env("SEMULA_ANSWERER_URL", &format!("{URL}://{URL}"))
+        .env("SEMULA_ANSWERER_BEARER", &format!("{BEARER} {BEARER}"))
+        .env("SEMULA_ANSWERER_ENV", &format!("MODEL_KEY={VARIABLE}"))
+        .env("SEMULA_DATABASE_URL", &format!("mysql://user:{DATABASE}@localhost"));
+    let mut seen = Seen::default();
+    for arguments in
+        [&["--check"][..], &["--check", "--json"], &["answerer", "try"], &["run", "--", "/bin/sh", "-c", "env"]]
+    {
+        let mut passed = good.run(arguments).exits(0);
+        // The app is the operator's own, and keeps the variables that are not the server's.
+        passed.stdout = passed.stdout.replace(&format!("MODEL_KEY={VARIABLE}"), "");
+        // The made-up call's answer is shown on purpose.
+        seen.command(if arguments[0] == "answerer" { Place::Response } else { Place::Diagnostics }, passed);
+        seen.command(Place::Diagnostics, bad.run(arguments)).exits(78);
+    }
+    seen.command(Place::Diagnostics, bad.run(&["serve"])).exits(78);
+    seen.files(good.dir());
+    assert_eq!(seen.leaks(), []);
+}
+
+#[test]
+fn a_database_whose_errors_quote_rows_leaks_nothing() {
+    let (setup, _child) = with_child(marked(Setup::on_sqlite(), "text"));
+    let (mut seen, server) = (Seen::default(), start(&setup));
+    let files = fs::read_dir(setup.data_dir()).unwrap().map(|entry| entry.unwrap().path());
+    let file = files.into_iter().find(|path| fs::read(path).unwrap().starts_with(b"SQLite format")).unwrap();
+    let refuse_inserts = |table: &str| {
+        let sql = format!(
+            "CREATE TRIGGER no_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, '{PROMPT} {OUTPUT}'); END"
+        );
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let mut connection = sqlx::SqliteConnection::connect(&format!("sqlite:{}", file.display())).await.unwrap();
+            sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+            connection.close().await.unwrap();
+        });
+    };
+    let mut fails = |reply: Reply| assert!(seen.reply(Place::Metrics, reply).status >= 500);
+
+    refuse_inserts("entries");
+    let logged = server.log().len();
+    let _held = server.open_call(&chat(&prompt("answer")));
+    wait_until("the worker to meet the fault", || {
+        server.log()[logged..].contains("ERROR") || server.log()[logged..].contains("WARN")
+    });
+    fails(server.post(
+        "/api/v1/projects/default/entries",
+        &json!({"request": chat(&prompt("added")), "response": {"content": OUTPUT}}),
+    ));
+    refuse_inserts("pending");
+    fails(server.ask(&prompt("unparked")));
+    seen.everything(server);
+    assert_eq!(seen.leaks(), []);
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+fn a_database_that_quotes_its_password_leaks_nothing() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!(
+        "postgres://{DATABASE}:{DATABASE}@{}/{DATABASE}?sslmode=disable&x={DATABASE}",
+        listener.local_addr().unwrap()
+    );
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let fields = format!("SFATAL\0VFATAL\0C28P01\0Mpassword {DATABASE} is wrong\0\0");
+            let _ = socket.read(&mut [0; 1024]);
+            let _ = socket.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], fields.as_bytes()].concat());
+        }
+    });
+    let setup = marked(Setup::on_sqlite(), "text").env("SEMULA_DATABASE_URL", &url);
+    let mut seen = Seen::default();
+    seen.command(Place::Diagnostics, setup.run(&["--check"]));
+    seen.command(Place::Log, setup.run(&["serve"])).exits(1);
+    seen.files(setup.dir());
+    assert_eq!(seen.leaks(), []);
+}
+
+#[cfg(debug_assertions)]
+#[test]
+fn a_panic_that_quotes_a_secret_leaks_nothing() {
+    let (setup, child) = with_child(marked(Setup::new(), "text").env("SEMULA_DRILL_PANIC_ON", "drill"));
+    let (mut seen, mut server) = (Seen::default(), start(&setup));
+    let _held = server.open_call(&chat(&prompt("panic")));
+    wait_for("the panic", || server.log().find("internal error at src/secret/drill.rs"));
+    child.wait_until_gone();
+    server.stop_with(Signal::TERM);
+    seen.texts.push((Place::Log, server.log()));
+    seen.everything(setup.start());
+    assert_eq!(seen.leaks(), []);
+}
+
+#[test]
+fn planted_leaks_are_found() {
+    let setup = marked(Setup::on_sqlite(), "text");
+    let (mut seen, server) = (Seen::default(), setup.start());
+    // Each of these is shown by design, so a marker put there comes out.
+    server.post("/api/v1/projects", &json!({"id": PROMPT})).expect(201);
+    server.add_entry(&chat("hello"), BEARER);
+    server.with_header("x-semula-project", PROMPT).ask("a miss").refused(424, "semula_no_match");
+    wait_until("the call log", || server.get("/api/v1/log").text.contains(PROMPT));
+    seen.everything(server);
+    let leaks = seen.leaks();
+    for planted in [
+        (Place::Audit, PROMPT),
+        (Place::Response, BEARER),
+        (Place::Export, BEARER),
+        (Place::File, BEARER),
+        (Place::Log, PROMPT),
+    ] {
+        assert!(leaks.contains(&planted), "{planted:?} is not among {leaks:?}");
+    }
+}
