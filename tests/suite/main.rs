@@ -26,6 +26,8 @@ mod review;
 mod roles;
 mod run;
 mod samples;
+mod security_md;
+mod source;
 mod support;
 mod tenants;
 mod webhook;

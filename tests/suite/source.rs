@@ -1,0 +1,140 @@
+//! Rules about the source itself, so that an auditor need read only the files named here.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+/// A module may import those in earlier rows only.
+const LAYERS: [&[&str]; 8] = [
+    &["secret"],
+    &["policy"],
+    &["runner"],
+    &["call"],
+    &["store"],
+    &["service"],
+    &["api", "worker"],
+    &["cli", "fuzzing"],
+];
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn files_under(directory: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+/// Each Rust file that is built into the program, by its path below `src/`, with its text.
+pub fn sources() -> Vec<(String, String)> {
+    let source = root().join("src");
+    let named = files_under(&source).into_iter().map(|path| path.strip_prefix(&source).unwrap().display().to_string());
+    let built = named.filter(|name| name.ends_with(".rs") && !name.ends_with("/tests.rs") && !name.contains("/tests/"));
+    built.map(|name| (name.clone(), fs::read_to_string(source.join(name)).unwrap())).collect()
+}
+
+fn without_comments(text: &str) -> String {
+    text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
+#[track_caller]
+fn assert_confined(pattern: &str, files: &[&str]) {
+    let pattern = Regex::new(pattern).unwrap();
+    let found =
+        sources().into_iter().filter(|(_, text)| pattern.is_match(&without_comments(text))).map(|(name, _)| name);
+    assert_eq!(found.collect::<BTreeSet<_>>(), files.iter().map(|name| name.to_string()).collect(), "{pattern}");
+}
+
+/// The top-level modules that a file names, through `crate::` or through enough `super::` to reach the crate.
+fn imports(name: &str, text: &str) -> BTreeSet<String> {
+    let depth = name.trim_end_matches("/mod.rs").split('/').count();
+    let path = Regex::new(&format!(r"(?:crate::|(?:super::){{{depth}}})(\{{[^;]*|\w+|\*)")).unwrap();
+    let (text, word) = (without_comments(text), Regex::new(r"\w+|\*").unwrap());
+    let words = path.captures_iter(&text).flat_map(|found| word.find_iter(found.get(1).unwrap().as_str()));
+    let is_module = |word: &&str| *word == "*" || LAYERS.concat().contains(word);
+    words.map(|word| word.as_str()).filter(is_module).map(str::to_owned).collect()
+}
+
+#[test]
+fn imports_run_one_way() {
+    assert_eq!(imports("a/b.rs", "use crate::{api, cli::x}; super::super::store::y; super::call;").len(), 3);
+    let layer =
+        |module: &str| LAYERS.iter().position(|row| row.contains(&module)).unwrap_or_else(|| panic!("{module}"));
+    for (name, text) in sources().iter().filter(|(name, _)| !["lib.rs", "main.rs"].contains(&name.as_str())) {
+        let own = name.split(['/', '.']).next().unwrap();
+        for other in imports(name, text) {
+            assert!(other == own || layer(&other) < layer(own), "{name} imports {other}");
+        }
+    }
+}
+
+#[test]
+fn secrets_are_exposed_only_in_named_files() {
+    let files = [
+        "cli/client/connection.rs",
+        "cli/data_dir.rs",
+        "cli/run/server.rs",
+        "policy/environment.rs",
+        "runner/mod.rs",
+        "runner/process.rs",
+        "runner/webhook.rs",
+        "secret/tripwire.rs",
+        "service/tokens.rs",
+        "store/mod.rs",
+    ];
+    assert_confined("expose_secret|ExposeSecret", &files);
+}
+
+#[test]
+fn the_environment_is_read_only_in_named_files() {
+    let reading = r"\b(vars?_os|vars|temp_dir|getenv)\(|env::(var|\{|\*)|use std::env|std::\{[^;]*\benv\b";
+    assert_confined(reading, &["policy/environment.rs", "secret/drill.rs"]);
+}
+
+#[test]
+fn processes_are_started_and_signalled_only_in_named_files() {
+    let starting = r"Command::new|process::(\{[^;]*)?\bCommand\b|\b(fork|exec\w*|posix_spawn\w*)\(";
+    assert_confined(starting, &["cli/run/app.rs", "cli/run/server.rs", "runner/host.rs", "runner/supervisor.rs"]);
+    assert_confined(
+        r"kill_\w*process|killpg|signal::kill|send_signal|\.kill\(\)",
+        &["cli/run/mod.rs", "runner/children.rs"],
+    );
+    // It reaps by itself, which could free a pid between the check and the signal.
+    assert_confined(r"tokio::(\{[^;]*)?process", &["cli/run/app.rs"]);
+}
+
+#[test]
+fn only_named_files_reach_the_logger_or_make_a_type_loggable() {
+    let files = ["call/id.rs", "policy/approved.rs", "policy/rulebook.rs", "secret/log.rs", "store/projects.rs"];
+    assert_confined(r"\btracing\b|Loggable for", &files);
+    assert_confined(r"\btracing(_subscriber)?::(?:[^f]|f[^i])", &["secret/log.rs"]);
+    // A leaked string would pass for a literal, and these macros go round the logger.
+    assert_confined(r"(\.|::)leak\(|\b(e?print(ln)?|dbg)!", &[]);
+}
+
+#[test]
+fn a_childs_stderr_reaches_only_the_made_up_call() {
+    assert_confined("Rehearsal", &["cli/answerer.rs", "runner/mod.rs"]);
+}
+
+#[test]
+fn unsafe_code_and_panics_are_forbidden() {
+    assert_confined(r"(?m)^#!\[forbid\(unsafe_code\)\]", &["lib.rs", "main.rs"]);
+    assert_confined(
+        r"#!\[deny\(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing",
+        &["lib.rs"],
+    );
+    assert_confined(
+        r"(allow|expect)\(\s*clippy::(unwrap_used|expect_used|panic|indexing_slicing|string_slice)\s*\)",
+        &[],
+    );
+}
+
+#[test]
+fn the_panic_drill_is_not_in_release_builds() {
+    assert_confined("drill", &["runner/mod.rs", "secret/mod.rs"]);
+    assert_confined(r"#\[cfg\(debug_assertions\)\]\npub mod drill;", &["secret/mod.rs"]);
+    assert!(!fs::read_to_string(root().join("Cargo.toml")).unwrap().contains("debug-assertions"));
+}
