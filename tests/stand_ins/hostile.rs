@@ -28,6 +28,8 @@ unsafe extern "C" {
     safe fn fork() -> i32;
     safe fn kill(pid: i32, signal: i32) -> i32;
     safe fn raise(signal: i32) -> i32;
+    safe fn geteuid() -> u32;
+    safe fn setreuid(real: u32, effective: u32) -> i32;
     safe fn setsid() -> i32;
     safe fn signal(signal: i32, handler: usize) -> usize;
     safe fn sigblock(mask: i32) -> i32;
@@ -131,6 +133,15 @@ fn main() {
             while notes.exists() && !notes.join("gate").exists() {
                 thread::sleep(Duration::from_millis(10));
             }
+        }
+        "start-another-user" => {
+            let mut other = process::Command::new(notes.with_file_name("other-user"));
+            assert!(other.arg(notes).arg("become-owner").status().unwrap().success());
+            return;
+        }
+        "become-owner" => {
+            setreuid(geteuid(), geteuid());
+            daemon(notes);
         }
         "describe" => return describe(),
         "pry" => return pry(),

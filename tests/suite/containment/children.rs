@@ -1,12 +1,13 @@
 //! One test for each way in which a child can misbehave, then all of them mixed.
 
 use std::fs;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
 use super::arena::{Arena, Expected, assert_outcome, children_of};
-use crate::support::wait_until;
+use crate::support::{run, wait_until};
 
 const DONE: Expected = Ok("done");
 const TIMEOUT: Expected = Err(("timeout", None));
@@ -112,6 +113,21 @@ fn a_lost_supervisor_costs_no_other_run_its_life_or_its_directory() {
     fs::write(arena.path("notes/gate"), "").unwrap();
     assert_eq!(bystander.join().unwrap().content(), "done");
     arena.assert_recovered(&server);
+}
+
+/// A set-user-id copy of the stand-in, owned by a second unprivileged user, takes the place of `sudo -u`.
+#[test]
+fn a_descendant_of_another_user_does_not_hold_the_slot() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: only root can make a file for another user");
+    }
+    let arena = Arena::new();
+    let copy = arena.path("other-user");
+    run(Command::new("install").args(["-o", "65533", "-m", "4755"]).arg(arena.path("hostile")).arg(copy)).exits(0);
+    let server = arena.start();
+    assert_outcome(&server, "act:start-another-user", DONE);
+    arena.wait_until_clean();
+    assert_outcome(&server, "act:answer", DONE);
 }
 
 /// The database's files are left out: its pool opens connections as it needs them.
