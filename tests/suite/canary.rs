@@ -212,9 +212,9 @@ fn no_path_of_a_command_leaks() {
         }
         refusals(&mut seen, &server);
 
-        let streamed = json!({"model": "m", "max_tokens": 9, "stream": true, "messages": chat(&prompt("answer"))["messages"], "input": prompt("answer")});
-        for route in ["/v1/chat/completions", "/v1/responses", "/v1/messages"] {
-            seen.reply(Place::Response, server.post(route, &streamed)).expect(200);
+        for (route, field) in [("chat/completions", "messages"), ("responses", "input"), ("messages", "messages")] {
+            let streamed = json!({"model": "m", "stream": true, field: chat(&prompt("answer"))["messages"]});
+            seen.reply(Place::Response, server.post(&format!("/v1/{route}"), &streamed)).expect(200);
         }
         seen.tokens.push(server.token("replay", None));
         let replayer = server.with_key(&seen.tokens[0]);

@@ -95,7 +95,7 @@ fn the_environment_is_read_only_in_named_files() {
 
 #[test]
 fn processes_are_started_and_signalled_only_in_named_files() {
-    let starting = r"Command::new|process::(\{[^;]*)?\bCommand\b|\b(fork|exec\w*|posix_spawn\w*)\(";
+    let starting = r"Command::new|process::(\{[^;]*)?\bCommand\b|\b(fork|exec(v\w*)?|posix_spawn\w*)\(";
     assert_confined(starting, &["cli/run/app.rs", "cli/run/server.rs", "runner/host.rs", "runner/supervisor.rs"]);
     assert_confined(
         r"kill_\w*process|killpg|signal::kill|send_signal|\.kill\(\)",

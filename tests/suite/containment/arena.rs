@@ -97,7 +97,11 @@ impl Arena {
 
     /// The stand-in's live processes, wherever they have moved to.
     pub fn processes(&self) -> usize {
-        let name = format!("{}\0", self.text("hostile"));
+        self.processes_of("hostile")
+    }
+
+    pub fn processes_of(&self, program: &str) -> usize {
+        let name = format!("{}\0", self.text(program));
         let command_lines =
             fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
         command_lines.filter(|line| line.starts_with(name.as_bytes())).count()

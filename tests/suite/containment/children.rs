@@ -127,6 +127,7 @@ fn a_descendant_of_another_user_does_not_hold_the_slot() {
     let server = arena.start();
     assert_outcome(&server, "act:start-another-user", DONE);
     arena.wait_until_clean();
+    assert!(arena.processes_of("other-user") > 0, "it was killed, so TMPDIR may be mounted nosuid");
     assert_outcome(&server, "act:answer", DONE);
 }
 
