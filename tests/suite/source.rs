@@ -102,7 +102,7 @@ fn processes_are_started_and_signalled_only_in_named_files() {
         &["cli/run/mod.rs", "runner/children.rs"],
     );
     // It reaps by itself, which could free a pid between the check and the signal.
-    assert_confined(r"tokio::(\{[^;]*)?process", &["cli/run/app.rs"]);
+    assert_confined(r"tokio::(\{[^;]*)?process", &[]);
 }
 
 #[test]
