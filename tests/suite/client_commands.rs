@@ -139,7 +139,8 @@ fn an_answer_is_read_however_it_was_saved() {
     let server = Setup::recording().start();
     let file = server.setup.dir().join("answer");
     let (text, payload) = ("# Größe 🙂\n\n[1] line two\n", "{\n\"content\": \"# Größe 🙂\\n\\n[1] line two\"\n}\n");
-    for (n, content) in [text, payload].into_iter().enumerate() {
+    let fenced = format!("```json\n{payload}```\n");
+    for (n, content) in [text, payload, &fenced].into_iter().enumerate() {
         let windows = format!("\u{feff}{}", content.replace('\n', "\r\n"));
         let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
         let (little, big) = (u16::to_le_bytes, u16::to_be_bytes);
@@ -166,10 +167,11 @@ fn an_answer_is_read_however_it_was_saved() {
 fn a_file_that_could_be_misread_is_refused_with_the_cause() {
     let server = Setup::recording().start();
     let call = server.park(&chat("q"));
-    let files: [(&[u8], &str); 6] = [
+    let files: [(&[u8], &str); 7] = [
         (b" \r\n", "is empty"),
         (b"# Gr\xf6\xdfe", "Save it as UTF-8"),
         (b"{\n\"content\": \"a\",\n}", "line 3"),
+        (b"// checked\n{\"content\": \"a\"}", "line 1"),
         (b"{'content': 'a'}", "--text"),
         ("{“content”: “a”}".as_bytes(), "not valid JSON"),
         (br#"{"content": "a", "content": "b"}"#, "not valid JSON"),

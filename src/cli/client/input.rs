@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::call::parse_json;
 use crate::cli::exit::{self, Exit};
 use crate::policy;
+use crate::runner::{Printed, Reply};
 
 const LARGEST_INPUT: u64 = 32 << 20;
 
@@ -35,12 +36,18 @@ impl AnswerSource {
             (None, None) if self.stdin => ("standard input".into(), read("standard input", Ok(io::stdin()))?),
             (None, None) => return Ok(None),
         };
-        match parse_json(text.as_bytes()) {
-            Ok(Value::Object(_) | Value::Array(_)) => Ok(Some(text)),
-            Err(invalid) if opens_like_json(&text) => {
+        // Told apart as the answerer's output is, so a payload in a code fence is one here too.
+        let printed = Printed::new(text.as_bytes()).map_err(|_| rejected(format!("{name} is empty")))?;
+        let payload = match printed.reply(false) {
+            Reply::Text(reply) if !opens_like_json(reply) => return Ok(Some(json!({"content": reply}).to_string())),
+            Reply::Json(payload) => payload,
+            Reply::Text(_) | Reply::BrokenPayload => &text,
+        };
+        match parse_json(payload.as_bytes()) {
+            Ok(_) => Ok(Some(payload.into())),
+            Err(invalid) => {
                 Err(rejected(format!("{name}: {} To send it as text, use --text.", sentence(&invalid.message))))
             }
-            _ => Ok(Some(json!({"content": text.trim()}).to_string())),
         }
     }
 
@@ -49,9 +56,11 @@ impl AnswerSource {
     }
 }
 
-/// A payload with a slip in it must not be stored as the reply's text.
-fn opens_like_json(text: &str) -> bool {
-    let text = text.trim_start();
+/// JSON with a slip in it, or a comment above it, must not be stored as the reply's text.
+fn opens_like_json(mut text: &str) -> bool {
+    while let Some((_, rest)) = text.strip_prefix("//").and_then(|comment| comment.split_once('\n')) {
+        text = rest.trim_start();
+    }
     let object = text.strip_prefix('[').map_or(text, str::trim_start).strip_prefix('{');
     object.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'', '“', '”', '‘', '„']))
 }
@@ -85,11 +94,7 @@ fn read(name: &str, source: io::Result<impl Read>) -> Result<String, Exit> {
         }
         _ => policy::decode(&bytes).ok().filter(|text| !text.contains(char::REPLACEMENT_CHARACTER)),
     };
-    match text {
-        None => Err(rejected(format!("{name} is neither UTF-8 nor UTF-16 text. Save it as UTF-8."))),
-        Some(text) if text.trim().is_empty() => Err(rejected(format!("{name} is empty"))),
-        Some(text) => Ok(text),
-    }
+    text.ok_or_else(|| rejected(format!("{name} is neither UTF-8 nor UTF-16 text. Save it as UTF-8.")))
 }
 
 fn rejected(message: String) -> Exit {
