@@ -24,6 +24,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import BaseModel, Field
 
 MODEL = "gpt-4o-mini"
+CLAUDE = {"model": "claude-example", "max_tokens": 1024}
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 IMAGE = f"data:image/png;base64,{PNG}"
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -120,31 +121,30 @@ class OpenAIResponses:
 
 class Anthropic:
     api = anthropic.AsyncAnthropic().messages
-    usual = {"model": "claude-example", "max_tokens": 1024}
 
     async def plain(self, prompt):
-        return (await self.api.create(**self.usual, system="Be brief.", messages=user(prompt))).content[0].text
+        return (await self.api.create(**CLAUDE, system="Be brief.", messages=user(prompt))).content[0].text
 
     async def streamed(self, prompt):
-        async with self.api.stream(**self.usual, messages=user(prompt)) as stream:
+        async with self.api.stream(**CLAUDE, messages=user(prompt)) as stream:
             return await stream.get_final_text()
 
     async def tools(self, prompt):
         messages, tools = user(prompt), [{"name": "get_weather", "input_schema": CITY}]
-        async with self.api.stream(**self.usual, messages=messages, tools=tools) as stream:
+        async with self.api.stream(**CLAUDE, messages=messages, tools=tools) as stream:
             reply = await stream.get_final_message()
         assert reply.stop_reason == "tool_use"
         call = reply.content[-1]
         messages += [{"role": "assistant", "content": reply.content}]
         messages += user([{"type": "tool_result", "tool_use_id": call.id, "content": get_weather(**call.input)}])
-        return (await self.api.create(**self.usual, messages=messages, tools=tools)).content[0].text
+        return (await self.api.create(**CLAUDE, messages=messages, tools=tools)).content[0].text
 
     async def structured(self, prompt):
-        return (await self.api.parse(**self.usual, messages=user(prompt), output_format=Verdict)).parsed_output
+        return (await self.api.parse(**CLAUDE, messages=user(prompt), output_format=Verdict)).parsed_output
 
     async def image(self, prompt):
         image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}}
-        reply = await self.api.create(**self.usual, messages=user([{"type": "text", "text": prompt}, image]))
+        reply = await self.api.create(**CLAUDE, messages=user([{"type": "text", "text": prompt}, image]))
         return reply.content[0].text
 
 
@@ -272,7 +272,7 @@ CASES = {
 async def attempt(client, case, method):
     try:
         result = await getattr(client(), method)(f"{case} for {client.__name__}")
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - each client raises a kind of its own
         return client.__name__, case, {"raised": f"{type(error).__name__}: {error}"}
     return client.__name__, case, result.model_dump() if isinstance(result, Verdict) else result
 

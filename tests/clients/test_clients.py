@@ -43,6 +43,11 @@ def as_expected(case, result):
     return isinstance(result, str) and re.fullmatch(TEXTS[case], result)
 
 
+def count_ours(runs):
+    """inspect-ai makes a call of its own, to try out a reasoning model."""
+    return sum("hello, world" not in json.dumps(run) for run in runs)
+
+
 def unexpected(rows):
     return [(client, case, result) for client, case, result in rows if not as_expected(case, result)]
 
@@ -51,10 +56,9 @@ def unexpected(rows):
 def test_each_client_records_and_replays(semula, program, clients):
     recorded = results(semula, RECORD, program, "calls")
     assert unexpected(recorded) == []
-    # Five cases, of which the tool loop has two steps. inspect-ai makes one more call, to try out a reasoning model.
     runs = semula.runs()
-    ours = [run for run in runs if "hello, world" not in json.dumps(run)]
-    assert (len(recorded), len(ours)) == (5 * clients, 6 * clients)
+    # Five cases, of which the tool loop has two steps.
+    assert (len(recorded), count_ours(runs)) == (5 * clients, 6 * clients)
     second_steps = [run["messages"] for run in runs if run["messages"][-1]["role"] == "tool"]
     assert [messages[-2]["content"][:12] for messages in second_steps] == ["Let me check"] * clients
 
@@ -66,4 +70,4 @@ def test_each_client_records_and_replays(semula, program, clients):
 def test_an_opened_stream_ends_in_an_answer_or_raises(semula, program, clients):
     rows = results(semula, RECORD, program, "held")
     assert unexpected(rows) == []
-    assert len(rows) == len(semula.runs()) == 2 * clients
+    assert len(rows) == count_ours(semula.runs()) == 2 * clients

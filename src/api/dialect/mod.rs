@@ -55,10 +55,6 @@ impl Dialect {
         let mut body = Field::root(body).object()?;
         let stream = body.flag("stream")?;
         let n = self.choices(&mut body)?;
-        if body.peek("model").and_then(Value::as_str).is_some_and(|model| model.chars().nth(MAX_MODEL_CHARS).is_some())
-        {
-            return Err(body.invalid("model", format_args!("must be at most {MAX_MODEL_CHARS} characters long")));
-        }
         let (request, form) = match self {
             Self::Chat => chat::read(body).map(|(request, options)| (request, Form::Chat(options)))?,
             Self::Responses => {
@@ -66,6 +62,10 @@ impl Dialect {
             }
             Self::Messages => (messages::read(body)?, Form::Messages),
         };
+        // Every event of a stream repeats it.
+        if request.model().is_some_and(|model| model.chars().nth(MAX_MODEL_CHARS).is_some()) {
+            return Err(Invalid::at("model", format_args!("must be at most {MAX_MODEL_CHARS} characters long")));
+        }
         Ok(Incoming { writer: Writer::new(&request, form), request, n, stream })
     }
 

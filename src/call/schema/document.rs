@@ -99,11 +99,19 @@ impl Document {
         keywords::in_place(schema).into_iter().map(|(_, sub)| sub).chain(self.target(schema))
     }
 
-    pub fn declares(&self, schema: &Value, key: &str) -> bool {
-        let required = schema.get("required").and_then(Value::as_array);
-        schema.get("properties").is_some_and(|properties| properties.get(key).is_some())
-            || required.is_some_and(|required| required.iter().any(|name| name == key))
-            || self.in_place(schema).any(|sub| self.declares(sub, key))
+    /// Whether the schema names this property of the top object.
+    pub fn declares(&self, key: &str) -> bool {
+        let (mut unread, mut seen) = (vec![&self.root], HashSet::new());
+        while let Some(schema) = unread.pop() {
+            let required = schema.get("required").and_then(Value::as_array);
+            if schema.get("properties").is_some_and(|properties| properties.get(key).is_some())
+                || required.is_some_and(|required| required.iter().any(|name| name == key))
+            {
+                return true;
+            }
+            unread.extend(self.in_place(schema).filter(|sub| seen.insert(std::ptr::from_ref(*sub))));
+        }
+        false
     }
 
     /// How many subschemas apply to the value that `schema` applies to, and the longest chain of them.

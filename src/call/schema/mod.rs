@@ -84,9 +84,8 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// Whether the schema declares this property of the top object.
     pub fn names(&self, key: &str) -> bool {
-        self.document.declares(&self.document.root, key)
+        self.document.declares(key)
     }
 }
 

@@ -153,7 +153,7 @@ impl<'d> Builder<'d> {
         let text = match (format, all.each("pattern").find_map(Value::as_str)) {
             (Some((_, example)), _) => (*example).to_owned(),
             (None, Some(pattern)) => {
-                self.spend(pattern.len())?;
+                self.spend(usize::try_from(pattern::weight(pattern)).ok()? / 4 + 10 * pattern.len())?;
                 let examples = all.each("examples").filter_map(|examples| examples.get(0));
                 let given = all.each("default").chain(examples).find_map(Value::as_str).map(str::to_owned);
                 pattern::sample(pattern, min_length).or(given).unwrap_or_default()
@@ -216,7 +216,7 @@ fn number(all: &All<'_, '_>, whole: bool, variant: usize) -> Option<Number> {
     let step = multiple.filter(|step| !whole || step.fract() == 0.0).unwrap_or(1.0);
     let start = (0_f64.max(low).min(high) / step).round();
     let fits = |number: &f64| (least..=most).contains(number) && above < *number && *number < below;
-    let offsets = (0..variant.min(1000) + 2).flat_map(|offset| [offset as f64, -1.0 - offset as f64]);
+    let offsets = (0..variant.min(100) + 2).flat_map(|offset| [offset as f64, -1.0 - offset as f64]);
     let on_grid = offsets.map(|offset| (start + offset) * step).filter(fits).nth(variant);
     let between = [low / 2.0 + high / 2.0].into_iter().find(|middle| !whole && fits(middle));
     Number::from_f64(on_grid.or(between)?).as_ref().map(json::whole)

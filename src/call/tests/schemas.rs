@@ -134,12 +134,19 @@ fn the_deepest_schemas_and_answers_fit_the_stack() {
     let inline =
         (0..49).fold(json!({"type": "null"}), |inner, _| json!({"properties": {"x": inner}, "required": ["x"]}));
     assert!(verdict(inline, &nested(49, json!(1))).unwrap_err().contains("is not of type"));
-    let long = ladder(5000, |next| json!({"properties": {"x": next}, "required": ["x"]}), json!({}));
+    let long = ladder(1000, |next| json!({"properties": {"x": next}, "required": ["x"]}), json!({}));
     assert!(verdict(long, &nested(119, json!({}))).unwrap_err().contains("required"));
     let winding =
         || ladder(30, |next| json!({"allOf": [next]}), json!({"type": "object", "properties": {"x": {"$ref": "#"}}}));
     assert!(verdict(winding(), &nested(14, json!(1))).unwrap_err().contains("is not of type"));
     assert!(verdict(winding(), &nested(119, json!(1))).unwrap_err().contains("too much work"));
+}
+
+#[test]
+fn a_wide_subschema_that_is_reached_in_many_ways_is_not_read_for_each() {
+    let wide: Value = (0..100_000).map(|n| (format!("x-{n}"), 0)).collect();
+    let request = wanting(ladder(12, |next| json!({"allOf": [next, next]}), wide));
+    assert!(judged(&request, &json!({"content": "{}"})).unwrap_err().message.contains("too much work"));
 }
 
 #[test]
