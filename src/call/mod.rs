@@ -27,7 +27,6 @@ pub use json::{parse_json, parse_json_up_to};
 pub use judge::{Submission, judge, judge_output, judge_payload};
 pub use key::{KEY_VERSION, Key};
 pub use matching::{MatchSettings, Matching, Scrub};
-pub use nearest::Difference;
 pub use request::Request;
 pub use shape::answerer_input;
 pub use template::MAX_MODEL_CHARS;

@@ -21,6 +21,7 @@ fn question_10_does_not_get_the_recording_of_question_1() {
         json!([nearest["entry_id"], nearest["differs_at"]]),
         json!([entry["id"], "messages[0].content, character 11"])
     );
+    assert_eq!(nearest["score"], 0.666);
     assert_eq!(server.ask("Question 1").content(), "One");
 }
 

@@ -15,8 +15,11 @@ use crate::call::{json, quoted};
 
 const MAX_POINTER_BYTES: usize = 2048;
 
+/// The time to compile a long chain of references grows faster than its length.
+const MAX_TARGETS: usize = 1000;
+
 /// How many subschemas may apply to one value, and through how long a chain of `$ref`, `allOf` and the like.
-const MAX_EXPANSION: u64 = 20_000;
+const MAX_EXPANSION: u64 = 10_000;
 const MAX_CHAIN: usize = 64;
 
 /// What the schemas of one request may still use.
@@ -33,7 +36,7 @@ impl Allowance {
     pub fn full() -> Self {
         Self {
             bytes: 4 << 20,
-            subschemas: 50_000,
+            subschemas: 20_000,
             expansion: 1_000_000,
             pattern_weight: 300_000,
             patterns: HashSet::new(),
@@ -72,6 +75,9 @@ impl Document {
                 *reference = fragment(&pointer).into();
             }
             document.targets.insert(fragment(&pointer), pointer);
+            if document.targets.len() > MAX_TARGETS {
+                return Err(format!("its references point to more than {MAX_TARGETS} different places"));
+            }
         }
         document.draft = draft(source, survey.places.values().any(|sub| sub.get("items").is_some_and(Value::is_array)));
         document.has_unevaluated = survey.places.values().copied().any(has_unevaluated);
@@ -160,7 +166,7 @@ impl<'s> Survey<'s, '_> {
         if self.places.contains_key(&place) {
             return Ok(());
         }
-        spend(&mut self.allowance.subschemas, 1, "have more than 50,000 subschemas together")?;
+        spend(&mut self.allowance.subschemas, 1, "have more than 20,000 subschemas together")?;
         if place.len() > MAX_POINTER_BYTES {
             return Err(format!("the path to one of its subschemas is longer than {MAX_POINTER_BYTES} bytes"));
         }

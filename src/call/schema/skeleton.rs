@@ -216,7 +216,8 @@ fn number(all: &All<'_, '_>, whole: bool, variant: usize) -> Option<Number> {
     let step = multiple.filter(|step| !whole || step.fract() == 0.0).unwrap_or(1.0);
     let start = (0_f64.max(low).min(high) / step).round();
     let fits = |number: &f64| (least..=most).contains(number) && above < *number && *number < below;
-    let offsets = (0..variant.min(100) + 2).flat_map(|offset| [offset as f64, -1.0 - offset as f64]);
+    let reach = variant.min(100) + 2;
+    let offsets = (0..reach).map(|up| up as f64).chain((1..reach).map(|down| -(down as f64)));
     let on_grid = offsets.map(|offset| (start + offset) * step).filter(fits).nth(variant);
     let between = [low / 2.0 + high / 2.0].into_iter().find(|middle| !whole && fits(middle));
     Number::from_f64(on_grid.or(between)?).as_ref().map(json::whole)

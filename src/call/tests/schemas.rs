@@ -44,12 +44,13 @@ fn a_schema_that_cannot_be_used_is_refused_with_the_cause() {
         (json!({"$dynamicRef": "#a", "$dynamicAnchor": "a"}), "use $ref"),
         (json!({"$ref": "#"}), "without end"),
         (json!({"anyOf": [text, {"not": {"$ref": "#"}}]}), "without end"),
-        (ladder(5000, |next| next, text.clone()), "64 steps"),
+        (ladder(900, |next| next, text.clone()), "64 steps"),
+        (ladder(5000, |next| json!({"items": next}), text.clone()), "1000 different places"),
         (ladder(25, |next| json!({"anyOf": [next, next]}), text.clone()), "to one value"),
         (ladder(25, |next| json!({"allOf": [next], "unevaluatedProperties": false}), text.clone()), "to one value"),
         (json!({"pattern": "((a{1000}){1000}){1000}"}), "repeat counts"),
         (many(2000, &|n| json!({"pattern": format!("a{n}")})), "too many patterns"),
-        (many(50_001, &|_| json!(true)), "50,000 subschemas"),
+        (many(20_001, &|_| json!(true)), "20,000 subschemas"),
         (json!({"properties": {"k".repeat(3000): {}}}), "2048 bytes"),
         (json!({"description": "d".repeat(5 << 20)}), "4 MiB"),
     ] {
@@ -134,7 +135,7 @@ fn the_deepest_schemas_and_answers_fit_the_stack() {
     let inline =
         (0..49).fold(json!({"type": "null"}), |inner, _| json!({"properties": {"x": inner}, "required": ["x"]}));
     assert!(verdict(inline, &nested(49, json!(1))).unwrap_err().contains("is not of type"));
-    let long = ladder(1000, |next| json!({"properties": {"x": next}, "required": ["x"]}), json!({}));
+    let long = ladder(999, |next| json!({"properties": {"x": next}, "required": ["x"]}), json!({}));
     assert!(verdict(long, &nested(119, json!({}))).unwrap_err().contains("required"));
     let winding =
         || ladder(30, |next| json!({"allOf": [next]}), json!({"type": "object", "properties": {"x": {"$ref": "#"}}}));
@@ -145,8 +146,9 @@ fn the_deepest_schemas_and_answers_fit_the_stack() {
 #[test]
 fn a_wide_subschema_that_is_reached_in_many_ways_is_not_read_for_each() {
     let wide: Value = (0..100_000).map(|n| (format!("x-{n}"), 0)).collect();
-    let request = wanting(ladder(12, |next| json!({"allOf": [next, next]}), wide));
-    assert!(judged(&request, &json!({"content": "{}"})).unwrap_err().message.contains("too much work"));
+    let request = wanting(ladder(11, |next| json!({"allOf": [next, next]}), wide));
+    assert_eq!(judged(&request, &json!({"content": "{}"})).unwrap().content(), Some("{}"));
+    assert!(judged(&request, &json!(1)).unwrap_err().message.contains("too much work"));
 }
 
 #[test]
