@@ -24,7 +24,6 @@ use crate::{api, worker};
 /// These add up to less than the 5 s in which a server has to exit.
 const TIME_TO_END_WORK: Duration = Duration::from_millis(3000);
 const TIME_TO_CLOSE_STORAGE: Duration = Duration::from_millis(1200);
-const BLOCKING_THREADS: usize = 32;
 const STACK_BYTES: usize = 8 << 20;
 const LISTEN_BACKLOG: u32 = 4096;
 const WANTED_DESCRIPTORS: u64 = 20_000;
@@ -49,7 +48,6 @@ pub fn host(settings: impl FnOnce() -> (Environment, Options), body: impl AsyncF
         log!(WARN, "the settings have warnings, which `semula --check` shows", count = verdict.report.findings().len());
     }
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .max_blocking_threads(BLOCKING_THREADS)
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()

@@ -87,11 +87,11 @@ impl Drop for Note {
 impl Service {
     pub(super) async fn write_call_log(&self) {
         let _turn = self.journal.writing.lock().await;
-        let calls = std::mem::take(&mut lock(&self.journal.unwritten).calls);
+        let calls = Vec::from(std::mem::take(&mut lock(&self.journal.unwritten).calls));
         if !calls.is_empty() {
             warn_if_lost(async {
                 let mut tx = self.store.write_unsynced().await?;
-                tx.log_calls(calls.iter()).await?;
+                tx.log_calls(&calls).await?;
                 tx.commit().await
             })
             .await;

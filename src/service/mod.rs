@@ -30,7 +30,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 pub use answer::Payload;
 pub use bundle::{Directory, Loaded, Recordings, parse_bundle_text};
@@ -52,6 +52,8 @@ use crate::store::{self, Change, Location, ProjectId, Store};
 
 /// How soon a database that has failed is asked again.
 pub const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// Far fewer than the runtime's blocking threads, which the database needs too.
+const THREADS_FOR_CALLERS: usize = 16;
 const CALL_LOG_INTERVAL: Duration = Duration::from_secs(2);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -181,7 +183,13 @@ impl Service {
 
 /// Work whose cost a caller decides, such as a schema, must not hold up the threads that serve other calls.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Problem::internal())
+    static THREADS: Semaphore = Semaphore::const_new(THREADS_FOR_CALLERS);
+    let turn = THREADS.acquire().await.map_err(|_| Problem::internal())?;
+    let working = tokio::task::spawn_blocking(move || {
+        let _until_done = turn;
+        work()
+    });
+    working.await.map_err(|_| Problem::internal())
 }
 
 /// No lock here guards an invariant that a panic could leave broken for good.

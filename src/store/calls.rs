@@ -92,12 +92,14 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn log_calls(&mut self, calls: impl Iterator<Item = &LoggedCall>) -> Result<()> {
+    pub async fn log_calls(&mut self, calls: &[LoggedCall]) -> Result<()> {
         let row = |it: &LoggedCall| {
             params![Id::new(), it.ts, it.project, it.outcome, it.latency_us, it.entry_id, it.pending_id]
         };
-        self.insert("calls (id, ts, project, outcome, latency_us, entry_id, pending_id)", calls.map(row).collect())
-            .await?;
+        for calls in calls.chunks(PARAMS_PER_STATEMENT / 7) {
+            let columns = "calls (id, ts, project, outcome, latency_us, entry_id, pending_id)";
+            self.insert(columns, calls.iter().map(row).collect()).await?;
+        }
         let sql = "DELETE FROM calls WHERE id <= (SELECT id FROM calls ORDER BY id DESC LIMIT 1 OFFSET $1)";
         self.run(sql, params![CALLS_KEPT as u64]).await.map(drop)
     }

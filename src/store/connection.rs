@@ -1,34 +1,62 @@
-//! Connections and statements. Unlike the driver's pool, a busy database is waited for without a time limit,
-//! and one that is down is an error at once.
+//! Connections and statements. A busy database is waited for without a time limit, and one that is down is an
+//! error at once.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
-use sqlx::any::{AnyArguments, AnyConnectOptions};
-use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AssertSqlSafe, ConnectOptions, Connection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
 
 use super::error::{Result, StoreError};
-use super::value::{FromColumn, Param, Row, placeholders};
+#[cfg(feature = "postgres")]
+use super::postgres;
+use super::sqlite;
+use super::value::{Executed, FromColumn, Param, Row, placeholders};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
-/// SQLite's driver looks each parameter up by name, in quadratic time.
-pub const PARAMS_PER_STATEMENT: usize = 128;
+/// Few enough that batches of one size share a prepared statement, and far below either database's limit.
+pub const PARAMS_PER_STATEMENT: usize = 256;
+
+#[derive(Clone)]
+pub enum Address {
+    /// Without a file, it is in memory.
+    Sqlite(Option<PathBuf>),
+    #[cfg(feature = "postgres")]
+    Postgres(Arc<postgres::Address>),
+}
+
+pub enum Connection {
+    Sqlite(sqlite::Connection),
+    #[cfg(feature = "postgres")]
+    Postgres(postgres::Connection),
+}
+
+impl Connection {
+    pub async fn open(address: &Address) -> Result<Self> {
+        match address {
+            Address::Sqlite(file) => sqlite::Connection::open(file.as_deref()).map(Self::Sqlite),
+            #[cfg(feature = "postgres")]
+            Address::Postgres(address) => Box::pin(postgres::Connection::open(address)).await.map(Self::Postgres),
+        }
+    }
+
+    /// With no list of parameters, `sql` may hold several statements.
+    async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
+        match self {
+            Self::Sqlite(connection) => connection.execute(sql, params),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => Box::pin(connection.execute(sql, params)).await,
+        }
+    }
+}
 
 pub struct Pool {
-    options: AnyConnectOptions,
-    on_connect: &'static str,
-    idle: Mutex<Vec<AnyConnection>>,
+    address: Address,
+    idle: Mutex<Vec<Connection>>,
     free: Arc<Semaphore>,
 }
 
 impl Pool {
-    pub fn new(options: &AnyConnectOptions, on_connect: &'static str, size: usize) -> Arc<Self> {
-        let options = options.clone().disable_statement_logging();
-        Arc::new(Self { options, on_connect, idle: Mutex::default(), free: Arc::new(Semaphore::new(size)) })
+    pub fn new(address: &Address, size: usize) -> Arc<Self> {
+        Arc::new(Self { address: address.clone(), idle: Mutex::default(), free: Arc::new(Semaphore::new(size)) })
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Db> {
@@ -37,20 +65,15 @@ impl Pool {
         Ok(Db { pool: self.clone(), connection, in_transaction: false, turn: Some(turn) })
     }
 
-    pub async fn connect(&self) -> Result<AnyConnection> {
-        let connecting = async {
-            let mut connection = self.options.connect().await?;
-            sqlx::raw_sql(self.on_connect).execute(&mut connection).await?;
-            Ok(connection)
-        };
-        timeout(CONNECT_TIMEOUT, connecting).await.unwrap_or(Err(StoreError::Unreachable))
-    }
-
     pub async fn close(&self) {
         self.free.close();
         let idle = std::mem::take(&mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner));
         for connection in idle {
-            let _ = connection.close().await;
+            match connection {
+                Connection::Sqlite(connection) => drop(connection),
+                #[cfg(feature = "postgres")]
+                Connection::Postgres(connection) => connection.close().await,
+            }
         }
     }
 }
@@ -59,27 +82,24 @@ impl Pool {
 /// so a connection in an unknown state is never used again.
 pub struct Db {
     pool: Arc<Pool>,
-    connection: Option<AnyConnection>,
+    connection: Option<Connection>,
     pub(super) in_transaction: bool,
     turn: Option<OwnedSemaphorePermit>,
 }
 
+/// SQL comes only from this module's siblings, which build it from literals and placeholders alone.
 impl Db {
-    async fn with_connection<T, Work>(&mut self, work: impl Fn(AnyConnection) -> Work) -> Result<T>
-    where
-        Work: Future<Output = sqlx::Result<(AnyConnection, T)>>,
-    {
+    async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
         loop {
-            let (connection, is_new) = match self.connection.take() {
+            let (mut connection, is_new) = match self.connection.take() {
                 Some(connection) => (connection, false),
                 None if self.in_transaction => return Err(StoreError::Unreachable),
-                None => (Box::pin(self.pool.connect()).await?, true),
+                None => (Connection::open(&self.pool.address).await?, true),
             };
-            let done = timeout(STATEMENT_TIMEOUT, work(connection)).await.map_err(|_| StoreError::Unreachable)?;
-            match done.map_err(StoreError::from) {
-                Ok((connection, value)) => {
+            match connection.execute(sql, params).await {
+                Ok(executed) => {
                     self.connection = Some(connection);
-                    return Ok(value);
+                    return Ok(executed);
                 }
                 // An idle connection does not notice that its server has restarted.
                 Err(StoreError::Unreachable) if !is_new && !self.in_transaction => {}
@@ -90,21 +110,12 @@ impl Db {
 
     /// Statements without parameters.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<()> {
-        self.with_connection(|mut connection| async move {
-            sqlx::raw_sql(sql).execute(&mut connection).await?;
-            Ok((connection, ()))
-        })
-        .await
+        self.execute(sql, None).await.map(drop)
     }
 
     /// Returns how many rows were changed.
     pub(super) async fn run(&mut self, sql: &str, params: Vec<Param>) -> Result<u64> {
-        let params = &params;
-        self.with_connection(|mut connection| async move {
-            let changed = bind(sql, params).execute(&mut connection).await?.rows_affected();
-            Ok((connection, changed))
-        })
-        .await
+        Ok(self.execute(sql, Some(&params)).await?.changed)
     }
 
     pub(super) async fn all<T>(
@@ -113,12 +124,7 @@ impl Db {
         params: Vec<Param>,
         read: fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let params = &params;
-        let rows = self.with_connection(|mut connection| async move {
-            let rows = bind(sql, params).fetch_all(&mut connection).await?;
-            Ok((connection, rows))
-        });
-        rows.await?.into_iter().map(|row| read(&mut Row::new(row))).collect()
+        self.execute(sql, Some(&params)).await?.rows.into_iter().map(|mut row| read(&mut row)).collect()
     }
 
     pub(super) async fn first<T>(
@@ -146,14 +152,6 @@ impl Db {
         }
         Ok(())
     }
-}
-
-fn bind(sql: &str, params: &[Param]) -> Query<'static, Any, AnyArguments> {
-    // Only this module's siblings can get here, and they build SQL from literals and placeholders alone.
-    params.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, param| match param {
-        Param::Number(number) => query.bind(*number),
-        Param::Text(text) => query.bind(text.clone()),
-    })
 }
 
 impl Drop for Db {

@@ -11,11 +11,14 @@ mod error;
 mod keys;
 mod migrate;
 mod pending;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod projects;
 #[cfg(feature = "postgres")]
 mod replicas;
 mod responses;
 mod samples;
+mod sqlite;
 mod tokens;
 mod transaction;
 mod value;
@@ -23,16 +26,12 @@ mod value;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use secrecy::ExposeSecret;
-use sqlx::AnyConnection;
-use sqlx::any::AnyConnectOptions;
-
 pub use aliases::Alias;
-pub use audit::{AuditEvent, AuditFilter, Audited};
+pub use audit::{AuditFilter, Audited};
 pub use bulk::IDS_PER_LOOKUP;
 pub use calls::{CALLS_KEPT, CallFilter, CallOutcome, LoggedCall};
 pub use connection::Db;
-use connection::Pool;
+use connection::{Address, Connection, Pool};
 pub use entries::{Entry, EntryFilter, Origin, Recording, Revision, Selection};
 pub use error::{Result, StoreError};
 pub use keys::Keyed;
@@ -47,10 +46,6 @@ use value::params;
 use crate::secret::Secret;
 
 const READERS: usize = 4;
-const SQLITE_SETUP: &str =
-    "PRAGMA busy_timeout = 5000; PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY";
-/// A replica that freezes in a transaction must not hold the write lock for ever.
-const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '30s'";
 
 pub enum Location<'a> {
     File(&'a Path),
@@ -68,18 +63,17 @@ pub struct Store {
     is_postgres: bool,
     generation: i64,
     /// A database in memory lives as long as one connection to it does.
-    _keeper: Mutex<Option<AnyConnection>>,
+    _keeper: Mutex<Option<Connection>>,
 }
 
 impl Store {
     pub async fn open(location: Location<'_>, listener: Listener) -> Result<Self> {
-        sqlx::any::install_default_drivers();
         let is_postgres = matches!(location, Location::Postgres(_));
-        let (options, setup) = (location.options()?, if is_postgres { POSTGRES_SETUP } else { SQLITE_SETUP });
-        let writer = Pool::new(&options, setup, 1);
+        let address = location.address()?;
+        let writer = Pool::new(&address, 1);
         let (readers, keeper) = match location {
-            Location::Memory => (writer.clone(), Some(writer.connect().await?)),
-            _ => (Pool::new(&options, setup, READERS), None),
+            Location::Memory => (writer.clone(), Some(Connection::open(&address).await?)),
+            _ => (Pool::new(&address, READERS), None),
         };
         let mut store = Self { readers, writer, listener, is_postgres, generation: 0, _keeper: Mutex::new(keeper) };
         store.migrate().await?;
@@ -91,10 +85,10 @@ impl Store {
             tx.forget_earlier_servers().await?;
         }
         #[cfg(feature = "postgres")]
-        if store.is_shared() {
+        if let Address::Postgres(server) = &address {
             let seen = tx.scalar("SELECT MAX(seq) FROM changes", params![]).await?.unwrap_or(0);
-            let (pool, listener) = (Pool::new(&options, setup, 1), store.listener.clone());
-            replicas::Follower { pool, listener, generation: store.generation, seen }.start(options);
+            let (pool, listener) = (Pool::new(&address, 1), store.listener.clone());
+            replicas::Follower { pool, listener, generation: store.generation, seen }.start(server.clone());
         }
         tx.commit().await?;
         Ok(store)
@@ -121,17 +115,16 @@ impl Store {
 }
 
 impl Location<'_> {
-    fn options(&self) -> Result<AnyConnectOptions> {
-        let parsed = match self {
-            Self::File(path) => {
-                let escaped: String =
-                    path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
-                format!("sqlite:{escaped}?mode=rwc").parse()
-            }
-            Self::Memory => "sqlite:%2Fsemula?mode=rwc&vfs=memdb".parse(),
-            Self::Postgres(url) => url.expose_secret().parse(),
-        };
-        Ok(parsed?)
+    fn address(&self) -> Result<Address> {
+        match self {
+            Self::File(path) => Ok(Address::Sqlite(Some(path.into()))),
+            Self::Memory => Ok(Address::Sqlite(None)),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => Ok(Address::Postgres(Arc::new(postgres::Address::parse(url)?))),
+            // Policy has refused the setting already.
+            #[cfg(not(feature = "postgres"))]
+            Self::Postgres(_url) => Err(StoreError::BadUrl),
+        }
     }
 }
 

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::any::AnyConnectOptions;
-use sqlx::postgres::PgListener;
+use sqlx::postgres::{PgListener, PgPoolOptions};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::connection::Pool;
+use super::postgres::Address;
 use super::value::params;
 use super::{Change, Listener, Result};
 
@@ -25,9 +25,9 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn start(mut self, options: AnyConnectOptions) {
+    pub fn start(mut self, address: Arc<Address>) {
         let news = Arc::new(Notify::new());
-        tokio::spawn(listen(options, news.clone()));
+        tokio::spawn(listen(address, news.clone()));
         tokio::spawn(async move {
             let mut was_cut_off = false;
             loop {
@@ -62,9 +62,10 @@ impl Follower {
     }
 }
 
-async fn listen(options: AnyConnectOptions, news: Arc<Notify>) {
+async fn listen(address: Arc<Address>, news: Arc<Notify>) {
+    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(address.0.clone());
     loop {
-        if let Ok(mut listener) = PgListener::connect(options.database_url.as_str()).await
+        if let Ok(mut listener) = PgListener::connect_with(&pool).await
             && listener.listen("semula").await.is_ok()
         {
             while listener.recv().await.is_ok() {

@@ -67,14 +67,19 @@ impl Tx {
                        SELECT pg_notify('semula', '')";
             db.run(sql, params![generation, json(&changes)?]).await?;
         }
-        // A task of its own: a caller who hangs up now must not leave a commit that nobody hears of.
-        let committing = tokio::spawn(async move {
+        let committing = async move {
             let committed = db.script("COMMIT").await;
             db.in_transaction = false;
             changes.iter().for_each(&*listener);
+            // Only now may the next writer begin.
+            drop(db);
             committed
-        });
-        committing.await.unwrap_or(Err(StoreError::Other))
+        };
+        // A caller who hangs up now must not leave a commit that nobody hears of. SQLite's cannot be interrupted.
+        match replicated_as {
+            Some(_) => tokio::spawn(committing).await.unwrap_or(Err(StoreError::Other)),
+            None => committing.await,
+        }
     }
 }
 

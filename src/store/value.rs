@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::Row as _;
-use sqlx::any::AnyRow;
 
 use super::error::{Result, StoreError};
 use crate::call::{Id, Key, Request, Time};
 
+/// A parameter, or a column. NULL has a type, because PostgreSQL asks for one.
 pub enum Param {
     Number(Option<i64>),
     Text(Option<String>),
@@ -19,7 +18,7 @@ pub trait ToParam {
 }
 
 pub trait FromColumn: Sized {
-    fn read(row: &AnyRow, index: usize) -> Result<Option<Self>>;
+    fn read(column: Param) -> Option<Self>;
 }
 
 macro_rules! params {
@@ -38,10 +37,10 @@ macro_rules! stored_as {
         }
 
         impl $crate::store::value::FromColumn for $kind {
-            fn read(row: &sqlx::any::AnyRow, index: usize) -> $crate::store::Result<Option<Self>> {
+            fn read(column: $crate::store::value::Param) -> Option<Self> {
                 let read: fn($sql) -> Option<$kind> = $read;
-                let stored = sqlx::Row::try_get::<Option<$sql>, _>(row, index)?;
-                stored.map(|stored| read(stored).ok_or($crate::store::StoreError::Damaged)).transpose()
+                let $crate::store::value::Param::$variant(stored) = column else { return None };
+                read(stored?)
             }
         }
     };
@@ -96,19 +95,18 @@ pub fn json(value: &(impl Serialize + ?Sized)) -> Result<String> {
 }
 
 /// A row, read from left to right.
-pub struct Row {
-    row: AnyRow,
-    index: usize,
-}
+pub struct Row(std::vec::IntoIter<Param>);
 
 impl Row {
-    pub fn new(row: AnyRow) -> Self {
-        Self { row, index: 0 }
+    pub fn new(columns: Vec<Param>) -> Self {
+        Self(columns.into_iter())
     }
 
     pub fn nullable<T: FromColumn>(&mut self) -> Result<Option<T>> {
-        self.index += 1;
-        T::read(&self.row, self.index - 1)
+        match self.0.next() {
+            Some(Param::Number(None) | Param::Text(None)) => Ok(None),
+            column => column.and_then(T::read).map(Some).ok_or(StoreError::Damaged),
+        }
     }
 
     pub fn column<T: FromColumn>(&mut self) -> Result<T> {
@@ -116,14 +114,20 @@ impl Row {
     }
 
     pub fn request(&mut self) -> Result<Request> {
-        self.index += 1;
-        Request::from_stored(self.row.try_get(self.index - 1)?).map_err(|_| StoreError::Damaged)
+        Request::from_stored(&self.column::<String>()?).map_err(|_| StoreError::Damaged)
     }
 
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
-        self.index += 1;
-        serde_json::from_str(self.row.try_get(self.index - 1)?).map_err(|_| StoreError::Damaged)
+        serde_json::from_str(&self.column::<String>()?).map_err(|_| StoreError::Damaged)
     }
+}
+
+/// What a statement did.
+#[derive(Default)]
+pub struct Executed {
+    pub rows: Vec<Row>,
+    /// Meaningful only after an INSERT, UPDATE or DELETE.
+    pub changed: u64,
 }
 
 /// `$first, $first+1, …`, `count` of them.

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Server, Setup, StandIn, chat, postgres_url, wait_until};
+use crate::support::{Server, Setup, StandIn, chat, wait_until};
 
 fn shared() -> Setup {
-    assert!(postgres_url().is_some(), "set SEMULA_TEST_POSTGRES, or run .ci/postgres");
-    Setup::new().env("SEMULA_API_KEY", "the-operator-key-of-the-fleet")
+    let setup = Setup::new();
+    assert!(setup.var("SEMULA_DATABASE_URL").is_some(), "set SEMULA_TEST_POSTGRES, or run .ci/postgres");
+    setup.env("SEMULA_API_KEY", "the-operator-key-of-the-fleet")
 }
 
 /// Starts them all at once, on a database that may be empty.
@@ -142,5 +143,5 @@ fn a_database_from_a_newer_release_is_refused_untouched() {
     drop(setup.start());
     setup.sql("UPDATE meta SET value = value + 1 WHERE name = 'schema_version'");
     assert!(setup.run(&["serve"]).exits(1).stderr.contains("newer release"));
-    assert_eq!(setup.sql("SELECT 1 FROM meta WHERE name = 'generation' AND value = 1"), 1);
+    setup.sql("DO $$ BEGIN ASSERT (SELECT value FROM meta WHERE name = 'generation') = 1; END $$");
 }

@@ -82,7 +82,7 @@ fn secrets_are_exposed_only_in_named_files() {
         "runner/webhook.rs",
         "secret/tripwire.rs",
         "service/tokens.rs",
-        "store/mod.rs",
+        "store/postgres.rs",
     ];
     assert_confined("expose_secret|ExposeSecret", &files);
 }

@@ -6,7 +6,6 @@ use std::fs;
 
 use rustix::process::Signal;
 use serde_json::json;
-use sqlx::Connection;
 
 use crate::support::{Reply, Server, Setup, StandIn, Webhook, chat, wait_for, wait_until};
 use seen::*;
@@ -194,17 +193,10 @@ fn checks_and_refused_starts_leak_nothing() {
 fn a_database_whose_errors_quote_rows_leaks_nothing() {
     let (setup, _child) = with_child(marked(Setup::on_sqlite(), "text"));
     let (mut seen, server) = (Seen::default(), start(&setup));
-    let files = fs::read_dir(setup.data_dir()).unwrap().map(|entry| entry.unwrap().path());
-    let file = files.into_iter().find(|path| fs::read(path).unwrap().starts_with(b"SQLite format")).unwrap();
     let refuse_inserts = |table: &str| {
-        let sql = format!(
+        setup.sql(&format!(
             "CREATE TRIGGER no_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, '{PROMPT} {OUTPUT}'); END"
-        );
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let mut connection = sqlx::SqliteConnection::connect(&format!("sqlite:{}", file.display())).await.unwrap();
-            sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
-            connection.close().await.unwrap();
-        });
+        ));
     };
     let mut fails = |reply: Reply| assert!(seen.reply(Place::Metrics, reply).status >= 500);
 

@@ -2,18 +2,24 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
-
-pub fn run_sql(url: &str, sql: &str) -> sqlx::Result<usize> {
-    sqlx::any::install_default_drivers();
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let mut connection = AnyConnection::connect(url).await?;
-        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
-        connection.close().await.map(|()| rows.len())
-    })
+#[cfg(feature = "postgres")]
+pub fn run_on_postgres(url: &str, sql: &str) -> Result<(), String> {
+    use sqlx::{AssertSqlSafe, Connection, PgConnection};
+    let running = async {
+        let mut connection = PgConnection::connect(url).await?;
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await?;
+        connection.close().await
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(running).map_err(|error| error.to_string())
 }
 
-pub fn postgres_url() -> Option<String> {
+#[cfg(not(feature = "postgres"))]
+pub fn run_on_postgres(_url: &str, _sql: &str) -> Result<(), String> {
+    Err("built without the postgres feature".into())
+}
+
+fn postgres_url() -> Option<String> {
     std::env::var("SEMULA_TEST_POSTGRES").ok().filter(|url| !url.is_empty())
 }
 
@@ -27,7 +33,7 @@ impl Database {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let name = format!("semula_{}_{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
         let database = Self { name, admin_url: postgres_url()? };
-        run_sql(&database.admin_url, &format!("CREATE DATABASE {}", database.name)).unwrap();
+        run_on_postgres(&database.admin_url, &format!("CREATE DATABASE {}", database.name)).unwrap();
         Some(database)
     }
 
@@ -40,6 +46,6 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let _ = run_sql(&self.admin_url, &format!("DROP DATABASE {} WITH (FORCE)", self.name));
+        let _ = run_on_postgres(&self.admin_url, &format!("DROP DATABASE {} WITH (FORCE)", self.name));
     }
 }

@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use control::{OPERATOR_KEY, column, id};
-pub use database::postgres_url;
 pub use eval::Eval;
 pub use http::{Client, Reply};
 pub use server::{Server, Setup};

@@ -50,15 +50,12 @@ impl Setup {
         self.env("SEMULA_ANSWERER_COMMAND", &stand_in.command())
     }
 
-    /// The same settings and database, in another directory.
-    pub fn replica(&self) -> Self {
-        Self { dir: Arc::new(TempDir::new().unwrap()), ..self.clone() }
-    }
-
-    /// Runs SQL behind the server's back, and returns how many rows it selected.
-    pub fn sql(&self, sql: &str) -> usize {
-        let on_disk = format!("sqlite:{}", self.data_dir().join("semula.db").display());
-        database::run_sql(self.var("SEMULA_DATABASE_URL").unwrap_or(&on_disk), sql).unwrap()
+    /// Runs SQL behind the server's back.
+    pub fn sql(&self, sql: &str) {
+        match self.var("SEMULA_DATABASE_URL") {
+            Some(url) => database::run_on_postgres(url, sql).unwrap(),
+            None => rusqlite::Connection::open(self.data_dir().join("semula.db")).unwrap().execute_batch(sql).unwrap(),
+        }
     }
 
     /// The server's starting directory.

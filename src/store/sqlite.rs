@@ -1,0 +1,80 @@
+//! The SQLite driver. Statements run on the caller's thread: a driver with a thread of its own costs two context
+//! switches for each, which was most of the time of a miss.
+
+use std::path::Path;
+
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{ErrorCode, OpenFlags};
+use tokio::task::block_in_place;
+
+use super::error::{Result, StoreError};
+use super::value::{Executed, Param, Row};
+
+const SETUP: &str = "PRAGMA foreign_keys = ON; PRAGMA busy_timeout = 5000; PRAGMA journal_size_limit = 16777216; \
+                     PRAGMA temp_store = MEMORY";
+const PREPARED_STATEMENTS: usize = 64;
+
+/// While it works, other calls move to another thread, so a sync or a scan does not hold them up.
+pub struct Connection(rusqlite::Connection);
+
+impl Connection {
+    pub fn open(file: Option<&Path>) -> Result<Self> {
+        block_in_place(|| {
+            let connection = match file {
+                Some(file) => rusqlite::Connection::open(file)?,
+                // Shared by the connections of this process, and kept until the last one closes.
+                None => rusqlite::Connection::open_with_flags_and_vfs("/semula", OpenFlags::default(), "memdb")?,
+            };
+            connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
+            connection.execute_batch(SETUP)?;
+            Ok(Self(connection))
+        })
+    }
+
+    pub fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
+        block_in_place(|| match params {
+            Some(params) => self.statement(sql, params),
+            None => Ok(self.0.execute_batch(sql).map(|()| Executed::default())?),
+        })
+    }
+
+    fn statement(&self, sql: &str, params: &[Param]) -> Result<Executed> {
+        // To SQLite, `$2` is a name, and `?2` the second parameter.
+        let mut statement = self.0.prepare_cached(&sql.replace('$', "?"))?;
+        let width = statement.column_count();
+        let mut found = statement.query(rusqlite::params_from_iter(params.iter().map(bound)))?;
+        let mut rows = Vec::new();
+        while let Some(row) = found.next()? {
+            rows.push(Row::new((0..width).map(|index| column(row.get_ref(index)?)).collect::<Result<_>>()?));
+        }
+        Ok(Executed { rows, changed: self.0.changes() })
+    }
+}
+
+fn bound(param: &Param) -> ToSqlOutput<'_> {
+    ToSqlOutput::Borrowed(match param {
+        Param::Number(Some(number)) => ValueRef::Integer(*number),
+        Param::Text(Some(text)) => ValueRef::Text(text.as_bytes()),
+        Param::Number(None) | Param::Text(None) => ValueRef::Null,
+    })
+}
+
+fn column(value: ValueRef<'_>) -> Result<Param> {
+    match value {
+        ValueRef::Null => Ok(Param::Text(None)),
+        ValueRef::Integer(number) => Ok(Param::Number(Some(number))),
+        other => other.as_str().map(|text| Param::Text(Some(text.into()))).map_err(|_| StoreError::Damaged),
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        match error.sqlite_error_code() {
+            Some(PermissionDenied | ReadOnly | SystemIoFailure | CannotOpen) => Self::NotWritable,
+            Some(DatabaseCorrupt | NotADatabase) => Self::Damaged,
+            Some(DiskFull) => Self::DiskFull,
+            _ => Self::Other,
+        }
+    }
+}
