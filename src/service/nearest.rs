@@ -7,7 +7,7 @@ use super::replay::Call;
 use super::{Code, Fields, Problem, Result, Service, off_thread};
 use crate::call::{Id, Request};
 use crate::policy::{Mode, Permit, Principal, action};
-use crate::store::Recording;
+use crate::store::{Recording, Responses};
 
 #[derive(Serialize)]
 struct Nearest {
@@ -97,7 +97,8 @@ impl Service {
             (None, Some(request)) => request,
             _ => return Err(Problem::new(Code::INVALID_REQUEST, "Give either `prompt` or `request`.").at("prompt")),
         };
-        let mut call = Call::new(project.clone(), parse_request(body)?, 1);
+        let n = choices(&body)?;
+        let mut call = Call::new(project.clone(), parse_request(body)?, n);
         let mut recording = self.recording(&project.id, call.key).await?;
         let mut nearest = if recording.is_none() { self.nearest(&call).await? } else { None };
 
@@ -109,14 +110,15 @@ impl Service {
             recording = self.recording(&project.id, call.key).await?;
             nearest = if recording.is_none() { self.nearest(&call).await? } else { None };
         }
-        let would = match &recording {
-            Some(_) => "replay",
-            None if self.may_park(permit.principal(), &call) => "park",
-            None => "miss",
-        };
+        let would = self.would(permit.principal(), &call, recording.as_deref()).await?;
         let entry_id = recording.map(|recording| recording.id);
         Ok(json!({"matched": entry_id.is_some(), "entry_id": entry_id, "nearest": nearest, "would": would}))
     }
+}
+
+fn choices(body: &Value) -> Result<u32> {
+    let n = Fields::from_json(json!({"n": body.get("n")}))?.number("n", 1, Responses::MOST);
+    Ok(n.map_err(|problem| problem.within("request"))?.unwrap_or(1))
 }
 
 pub(super) fn parse_request(body: Value) -> Result<Request> {

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::held::{Held, Slot};
 use super::replay::{Call, Resolved};
 use super::samples::Hold;
@@ -10,10 +12,19 @@ use super::{Code, Problem, Result, Service, off_thread};
 use crate::call::{AnswerRef, Id, Key, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::secret::log::log;
-use crate::store::{NewPending, ProjectRow, Recording, Status, Tx};
+use crate::store::{Db, NewPending, Pending, ProjectRow, Recording, Status, Tx};
+
+/// What a call would get.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Would {
+    Replay,
+    Park,
+    Miss,
+}
 
 impl Service {
-    pub(super) fn may_park(&self, who: &Principal, call: &Call) -> bool {
+    fn may_park(&self, who: &Principal, call: &Call) -> bool {
         call.project.mode == Mode::Record && self.permit::<action::Park>(who).is_ok()
     }
 
@@ -68,6 +79,33 @@ impl Service {
         Ok(Resolved::Held(Box::new(Held::new(self, &call.project, slots, hold))))
     }
 
+    /// [`Self::decide`] without its writes.
+    pub(super) async fn would(&self, who: &Principal, call: &Call, recording: Option<&Recording>) -> Result<Would> {
+        let (id, key) = (&call.project.id, recording.map_or(call.key, |recording| recording.key));
+        let mut db = self.store.read().await?;
+        let taken = if call.demand().is_counted(recording) { db.samples_taken(id, key).await? } else { HashMap::new() };
+        let mut missing = call.demand().choose(recording, &taken);
+        missing.retain(|sample| self.servable(id, recording, *sample).is_none());
+        if missing.is_empty() {
+            return Ok(Would::Replay);
+        }
+        if !self.may_park(who, call) {
+            return Ok(Would::Miss);
+        }
+        let (row, _) = self.current_project(&mut db, id).await?;
+        let mut parked = db.parked_under(id, key).await?;
+        parked.retain(|call| missing.contains(&call.sample));
+        let new = missing.iter().filter(|sample| parked.iter().all(|call| call.sample != **sample)).count() as u64;
+        let misses = new + parked.iter().filter(|call| self.is_left_over(&row, call)).count() as u64;
+        let is_refused = misses > 0 && self.limit_passed(&mut db, &row, call, misses, new).await?.is_some();
+        Ok(if is_refused { Would::Miss } else { Would::Park })
+    }
+
+    /// `semula run` answers only its own calls, so one left by an earlier run is a new miss to it.
+    fn is_left_over(&self, row: &ProjectRow, parked: &Pending) -> bool {
+        parked.run != row.run && self.eval_in(&row.id).is_some()
+    }
+
     /// Joins or parks each missing sample: all of them, or none.
     async fn park(
         &self,
@@ -88,8 +126,7 @@ impl Service {
                 continue;
             }
             let pending = match parked.iter().find(|call| call.sample == sample) {
-                // `semula run` answers only its own calls, so one left by an earlier run is a new miss to it.
-                Some(left) if left.run != row.run && self.eval_in(&row.id).is_some() => {
+                Some(left) if self.is_left_over(row, left) => {
                     misses += 1;
                     tx.move_to_run(left.id, row.run).await?;
                     left.id
@@ -104,13 +141,24 @@ impl Service {
             slots.push(Slot::Parked { pending, answer: AnswerRef { entry, sample } });
         }
         if misses > 0 {
-            self.spend_misses(tx, row, call, misses).await?;
+            if let Some(refusal) = self.limit_passed(tx, row, call, misses, 0).await? {
+                return Err(refusal);
+            }
+            tx.count_misses(&row.id, misses).await?;
             log!(DEBUG, "parked", project = row.id, calls = misses);
         }
         Ok(slots)
     }
 
-    async fn spend_misses(&self, tx: &mut Tx, row: &ProjectRow, call: &Call, misses: u64) -> Result<()> {
+    /// The ceiling or quota that these misses would pass. `unwritten` of them have no row in `db`.
+    async fn limit_passed(
+        &self,
+        db: &mut Db,
+        row: &ProjectRow,
+        call: &Call,
+        misses: u64,
+        unwritten: u64,
+    ) -> Result<Option<Problem>> {
         let project = &row.id;
         if let Some(most) = call.project.settings.max_misses.filter(|most| row.misses + misses > u64::from(*most)) {
             let remedy = match self.eval_in(project) {
@@ -121,16 +169,16 @@ impl Service {
                 "This call has no recording, and this run of project '{project}' has used {} of its {most} misses. {remedy}",
                 row.misses
             );
-            return Err(Problem::new(Code::MISS_CEILING, message));
+            return Ok(Some(Problem::new(Code::MISS_CEILING, message)));
         }
         if let Some(most) = self.quotas.parked_per_project
-            && tx.count_pending(Some(project), Some(Status::Pending)).await? > most
+            && db.count_pending(Some(project), Some(Status::Pending)).await? + unwritten > most
         {
             let message =
                 format!("Project '{project}' may have {most} calls parked at once. Answer some, then try again.");
-            return Err(Problem::new(Code::TOO_MANY_PARKED, message));
+            return Ok(Some(Problem::new(Code::TOO_MANY_PARKED, message)));
         }
-        Ok(tx.count_misses(project, misses).await?)
+        Ok(None)
     }
 }
 

@@ -137,3 +137,34 @@ fn test_match_says_what_a_call_would_get_and_changes_nothing() {
     assert_eq!(server.get(&format!("/api/v1/entries/{}", id(&entry))).expect(200)["hit_count"], 0);
     assert_eq!((server.pending().len(), &server.get("/api/v1/log").expect(200)["calls"]), (0, &json!([])));
 }
+
+#[test]
+fn test_match_foresees_a_spent_ceiling_and_a_full_queue() {
+    let server = Setup::recording().env("SEMULA_QUOTA_PARKED_PER_PROJECT", "2").start();
+    let would = |prompt: &str| test_match(&server, json!({"request": chat(prompt)}))["would"].take();
+    server.configure(json!({"max_misses": 1}));
+    server.park(&chat("first"));
+    assert_eq!([would("first"), would("second")], ["park", "miss"]);
+    server.ask("second").refused(424, "semula_miss_ceiling");
+
+    server.configure(json!({"max_misses": null}));
+    assert_eq!(would("second"), "park");
+    server.park(&chat("second"));
+    assert_eq!([would("second"), would("third")], ["park", "miss"]);
+    server.ask("third").refused(429, "too_many_parked");
+}
+
+#[test]
+fn test_match_foresees_a_missing_sample() {
+    let server = Setup::new().start();
+    server.add_entry(&chat("q"), "a");
+    let two = test_match(&server, json!({"request": with(chat("q"), "n", json!(2))}));
+    assert_eq!([&two["matched"], &two["would"]], [&json!(true), &json!("miss")]);
+
+    server.configure(json!({"samples": 2}));
+    assert_eq!(test_match(&server, json!({"prompt": "q"}))["would"], "replay");
+    assert_eq!(server.ask("q").content(), "a");
+    let said = server.cli(&["test-match", "q"]).exits(0).stdout;
+    assert!(said.starts_with("A miss: the call would be refused.") && said.contains("lacks a sample"), "{said}");
+    server.ask("q").refused(424, "semula_no_match");
+}

@@ -41,11 +41,14 @@ impl TestMatch {
 }
 
 fn verdict(reply: &Value) -> String {
-    if reply.at("matched") == true {
+    if reply.at("would") == "replay" {
         return format!("A hit: entry {} would be replayed.", reply.text("entry_id"));
     }
     let fate = if reply.at("would") == "park" { "parked" } else { "refused" };
     let nearest = match reply.at("nearest") {
+        Value::Null if reply.at("matched") == true => {
+            format!("Entry {} matches, but lacks a sample that the call needs.", reply.text("entry_id"))
+        }
         Value::Null => "The project has no entries to compare it with.".into(),
         nearest => pairs(&[
             ("nearest entry", nearest.text("entry_id")),
