@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::project::{no_such_project, stored_settings};
 use super::tokens::{KeyHash, built_in};
 use super::{Recordings, Result, RunEnd, Service, Settings, lock};
-use crate::call::{AnswerRef, Served};
+use crate::call::{AnswerRef, Key, Served};
 use crate::policy::{Mode, Principal, PrincipalKind, Role, action};
 use crate::runner::Reason;
 use crate::secret::Secret;
@@ -35,7 +35,8 @@ pub struct Eval {
 #[derive(Default)]
 struct Seen {
     recorded: HashSet<AnswerRef>,
-    delivered: HashSet<AnswerRef>,
+    /// By the key of the call, since an alias is another request with the same answers.
+    delivered: HashSet<(Key, AnswerRef)>,
     repeats: u64,
 }
 
@@ -48,7 +49,7 @@ pub struct Tally {
     pub over_ceiling: u64,
     pub timeouts: u64,
     pub errors: u64,
-    /// Calls that got an answer which an earlier call of this run got too.
+    /// Calls that got an answer which an earlier, identical call of this run got too.
     pub repeats: u64,
     pub running: u64,
     pub queued: u64,
@@ -76,9 +77,9 @@ impl Eval {
         lock(&self.seen).recorded.insert(answer);
     }
 
-    pub(super) fn note_delivered(&self, served: &[Served]) {
+    pub(super) fn note_delivered(&self, key: Key, served: &[Served]) {
         let mut seen = lock(&self.seen);
-        let new = served.iter().filter(|served| seen.delivered.insert(served.id)).count();
+        let new = served.iter().filter(|served| seen.delivered.insert((key, served.id))).count();
         seen.repeats += u64::from(new < served.len());
     }
 }

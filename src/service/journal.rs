@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::{Code, Problem, Service, lock};
-use crate::call::{Id, Served, Time};
+use crate::call::{Id, Key, Served, Time};
 use crate::secret::log::log;
 use crate::store::{self, CALLS_KEPT, CallOutcome, LoggedCall, ProjectId};
 
@@ -26,6 +26,7 @@ struct Unwritten {
 pub struct Note {
     service: Arc<Service>,
     project: ProjectId,
+    key: Key,
     started: Instant,
     outcome: CallOutcome,
     entry_id: Option<Id>,
@@ -33,9 +34,9 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn new(service: &Arc<Service>, project: &ProjectId) -> Self {
+    pub fn new(service: &Arc<Service>, project: &ProjectId, key: Key) -> Self {
         let (service, project, outcome) = (service.clone(), project.clone(), CallOutcome::Abandoned);
-        Self { service, project, started: Instant::now(), outcome, entry_id: None, pending_id: None }
+        Self { service, project, key, started: Instant::now(), outcome, entry_id: None, pending_id: None }
     }
 
     pub fn held_for(&mut self, pending: Id) {
@@ -47,7 +48,7 @@ impl Note {
         self.outcome = outcome;
         self.entry_id = served.first().map(|served| served.id.entry);
         if let Some(eval) = self.service.eval_in(&self.project) {
-            eval.note_delivered(served);
+            eval.note_delivered(self.key, served);
         }
     }
 

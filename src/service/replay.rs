@@ -37,7 +37,7 @@ impl Call {
 
 impl Service {
     pub async fn call(self: &Arc<Self>, permit: Permit<'_, action::Call>, call: Call) -> Result<Resolved> {
-        let mut note = Note::new(self, &call.project.id);
+        let mut note = Note::new(self, &call.project.id, call.key);
         let resolved = async {
             let recording = self.recording(&call.project.id, call.key).await?;
             match self.replay(&call, recording.as_deref()) {

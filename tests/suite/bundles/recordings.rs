@@ -208,3 +208,12 @@ fn an_answer_that_cannot_be_written_is_not_served() {
     assert_eq!(eval.get("/api/v1/projects/default/entries").expect(200)["total"], 0);
     assert!(eval.finish().stderr.contains("cannot write to the recordings directory"));
 }
+
+#[test]
+fn a_call_through_an_alias_is_no_repeat_of_its_entrys_request() {
+    let eval = Eval::start(&checkout(&python_bundle()), &STRICT);
+    assert_replays_python_bundle(&eval);
+    // The one repeat is the third call for an entry that cycles through two answers.
+    let summary = eval.finish().exits(0).stderr;
+    assert!(summary.contains("semula: 1 call repeated an identical request"), "{summary}");
+}
