@@ -53,7 +53,11 @@ impl Intake {
     /// No body at all counts as `{}`.
     pub async fn fields(&self, body: Body) -> Result<Fields> {
         let received = self.read(body).await?;
-        if received.bytes.is_empty() { Ok(Fields::default()) } else { Fields::from_json(received.json()?) }
+        if received.bytes.is_empty() {
+            return Ok(Fields::default());
+        }
+        let fields = Fields::from_json(received.json()?)?;
+        Ok(received.work(|| fields.with_payloads_of(&received.bytes)))
     }
 
     pub async fn read_up_to(&self, limit: usize, mut body: Body) -> Result<Received> {

@@ -94,10 +94,10 @@ async fn covered_entry<A: Action>(permit: &Permit<'_, A>, db: &mut Db, id: &str)
     entry.filter(|entry| permit.covers(entry.project.as_str())).ok_or_else(missing)
 }
 
-async fn judged(request: &Arc<Request>, name: &'static str, payload: Option<Value>) -> Result<Option<Arc<Answer>>> {
+async fn judged(request: &Arc<Request>, name: &'static str, payload: Option<String>) -> Result<Option<Arc<Answer>>> {
     let Some(payload) = payload else { return Ok(None) };
     let request = request.clone();
-    let answer = off_thread(move || judge(&request, Submission::Json(&payload.to_string()))).await?;
+    let answer = off_thread(move || judge(&request, Submission::Json(&payload))).await?;
     Ok(Some(Arc::new(answer.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid).within(name))?)))
 }
 
@@ -163,7 +163,7 @@ impl Service {
         self.permit::<action::ReadEntries>(who)?;
         let project = self.project(&permit, project).await?;
         let mut request = parse_request(fields.required("request", "a Chat Completions request")?)?;
-        let (response, version) = (fields.take("response"), fields.optional::<i64>("version", VERSION)?);
+        let (response, version) = (fields.payload("response"), fields.optional::<i64>("version", VERSION)?);
         fields.finish()?;
         request.redact(&project.redactor);
         let request = Arc::new(request);
@@ -216,9 +216,9 @@ impl Service {
         let request = covered_entry(&permit, &mut self.store.read().await?, id).await?.request;
         let changes = Changes {
             version: fields.required("version", VERSION)?,
-            response: judged(&request, "response", fields.take("response")).await?,
+            response: judged(&request, "response", fields.payload("response")).await?,
             sample: fields.number("sample", 0, Responses::MOST - 1)?,
-            add_response: judged(&request, "add_response", fields.take("add_response")).await?,
+            add_response: judged(&request, "add_response", fields.payload("add_response")).await?,
             selection: fields.optional("selection", "first, sequence or cycle")?,
             pinned,
             force,

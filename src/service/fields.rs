@@ -1,10 +1,11 @@
 //! The arguments of an admin request, from a JSON body, a query string or an MCP call.
 //! An error names the field and what it should be, and never repeats the value.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::de::DeserializeOwned;
 use serde_json::map::Entry;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{Code, Problem, Result};
@@ -13,12 +14,15 @@ use crate::store::{Page, ProjectId};
 const LONGEST_NAME: usize = 200;
 const DEFAULT_PAGE: u32 = 100;
 const LARGEST_PAGE: u32 = 1000;
+const PAYLOADS: [&str; 2] = ["response", "add_response"];
 
 #[derive(Default)]
 pub struct Fields {
     values: Map<String, Value>,
     /// In a query string, numbers and booleans arrive as text.
     from_query: HashSet<String>,
+    /// Payloads as they were sent, since `values` rounds long numbers.
+    payloads: HashMap<&'static str, String>,
     known: Vec<&'static str>,
 }
 
@@ -28,6 +32,17 @@ impl Fields {
             Value::Object(values) => Ok(Self { values, ..Self::default() }),
             _ => Err(Problem::new(Code::INVALID_REQUEST, "The body must be a JSON object.")),
         }
+    }
+
+    /// `body` is the text that the fields were read from.
+    pub fn with_payloads_of(mut self, body: &[u8]) -> Self {
+        if PAYLOADS.iter().any(|name| self.values.contains_key(*name)) {
+            let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
+            let sent: HashMap<String, &RawValue> = serde_json::from_slice(body).unwrap_or_default();
+            self.payloads =
+                PAYLOADS.into_iter().filter_map(|name| Some((name, sent.get(name)?.get().into()))).collect();
+        }
+        self
     }
 
     /// Where both have a field, the body wins.
@@ -44,6 +59,12 @@ impl Fields {
     pub fn take(&mut self, name: &'static str) -> Option<Value> {
         self.known.push(name);
         self.values.remove(name).filter(|value| !value.is_null())
+    }
+
+    /// As JSON text.
+    pub fn payload(&mut self, name: &'static str) -> Option<String> {
+        let value = self.take(name)?;
+        Some(self.payloads.remove(name).unwrap_or_else(|| value.to_string()))
     }
 
     pub fn optional<T: DeserializeOwned>(&mut self, name: &'static str, expected: &str) -> Result<Option<T>> {

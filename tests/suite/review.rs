@@ -175,3 +175,31 @@ fn the_call_log_has_each_outcome_and_no_text() {
         [&json!(4), &json!(0.5), &json!(1)]
     );
 }
+
+#[test]
+fn a_long_number_in_tool_arguments_keeps_its_digits_on_every_way_into_an_entry() {
+    let server = Setup::new().start();
+    let mut request = chat("q");
+    request["tools"] = json!([{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}]);
+    let arguments = |last: u32| format!(r#"{{"n":12345678901234567890123456789{last}}}"#);
+    let payload = |last| format!(r#"{{"tool_calls":[{{"function":{{"name":"f","arguments":{}}}}}]}}"#, arguments(last));
+    let stored = |entry: &Value, sample: usize| {
+        entry["responses"][sample]["message"]["tool_calls"][0]["function"]["arguments"].clone()
+    };
+
+    let body = format!("\u{feff}{{\"request\":{request},\"response\":{}}}", payload(1));
+    let entry = server.try_send("POST", "/api/v1/projects/default/entries", body.as_bytes()).unwrap().expect(201);
+    assert_eq!(stored(&entry, 0), arguments(1));
+
+    server.create_project("other");
+    std::fs::write(server.setup.dir().join("request.json"), request.to_string()).unwrap();
+    for (last, command, sample) in [
+        (2, &["set", id(&entry)][..], 0),
+        (3, &["set", id(&entry), "--add"], 1),
+        (4, &["add", "other", "--request", "request.json"], 0),
+    ] {
+        std::fs::write(server.setup.dir().join("answer.json"), payload(last)).unwrap();
+        let written = server.cli(&[&["entry"], command, &["--file", "answer.json", "--json"]].concat()).exits(0).json();
+        assert_eq!(stored(&written, sample), arguments(last));
+    }
+}

@@ -185,7 +185,7 @@ impl Add {
             Some(path) => input::json_file(path)?,
             None => json!({"model": self.model, "messages": [{"role": "user", "content": self.prompt}]}),
         };
-        let body = json!({"request": request, "response": self.source.read_value()?});
+        let body = input::body_with(&json!({"request": request}), "response", self.source.read()?.as_deref());
         let entry = client.send(Method::POST, &["projects", &self.project, "entries"], &body)?;
         client.show(&entry, |entry| format!("Stored as entry {}.", entry.text("id")))
     }
@@ -193,20 +193,20 @@ impl Add {
 
 impl Set {
     fn run(self, client: &Client) -> Done {
-        let (answer, entry) = (self.source.read_value()?, self.target.read(client)?);
+        let (answer, entry) = (self.source.read()?, self.target.read(client)?);
         let count = entry.items("responses").len();
         if answer.is_some() && count > 1 && !(self.add || self.sample.is_some() || self.replace_all) {
             let message = format!("this entry has {count} answers. Choose --sample N, --add or --replace-all.");
             return Err(Exit::new(exit::USAGE, message));
         }
-        let body = json!({
+        let fields = json!({
             "version": self.target.version(&entry),
-            (if self.add { "add_response" } else { "response" }): answer,
             "sample": self.sample,
             "selection": self.selection,
             "pinned": (self.pin || self.unpin).then_some(self.pin),
             "force": self.target.force,
         });
+        let body = input::body_with(&fields, if self.add { "add_response" } else { "response" }, answer.as_deref());
         client.show(&client.send(Method::PUT, &["entries", &self.target.id], &body)?, |entry| {
             let pinned = if entry.at("pinned") == true { ", and pinned" } else { "" };
             format!("Entry {} is at version {}{pinned}.", entry.text("id"), entry.text("version"))

@@ -50,10 +50,11 @@ impl AnswerSource {
             }
         }
     }
+}
 
-    pub fn read_value(&self) -> Result<Option<Value>, Exit> {
-        self.read()?.map(|text| parsed("the answer", &text)).transpose()
-    }
+/// The object `fields`, which is not empty, with the payload as one more field in its own spelling.
+pub fn body_with(fields: &Value, name: &str, payload: Option<&str>) -> String {
+    fields.to_string().replacen('{', &format!("{{{}:{},", json!(name), payload.unwrap_or("null")), 1)
 }
 
 /// JSON with a slip in it, or a comment above it, must not be stored as the reply's text.
