@@ -78,6 +78,14 @@ impl Fields {
     }
 
     pub fn flag(&mut self, name: &'static str) -> Result<Option<bool>> {
+        // Python's HTTP clients put `True` in a query, and scripts put `1`.
+        if let Some(value) = self.values.get_mut(name).filter(|_| self.from_query.contains(name)) {
+            match value.as_str().map(str::to_ascii_lowercase).as_deref() {
+                Some("true" | "1") => *value = true.into(),
+                Some("false" | "0") => *value = false.into(),
+                _ => {}
+            }
+        }
         self.optional(name, "true or false")
     }
 

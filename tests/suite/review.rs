@@ -203,3 +203,14 @@ fn a_long_number_in_tool_arguments_keeps_its_digits_on_every_way_into_an_entry()
         assert_eq!(stored(&written, sample), arguments(last));
     }
 }
+
+#[test]
+fn a_boolean_in_a_query_is_read_as_scripts_write_it() {
+    let server = Setup::new().start();
+    server.add_entry(&chat("q"), "a");
+    for (no, yes) in [("false", "true"), ("False", "True"), ("0", "1")] {
+        assert_eq!(listed(&server, &format!("pinned={no}")), json!(["q"]));
+        assert_eq!(listed(&server, &format!("pinned={yes}")), json!([]));
+    }
+    server.get("/api/v1/projects/default/entries?pinned=maybe").refused(400, "invalid_request");
+}
