@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::replay::Call;
-use super::{Code, Fields, Problem, Result, Service, off_thread};
+use super::{Code, Fields, Problem, Project, Result, Service, off_thread};
 use crate::call::{Id, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::store::{Recording, Responses};
@@ -75,8 +75,21 @@ impl Service {
                 format!("The nearest is entry {entry_id}{quoted}, which first differs at {differs_at}.")
             }
         };
-        let message = format!("No recording matches this call, and {cause}. {hint}");
+        let remedy = self.how_to_record(&call.project).filter(|_| may_read).unwrap_or_default();
+        let message = format!("No recording matches this call, and {cause}. {hint}{remedy}");
         Problem::new(Code::NO_MATCH, message).with("nearest", json!(nearest))
+    }
+
+    /// Only where nobody chose replay mode, as on a first start. `semula run` says it in its summary.
+    fn how_to_record(&self, project: &Project) -> Option<String> {
+        let is_chosen = project.settings.mode.or(self.defaults.mode).is_some() || self.eval.is_some();
+        let id = &project.id;
+        (project.mode == Mode::Replay && !is_chosen).then(|| match self.has_answerer {
+            true => {
+                format!(r#" To record: semula project settings {id} --set '{{"answerer": true, "max_misses": 200}}'"#)
+            }
+            false => format!(" To park calls for a person or an agent to answer: semula mode record --project {id}"),
+        })
     }
 
     /// What a call would get. Changes nothing.

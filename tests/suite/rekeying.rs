@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Setup, chat, id};
+use crate::support::{Client, Setup, StandIn, chat, id};
 
 fn test_match(client: &Client, body: Value) -> Value {
     client.post("/api/v1/projects/default/test-match", &body).expect(200)
@@ -167,4 +167,21 @@ fn test_match_foresees_a_missing_sample() {
     let said = server.cli(&["test-match", "q"]).exits(0).stdout;
     assert!(said.starts_with("A miss: the call would be refused.") && said.contains("lacks a sample"), "{said}");
     server.ask("q").refused(424, "semula_no_match");
+}
+
+#[test]
+fn a_miss_says_how_to_record_unless_replay_was_chosen() {
+    let said = |client: &Client| {
+        client.ask("q").refused(424, "semula_no_match")["error"]["message"].as_str().unwrap().to_owned()
+    };
+    assert!(said(&Setup::new().start()).ends_with("semula mode record --project default"));
+
+    let stand_in = StandIn::unique();
+    let server = Setup::new().answerer(&stand_in).start();
+    assert!(
+        said(&server).ends_with(r#"semula project settings default --set '{"answerer": true, "max_misses": 200}'"#)
+    );
+    assert!(!said(&server.with_role("replay", None)).contains("semula "));
+    server.configure(json!({"mode": "replay"}));
+    assert!(!said(&server).contains("semula "));
 }
