@@ -76,6 +76,7 @@ impl Environment {
     }
 
     /// [`Self::load_env_file`] without the file, for tests and fuzzers.
+    #[cfg(any(test, feature = "fuzzing"))]
     pub fn load_env_bytes(&mut self, bytes: &[u8]) {
         self.load(bytes, &Place::setting("--env-file"));
     }

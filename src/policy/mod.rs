@@ -71,6 +71,7 @@ pub fn effective_policy(env: &Environment, options: &Options) -> (Policy, Report
 }
 
 /// [`evaluate`] with site policies given as the bytes of their files, for tests and fuzzers.
+#[cfg(any(test, feature = "fuzzing"))]
 pub fn evaluate_with(env: &Environment, options: &Options, site_policies: &[&[u8]]) -> Verdict {
     let (mut policy, mut facts) = (Policy::built_in(), env.file_facts());
     for bytes in site_policies {

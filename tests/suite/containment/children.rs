@@ -107,6 +107,7 @@ fn a_lost_supervisor_costs_no_other_run_its_life_or_its_directory() {
     let server = arena.start();
     let bystander = server.ask_in_background("act:wait-for-gate");
     wait_until("the first run", || arena.path("notes/waiting").exists());
+    assert_outcome(&server, "act:answer", DONE);
     assert_outcome(&server, "act:kill-supervisor", LOST);
     wait_until("the sweep to end", || arena.directories() < 2 && children_of(server.child.id()).len() == 1);
     assert_eq!((arena.processes(), arena.directories()), (2, 1));

@@ -50,6 +50,13 @@ fn the_environment_is_the_allowlist_and_the_named_variables() {
 }
 
 #[test]
+fn the_supervisor_has_no_environment() {
+    // A program that starts with this variable prints a table to stdout, which here would be the answer.
+    let arena = Arena::new().env("LD_SHOW_AUXV", "1");
+    assert_outcome(&arena.start(), "act:answer", Ok("done"));
+}
+
+#[test]
 fn argv_is_the_operators_and_a_prompt_reaches_only_stdin() {
     let arena = Arena::new();
     let script = r#"printf '<%s>' "$0" "$@"; grep -c 'touch'"#;

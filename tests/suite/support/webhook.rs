@@ -35,6 +35,7 @@ impl Webhook {
     pub fn with_tls(name: &str) -> (Self, String) {
         let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
         let key = PrivateKeyDer::try_from(made.signing_key.serialize_der()).unwrap();
+        #[allow(deprecated, reason = "ring is the provider that the program itself uses")]
         let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
         let respond = |_: &Received, socket: &mut dyn Write| Self::reply(socket, 200, "over TLS");
         (Self::listen(Some(Arc::new(config.unwrap())), Arc::new(respond)), made.cert.pem())
