@@ -1,6 +1,7 @@
 //! What `semula run` lays over one project, in memory only, and the tally that it reports.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::call::{AnswerRef, Key, Served};
 use crate::policy::{Mode, Principal, PrincipalKind, Role, action};
 use crate::runner::Reason;
 use crate::secret::Secret;
-use crate::store::{Audited, CallOutcome, ProjectId};
+use crate::store::{Audited, CallOutcome, ProjectId, Tx};
 
 const DEFAULT_MAX_MISSES: u32 = 200;
 
@@ -29,6 +30,8 @@ pub struct Eval {
     pub(super) overrides: Overrides,
     pub(super) token: KeyHash,
     pub(super) recordings: Option<Arc<Recordings>>,
+    /// Whether the run holds the switch on, whatever is stored. An admin can end that.
+    holds_switch: AtomicBool,
     seen: Mutex<Seen>,
 }
 
@@ -58,12 +61,19 @@ pub struct Tally {
 
 impl Eval {
     pub fn new(overrides: Overrides, token: &Secret, recordings: Option<Recordings>) -> Self {
-        Self { overrides, token: KeyHash::of(token), recordings: recordings.map(Arc::new), seen: Mutex::default() }
+        let holds_switch = AtomicBool::new(overrides.answerer);
+        Self {
+            overrides,
+            token: KeyHash::of(token),
+            recordings: recordings.map(Arc::new),
+            holds_switch,
+            seen: Mutex::default(),
+        }
     }
 
     pub(super) fn apply_to(&self, settings: &mut Settings) {
         settings.mode = Some(self.overrides.mode);
-        settings.answerer = self.overrides.answerer;
+        settings.answerer = self.holds_switch.load(Ordering::SeqCst) || (self.overrides.answerer && settings.answerer);
         settings.fail_fast = self.overrides.answerer;
         settings.samples = self.overrides.samples.unwrap_or(settings.samples);
         settings.max_misses = self.overrides.max_misses.or(settings.max_misses).or(Some(DEFAULT_MAX_MISSES));
@@ -109,9 +119,30 @@ impl Service {
         Ok(tx.commit().await?)
     }
 
+    /// An admin who switches the answerer off outranks the run. The caller saves the project in the same transaction,
+    /// which tells the caches and audits a stored switch. True when the run was holding the switch on.
+    pub(super) async fn release_switch(
+        &self,
+        tx: &mut Tx,
+        who: &Principal,
+        id: &ProjectId,
+        was_stored_on: bool,
+    ) -> Result<bool> {
+        // The run's own import of its recordings is no such admin.
+        let eval = self.eval_in(id).filter(|_| who.kind != PrincipalKind::Run);
+        let Some(eval) = eval.filter(|eval| eval.holds_switch.load(Ordering::SeqCst)) else { return Ok(false) };
+        if !was_stored_on {
+            tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: false }).await?;
+        }
+        eval.holds_switch.store(false, Ordering::SeqCst);
+        Ok(true)
+    }
+
     /// Audits that the switch is back at what is stored.
     pub async fn end_eval(&self) -> Result<()> {
-        let Some(eval) = self.eval.as_ref().filter(|eval| eval.overrides.answerer) else { return Ok(()) };
+        let Some(eval) = self.eval.as_ref().filter(|eval| eval.holds_switch.load(Ordering::SeqCst)) else {
+            return Ok(());
+        };
         let mut tx = self.store.write().await?;
         let row = tx.project(&eval.overrides.project).await?.ok_or_else(no_such_project)?;
         if !stored_settings(&row)?.answerer {

@@ -123,6 +123,9 @@ impl Service {
             tx.start_run(&id).await?;
         }
         self.save_settings(&mut tx, who, &row, name.as_ref().unwrap_or(&row.name), &settings).await?;
+        if switch.is_some() && !switches_on {
+            self.release_switch(&mut tx, who, &id, stored_settings(&row)?.answerer).await?;
+        }
         tx.commit().await?;
         if switches_on && settings.max_misses.is_none() {
             log!(WARN, "the answerer is on without max_misses", project = id);

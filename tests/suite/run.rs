@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Eval, Setup, StandIn, chat, wait_until};
+use crate::support::{Eval, OPERATOR_KEY, Setup, StandIn, chat, column, wait_until};
 
 #[test]
 fn it_records_and_the_next_run_is_all_hits() {
@@ -36,6 +36,31 @@ fn its_overrides_are_audited_and_not_stored() {
     let audit = server.get("/api/v1/audit?action=project.answerer").expect(200);
     let details: Value = audit["events"].as_array().unwrap().iter().map(|event| event["detail"].clone()).collect();
     assert_eq!(details, json!([{"enabled": false}, {"enabled": true}]));
+}
+
+#[test]
+fn an_admin_can_switch_the_answerer_off_during_a_run() {
+    for by_import in [false, true] {
+        let stand_in = StandIn::unique();
+        let setup = Setup::new().answerer(&stand_in).env("SEMULA_API_KEY", OPERATOR_KEY);
+        let setup = setup.env("SEMULA_RECORD_TIMEOUT", "0.01");
+        let eval = Eval::start(&setup, &[]);
+        let admin = eval.with_key(OPERATOR_KEY);
+        eval.ask("before").expect(200);
+        if by_import {
+            let bundle = admin.get("/api/v1/projects/default/export").expect(200);
+            let imported = admin.post("/api/v1/import", &json!({"bundle": bundle})).expect(200);
+            assert_eq!(imported["answerer_switched_off"], true);
+        } else {
+            assert_eq!(admin.configure(json!({"answerer": false}))["settings"]["answerer"], false);
+        }
+        eval.ask("after").refused(504, "semula_record_timeout");
+        eval.finish().exits(0);
+        assert_eq!(stand_in.runs(), 1);
+        let events = &setup.start().get("/api/v1/audit?action=project.answerer").expect(200)["events"];
+        assert_eq!(column(events, "detail"), json!([{"enabled": false}, {"enabled": true}]));
+        assert_eq!(column(events, "principal_kind"), json!(["operator", "run"]));
+    }
 }
 
 #[test]

@@ -154,6 +154,7 @@ impl Service {
         self.settle_all(&mut tx, &id).await?;
         let (created, updated) = (tallies.entries.created, tallies.entries.updated);
         tx.audit(who, Some(&id), Audited::Imported { created, updated, forced: force }).await?;
+        let was_held_on = self.release_switch(&mut tx, who, &id, plan.before.answerer).await?;
         tx.commit().await?;
 
         Ok(Imported {
@@ -162,7 +163,7 @@ impl Service {
             tallies,
             settings_taken: plan.takes_settings,
             settings_differ: portable::differences(&plan.after, &bundled),
-            answerer_switched_off: plan.before.answerer,
+            answerer_switched_off: plan.before.answerer || was_held_on,
             notices,
         })
     }
