@@ -11,7 +11,7 @@ use super::pending::AnswererState;
 use super::samples::Hold;
 use super::wakeups::Watch;
 use super::{Code, Problem, Project, RETRY_INTERVAL, Result, Service};
-use crate::call::{AnswerRef, Id, Served};
+use crate::call::{AnswerRef, Id, Served, Time};
 use crate::runner::Failure;
 use crate::store::{CallOutcome, ProjectId};
 
@@ -31,7 +31,8 @@ impl Slot {
 
 enum Progress {
     Answered,
-    WithAnswerer,
+    /// The first claim lapses at that time. Nobody announces it if the replica that holds it has died.
+    WithAnswerer(Option<Time>),
     WithNobody,
 }
 
@@ -89,9 +90,13 @@ impl Held {
     async fn until_answered(&mut self) -> Result<()> {
         let mut left = self.timeout;
         loop {
+            let mut lapse = None;
             let nap = match Box::pin(self.look()).await {
                 Ok(Progress::Answered) => return Ok(()),
-                Ok(Progress::WithAnswerer) => None,
+                Ok(Progress::WithAnswerer(until)) => {
+                    lapse = until.map(|until| u64::try_from(until.0 - Time::now().0).unwrap_or(0) + 1);
+                    None
+                }
                 Ok(Progress::WithNobody) if left.is_zero() => return Err(self.timed_out()),
                 Ok(Progress::WithNobody) => Some(left),
                 // The answer may be paid for already, so an outage is waited out.
@@ -106,6 +111,7 @@ impl Held {
                 () = self.service.stopping() => return Err(self.still_parked(Code::SHUTTING_DOWN, "semula is shutting down.")),
                 () = self.watch.changed() => {}
                 () = sleep(nap.unwrap_or_default()), if nap.is_some() => {}
+                () = sleep(Duration::from_millis(lapse.unwrap_or_default())), if lapse.is_some() => {}
             }
             if nap.is_some() {
                 left = left.saturating_sub(since.elapsed());
@@ -133,7 +139,11 @@ impl Held {
                     return Err(answerer_failed(id, failure));
                 }
                 (None | Some(AnswererState::Failed(_)), _) | (_, Progress::WithNobody) => Progress::WithNobody,
-                _ => Progress::WithAnswerer,
+                (Some(state), so_far) => {
+                    let lapse = matches!(state, AnswererState::Running).then_some(pending.claimed_until);
+                    let earlier = if let Progress::WithAnswerer(earlier) = so_far { earlier } else { None };
+                    Progress::WithAnswerer(lapse.into_iter().chain(earlier).min())
+                }
             };
         }
         Ok(progress)

@@ -203,3 +203,14 @@ fn hostile_schemas_do_not_hold_up_other_calls() {
         call.join().unwrap().refused(400, "invalid_request");
     }
 }
+
+#[test]
+fn a_held_call_times_out_once_the_claim_of_a_dead_replica_has_lapsed() {
+    let setup = Setup::new().env("SEMULA_MODE", "record").env("SEMULA_RECORD_TIMEOUT", "0.01");
+    let server = setup.start();
+    server.ask("hello").refused(504, "semula_record_timeout");
+    let lapses = jiff::Timestamp::now().as_millisecond() + 2000;
+    setup.sql(&format!("UPDATE pending SET claimed_by = 'answerer', runner = 99, claimed_until = {lapses}"));
+    server.ask("hello").refused(504, "semula_record_timeout");
+    assert!(jiff::Timestamp::now().as_millisecond() >= lapses);
+}
