@@ -165,7 +165,7 @@ impl Service {
         let mut request = parse_request(fields.required("request", "a Chat Completions request")?)?;
         let (response, version) = (fields.payload("response"), fields.optional::<i64>("version", VERSION)?);
         fields.finish()?;
-        request.redact(&project.redactor);
+        let key = project.admit(&mut request);
         let request = Arc::new(request);
         check_schemas(&request).await.map_err(|problem| problem.within("request"))?;
         let answer = judged(&request, "response", response).await?;
@@ -173,9 +173,9 @@ impl Service {
         let probes = request.probes();
 
         let mut tx = self.store.write().await?;
-        let (_, project) = self.current_project(&mut tx, &project.id).await?;
+        let (keyed_by, (_, project)) = (&project.settings, self.current_project(&mut tx, &project.id).await?);
         let mut request = Arc::unwrap_or_clone(request);
-        let key = project.admit(&mut request);
+        let key = if project.settings.makes_the_same_keys_as(keyed_by) { key } else { project.admit(&mut request) };
         let Some(existing) = tx.recording(&project.id, key).await? else {
             let entry = Entry::new(Id::new(), project.id.clone(), key, request, Responses::only(0, answer), origin);
             self.save_new(&mut tx, who, &entry, &probes).await?;
@@ -186,7 +186,9 @@ impl Service {
         };
         let id = existing.id.to_string();
         let Some(version) = version else {
-            let current = view(&project, &covered_entry(&permit, &mut tx, &id).await?);
+            let current = covered_entry(&permit, &mut tx, &id).await?;
+            drop(tx);
+            let current = view(&project, &current);
             let message =
                 format!("Entry {id} already answers this request. Send its `version` to replace the response.");
             return Err(Problem::new(Code::ENTRY_EXISTS, message).with("current", current));

@@ -113,7 +113,7 @@ impl Service {
         let (pending, mut request) = self.covered_pending(permit, id).await?;
         let (row, project) = (self.pending_row(&pending).await?, self.project_by_id(&pending.project).await?);
         off_thread(move || {
-            request.redact(&project.redactor);
+            project.redact(&mut request);
             extended(row, json!({"request": request, "shape": request.shape()}))
         })
         .await

@@ -26,14 +26,20 @@ pub struct Project {
 impl Project {
     /// Redacts the request, and returns its key.
     pub fn admit(&self, request: &mut Request) -> Key {
-        request.redact(&self.redactor);
-        request.key(&self.matching)
+        self.settings.with_patterns(|| {
+            request.redact(&self.redactor);
+            request.key(&self.matching)
+        })
+    }
+
+    pub fn redact(&self, request: &mut Request) {
+        self.settings.with_patterns(|| request.redact(&self.redactor));
     }
 
     /// A stored request as it may be shown: patterns added since it was stored apply too.
     pub fn shown(&self, request: &Request) -> Request {
         let mut request = request.clone();
-        request.redact(&self.redactor);
+        self.redact(&mut request);
         request
     }
 }

@@ -54,7 +54,7 @@ impl Service {
             let Some(claimed) = tx.claim(claimant, now, after(lease)).await? else { continue };
             let Some((_, mut request)) = tx.pending_with_request(claimed.id).await? else { continue };
             tx.commit().await?;
-            request.redact(&project.redactor);
+            project.redact(&mut request);
             return Ok(Next::Job(Job { id: claimed.id, project: claimed.project, request }));
         }
         let lapse = if rows.is_empty() { None } else { tx.next_claim_to_lapse(now).await? };

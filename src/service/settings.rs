@@ -135,7 +135,18 @@ impl Settings {
             && (self.redact_defaults, &self.redact_patterns) == (other.redact_defaults, &other.redact_patterns)
     }
 
+    /// For work that compiles or applies the project's own patterns, whose cost a tenant decides. Other calls move to
+    /// another thread meanwhile.
+    pub fn with_patterns<T>(&self, work: impl FnOnce() -> T) -> T {
+        let has_none = self.redact_patterns.is_empty() && self.scrub_patterns.is_empty();
+        if has_none { work() } else { tokio::task::block_in_place(work) }
+    }
+
     pub fn compile(&self) -> Result<(Redactor, Matching)> {
+        self.with_patterns(|| self.compile_here())
+    }
+
+    fn compile_here(&self) -> Result<(Redactor, Matching)> {
         let redactor = Redactor::new(self.redact_defaults, &self.redact_patterns).map_err(|bad| {
             invalid(
                 "redact_patterns",

@@ -214,3 +214,20 @@ fn a_held_call_times_out_once_the_claim_of_a_dead_replica_has_lapsed() {
     server.ask("hello").refused(504, "semula_record_timeout");
     assert!(jiff::Timestamp::now().as_millisecond() >= lapses);
 }
+
+#[test]
+fn the_slow_patterns_of_one_project_do_not_hold_up_another() {
+    // No automaton can keep up with this pattern on text that never repeats, so one such call takes minutes.
+    let patterns = vec!["(?-u)[01]*1[01]{9000}2"; 16];
+    let text: String = (0..5000).map(|number| format!("{number:b}")).chain(["2".into()]).collect();
+    for setting in ["redact_patterns", "scrub_patterns"] {
+        let server = Setup::on_sqlite().env("TOKIO_WORKER_THREADS", "1").start();
+        server.add_entry(&chat("hello"), "Hi.");
+        server.create_project("slow");
+        server.patch_settings("slow", json!({setting: patterns})).expect(200);
+        let _slow = server.with_key(&server.token("replay", Some("slow"))).open_call(&chat(&text));
+        for _ in 0..50 {
+            assert_eq!(server.ask("hello").content(), "Hi.");
+        }
+    }
+}
