@@ -81,7 +81,8 @@ pub async fn respond(app: &App, who: &Principal, route: Route, request: Request<
     for reference in dialect.references(&body)? {
         if !resolved.contains_key(&reference.answer) {
             let found = Box::pin(service.referenced(&permit, &project, reference.answer)).await?;
-            resolved.extend(found.map(|found| (reference.answer, found)));
+            let needed = found.map(|(request, answer)| (reference.is_previous.then_some(request), answer));
+            resolved.extend(needed.map(|needed| (reference.answer, needed)));
         }
     }
     let Incoming { request, n, stream, writer } = received.work(|| dialect.parse(body, &resolved))?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Reply, Setup, StandIn};
+use crate::support::{Client, Reply, Setup, StandIn, chat, id};
 
 fn respond(client: &Client, mut body: Value) -> Reply {
     body["model"] = "m".into();
@@ -100,4 +100,23 @@ fn an_id_that_does_not_resolve_in_this_project_is_refused() {
     let too_many = json!({"input": vec![json!({"type": "item_reference", "id": item}); 1001]});
     assert_eq!(respond(&server, too_many).refused(400, "invalid_request")["error"]["param"], "input");
     assert_eq!(stand_in.runs(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn references_do_not_keep_the_requests_of_their_answers_in_memory() {
+    let server = Setup::on_sqlite().start();
+    let entry = server.add_entry(&chat(&"word ".repeat(200_000)), "Hi.");
+    let mut bundle = server.get("/api/v1/projects/default/export").expect(200);
+    bundle["entries"][0]["responses"] = vec![bundle["entries"][0]["responses"][0].clone(); 128].into();
+    server.post("/api/v1/import", &json!({"bundle": bundle})).expect(200);
+    let peak_kb = || -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let before = peak_kb();
+    let reference = |sample| json!({"type": "item_reference", "id": format!("msg_{}_{sample}", id(&entry))});
+    respond(&server, json!({"input": (0..128).map(reference).collect::<Value>()})).refused(424, "semula_no_match");
+    let growth = peak_kb() - before;
+    assert!(growth < 64_000, "128 references to one request of 1 MB took {growth} kB");
 }

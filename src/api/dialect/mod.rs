@@ -28,11 +28,13 @@ pub enum Dialect {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
     pub answer: AnswerRef,
-    pub param: String,
+    /// The call goes on from this one, and so needs its request too.
+    pub is_previous: bool,
 }
 
-/// Each referenced answer that exists in the caller's project, with its entry's request.
-pub type Resolved = HashMap<AnswerRef, (Arc<Request>, Answer)>;
+/// Each referenced answer that exists in the caller's project. Only the previous response comes with its request:
+/// those of a long conversation each repeat all that went before.
+pub type Resolved = HashMap<AnswerRef, (Option<Arc<Request>>, Answer)>;
 
 pub struct Incoming {
     pub request: Request,

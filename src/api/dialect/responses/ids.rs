@@ -67,15 +67,14 @@ pub fn is_reference(item: &Value) -> bool {
     }
 }
 
-/// Whatever is not one of our ids is left for the reader to refuse.
+/// The previous response comes first. Whatever is not one of our ids is left for the reader to refuse.
 pub fn references(body: &Value) -> Result<Vec<Reference>, Invalid> {
-    let items = body.get("input").and_then(Value::as_array).into_iter().flatten().enumerate();
-    let items = items.filter(|(_, item)| is_reference(item)).map(|(index, item)| (item.get("id"), Some(index)));
-    let found = items.chain([(body.get("previous_response_id"), None)]).filter_map(|(id, index)| {
-        let answer = Issued::parse(id?.as_str()?)?.answer;
-        let param = index.map_or_else(|| "previous_response_id".to_owned(), |index| format!("input[{index}].id"));
-        Some(Reference { answer, param })
-    });
+    let items = body.get("input").and_then(Value::as_array).into_iter().flatten();
+    let items = items.filter(|item| is_reference(item)).map(|item| (item.get("id"), false));
+    let found = [(body.get("previous_response_id"), true)]
+        .into_iter()
+        .chain(items)
+        .filter_map(|(id, is_previous)| Some(Reference { answer: Issued::parse(id?.as_str()?)?.answer, is_previous }));
     let found: Vec<_> = found.take(MAX_REFERENCES + 1).collect();
     if found.len() > MAX_REFERENCES {
         return Err(Invalid::at("input", format_args!("may refer to at most {MAX_REFERENCES} earlier items")));

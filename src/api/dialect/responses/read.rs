@@ -110,13 +110,13 @@ struct Conversation<'r> {
 }
 
 impl<'r> Conversation<'r> {
-    fn look_up(&self, id: &str) -> Option<(Names, &'r Request, &'r Answer)> {
+    fn look_up(&self, id: &str) -> Option<(Names, Option<&'r Request>, &'r Answer)> {
         let issued = Issued::parse(id)?;
-        self.resolved.get(&issued.answer).map(|(request, answer)| (issued.names, &**request, answer))
+        self.resolved.get(&issued.answer).map(|(request, answer)| (issued.names, request.as_deref(), answer))
     }
 
     fn continue_from(&mut self, id: &str) -> Result<(), Invalid> {
-        let Some((Names::Response { instructed }, request, answer)) = self.look_up(id) else {
+        let Some((Names::Response { instructed }, Some(request), answer)) = self.look_up(id) else {
             return Err(ids::unknown("previous_response_id"));
         };
         let mut earlier = request.messages.iter().peekable();
