@@ -52,6 +52,8 @@ impl Service {
             json!({"state": state, "attempts": pending.attempts, "reason": reason, "status": status})
         });
         let is_claimed = pending.claimed_until > Time::now();
+        // Re-keying leaves answered calls alone, and a pattern may have been added since.
+        let last_message = project.settings.with_patterns(|| project.redactor.redact(&pending.last_message));
         Ok(json!({
             "id": pending.id,
             "project": pending.project,
@@ -59,7 +61,7 @@ impl Service {
             "sample": pending.sample,
             "created_at": pending.created_at,
             "entry_id": pending.entry_id,
-            "last_message": pending.last_message,
+            "last_message": last_message,
             "claimed_by": pending.claimed_by.as_ref().filter(|_| is_claimed),
             "claimed_until": is_claimed.then_some(pending.claimed_until),
             "answerer": answerer,

@@ -185,3 +185,12 @@ fn a_miss_says_how_to_record_unless_replay_was_chosen() {
     server.configure(json!({"mode": "replay"}));
     assert!(!said(&server).contains("semula "));
 }
+
+#[test]
+fn a_new_pattern_also_hides_the_preview_of_an_answered_call() {
+    let server = Setup::recording().start();
+    let pending = server.park(&chat("card 4111"));
+    server.answer(&pending, &json!({"content": "Paid."})).expect(200);
+    server.configure(json!({"redact_patterns": ["4111"]}));
+    assert_eq!(server.get("/api/v1/pending?status=all").expect(200)["pending"][0]["last_message"], "card [REDACTED]");
+}
