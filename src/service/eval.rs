@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,8 @@ pub struct Eval {
     pub(super) recordings: Option<Arc<Recordings>>,
     /// Whether the run holds the switch on, whatever is stored. An admin can end that.
     holds_switch: AtomicBool,
+    /// The project's run when this began. An admin may start further ones.
+    pub(super) first_run: OnceLock<i64>,
     seen: Mutex<Seen>,
 }
 
@@ -67,6 +69,7 @@ impl Eval {
             token: KeyHash::of(token),
             recordings: recordings.map(Arc::new),
             holds_switch,
+            first_run: OnceLock::new(),
             seen: Mutex::default(),
         }
     }
@@ -111,6 +114,7 @@ impl Service {
         let mut tx = self.store.write().await?;
         self.add_project(&mut tx, &who, id, id.as_str()).await?;
         tx.start_run(id).await?;
+        let _ = eval.first_run.set(tx.project(id).await?.ok_or_else(no_such_project)?.run);
         tx.audit(&who, Some(id), Audited::RunStarted).await?;
         if eval.overrides.answerer {
             self.permit::<action::EnableAnswerer>(&who)?;

@@ -25,7 +25,9 @@ pub enum Next {
 impl Service {
     /// `semula run` answers only the calls made during it.
     pub(super) fn first_answered_run(&self, project: &Project) -> i64 {
-        if self.eval.is_some() { project.run } else { 0 }
+        let Some(eval) = &self.eval else { return 0 };
+        // A project that is deleted and made again counts its runs afresh.
+        eval.first_run.get().map_or(project.run, |first| project.run.min(*first))
     }
 
     pub fn work(&self) -> tokio::sync::watch::Receiver<()> {

@@ -64,6 +64,19 @@ fn an_admin_can_switch_the_answerer_off_during_a_run() {
 }
 
 #[test]
+fn calls_that_are_queued_when_an_admin_starts_a_new_run_are_still_answered() {
+    let stand_in = StandIn::gated();
+    let setup = Setup::new().answerer(&stand_in).env("SEMULA_API_KEY", OPERATOR_KEY);
+    let eval = Eval::start(&setup.env("SEMULA_ANSWERER_CONCURRENCY", "1"), &[]);
+    let calls = [eval.ask_in_background("one"), eval.ask_in_background("two")];
+    eval.wait_for_pending(2);
+    eval.with_key(OPERATOR_KEY).post("/api/v1/projects/default/runs", &Value::Null).expect(200);
+    stand_in.open_gate();
+    assert_eq!(calls.map(|call| call.join().unwrap().status), [200, 200]);
+    eval.finish().exits(0);
+}
+
+#[test]
 fn the_app_gets_a_token_for_this_run_and_none_of_the_servers_secrets() {
     let stand_in = StandIn::unique();
     let setup = Setup::new()
