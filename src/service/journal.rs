@@ -12,8 +12,8 @@ use crate::store::{self, CALLS_KEPT, CallOutcome, LoggedCall, ProjectId};
 #[derive(Default)]
 pub struct Journal {
     unwritten: Mutex<Unwritten>,
-    /// A reader must also wait for a batch that is on its way.
-    writing: tokio::sync::Mutex<()>,
+    /// The batch on its way, which a reader must wait for too. The two swap places, so that their memory is reused.
+    writing: tokio::sync::Mutex<Unwritten>,
 }
 
 #[derive(Default)]
@@ -87,12 +87,13 @@ impl Drop for Note {
 
 impl Service {
     pub(super) async fn write_call_log(&self) {
-        let _turn = self.journal.writing.lock().await;
-        let calls = Vec::from(std::mem::take(&mut lock(&self.journal.unwritten).calls));
+        let calls = &mut self.journal.writing.lock().await.calls;
+        calls.clear();
+        std::mem::swap(calls, &mut lock(&self.journal.unwritten).calls);
         if !calls.is_empty() {
             warn_if_lost(async {
                 let mut tx = self.store.write_unsynced().await?;
-                tx.log_calls(&calls).await?;
+                tx.log_calls(calls.make_contiguous()).await?;
                 tx.commit().await
             })
             .await;
@@ -100,8 +101,9 @@ impl Service {
     }
 
     pub(super) async fn write_hit_counts(&self) {
-        let _turn = self.journal.writing.lock().await;
-        let hits = std::mem::take(&mut lock(&self.journal.unwritten).hits);
+        let hits = &mut self.journal.writing.lock().await.hits;
+        hits.clear();
+        std::mem::swap(hits, &mut lock(&self.journal.unwritten).hits);
         if !hits.is_empty() {
             warn_if_lost(async {
                 let mut tx = self.store.write_unsynced().await?;

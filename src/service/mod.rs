@@ -54,7 +54,7 @@ use crate::store::{self, Change, Location, ProjectId, Store};
 pub const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// Far fewer than the runtime's blocking threads, which the database needs too.
 const THREADS_FOR_CALLERS: usize = 16;
-const CALL_LOG_INTERVAL: Duration = Duration::from_secs(2);
+const CALL_LOG_INTERVAL: Duration = Duration::from_secs(5);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Service {

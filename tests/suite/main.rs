@@ -21,6 +21,7 @@ mod operators_command;
 mod quotas;
 mod references;
 mod rekeying;
+mod released;
 mod replay;
 mod review;
 mod roles;

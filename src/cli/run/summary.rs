@@ -20,7 +20,10 @@ pub fn text(tally: &Tally, server: &Ready, is_strict: bool) -> String {
     say(tally.over_ceiling, "went over the miss ceiling. Run again to go on from here, or raise --max-misses.");
     say(tally.timeouts, "timed out with nobody to answer.");
     say(tally.errors, "ended in another error.");
-    say(tally.queued, "went unanswered before the command ended. Run again to go on from here.");
+    say(
+        tally.queued.saturating_sub(tally.timeouts),
+        "went unanswered before the command ended. Run again to go on from here.",
+    );
     say(
         tally.repeats,
         "repeated an identical request and so shared an answer. For independent answers, use --samples N.",

@@ -28,7 +28,7 @@ fn the_defaults() {
     assert_eq!((&server.data_dir, server.mode, server.hosted), (&machine.path(".semula"), None, false));
     assert_eq!(
         (server.record_timeout.as_secs(), &server.models, server.cache_bytes),
-        (300, &vec!["semula".into()], 64 << 20)
+        (300, &vec!["semula".into()], 128 << 20)
     );
     assert_eq!((server.log_level, server.log_format), (Level::INFO, Format::Text));
     assert_eq!(
