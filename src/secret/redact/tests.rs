@@ -125,3 +125,9 @@ proptest! {
         prop_assert_eq!(find_all(&pattern, &text), whole);
     }
 }
+
+#[test]
+fn a_pattern_that_is_too_big_is_not_called_invalid() {
+    let cause = |pattern: &str| Redactor::new(false, &[pattern.into()]).err().unwrap().cause;
+    assert!(cause(r"\w{1000}").starts_with("is too big") && cause("(").starts_with("is not a valid"));
+}
