@@ -17,6 +17,8 @@ pub const MEMORY_FOR_BODIES: usize = 256 << 20;
 const SMALL_BODY: usize = 64 << 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(120);
+/// Else a few trickling bodies could hold all of the shared memory for the whole of [`LONGEST_UPLOAD`].
+const SLOWEST_BYTES_PER_SECOND: f64 = 65_536.0;
 const LONGEST_DISCARD: Duration = Duration::from_secs(2);
 
 pub struct Intake {
@@ -65,10 +67,10 @@ impl Intake {
         if announced.is_some_and(|length| length > limit) {
             return Err(too_large(limit, body).await);
         }
-        let deadline = Instant::now() + LONGEST_UPLOAD;
+        let (deadline, mut due) = (Instant::now() + LONGEST_UPLOAD, Instant::now() + LONGEST_PAUSE);
         let mut received = Received { bytes: Vec::new(), share: None };
         while !body.is_end_stream() {
-            let frame = timeout_at(deadline.min(Instant::now() + LONGEST_PAUSE), body.frame()).await;
+            let frame = timeout_at(deadline.min(due), body.frame()).await;
             let Some(frame) = frame.map_err(|_| too_slow())? else { break };
             let frame = frame.map_err(|_| Problem::new(Code::INVALID_REQUEST, "The body broke off before its end."))?;
             let Some(data) = frame.data_ref() else { continue };
@@ -76,8 +78,11 @@ impl Intake {
             if length > limit {
                 return Err(too_large(limit, body).await);
             }
+            let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_BYTES_PER_SECOND);
+            due = (due + earned).min(Instant::now() + LONGEST_PAUSE);
             if length > SMALL_BODY && received.share.is_none() {
                 received.share = Some(self.share(announced.unwrap_or(limit), deadline).await?);
+                due = Instant::now() + LONGEST_PAUSE;
             }
             received.bytes.extend_from_slice(data);
         }
@@ -101,5 +106,6 @@ async fn too_large(limit: usize, mut body: Body) -> Problem {
 }
 
 fn too_slow() -> Problem {
-    Problem::new(Code::REQUEST_TIMEOUT, "The body arrived too slowly: it may pause for 10 s, and take 120 s in all.")
+    let message = "The body arrived too slowly: it may fall 10 s behind a rate of 64 KiB/s, and take 120 s in all.";
+    Problem::new(Code::REQUEST_TIMEOUT, message)
 }

@@ -176,6 +176,15 @@ fn slow_and_idle_connections_are_cut_off_while_others_are_served() {
 }
 
 #[test]
+fn a_body_that_trickles_is_cut_off_and_frees_its_memory_for_others() {
+    let server = Setup::on_sqlite().env("SEMULA_QUOTA_BODY_BYTES", "none").start();
+    let head = "POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: 268435456\r\n\r\n";
+    let mut trickle = connect_and_send(&server, &format!("{head}{}", " ".repeat(200_000)));
+    wait_until("the trickle to be cut off", || trickle.write_all(b" ").is_err());
+    server.ask(&"x".repeat(200_000)).refused(424, "semula_no_match");
+}
+
+#[test]
 fn a_body_without_a_length_is_cut_off_at_the_limit() {
     let server = Setup::on_sqlite().env("SEMULA_QUOTA_BODY_BYTES", "100000").start();
     let head = "POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ntransfer-encoding: chunked\r\n\r\n";
