@@ -133,8 +133,9 @@ impl Service {
         let (total, entries) =
             (db.count_entries(&project.id, &filter).await?, db.entries(&project.id, &filter, page).await?);
         drop(db);
+        let next_offset = Some(u64::from(page.offset) + entries.len() as u64).filter(|next| *next < total);
         let views = off_thread(move || entries.iter().map(|entry| view(&project, entry)).collect::<Value>()).await?;
-        Ok(Value::from_iter([("total", total.into()), ("entries", views)]))
+        Ok(Value::from_iter([("total", total.into()), ("next_offset", next_offset.into()), ("entries", views)]))
     }
 
     pub async fn get_entry(&self, permit: Permit<'_, action::ReadEntries>, id: &str) -> Result<Value> {

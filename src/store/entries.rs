@@ -8,6 +8,8 @@ use super::value::{Filter, Row, json, params, stored_by_name};
 use super::{Change, Db, Page, ProjectId, Responses, Result, Tx};
 use crate::call::{Id, Key, Request, Time};
 
+const PAGE_BYTES: u64 = 16 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
@@ -137,8 +139,16 @@ impl Db {
         self.first(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id = $1"), params![id], read_entry).await
     }
 
+    /// The page ends early at [`PAGE_BYTES`], but has its first entry whatever its size.
     pub async fn entries(&mut self, project: &ProjectId, filter: &EntryFilter, page: Page) -> Result<Vec<Entry>> {
         let (rest, params) = filter.of(project)?.paged("e.id", page);
+        let sizes = format!("SELECT request_bytes + response_bytes FROM entries e {rest}");
+        let (mut limit, mut bytes) = (0, 0);
+        for size in self.all(&sizes, params, Row::column::<u64>).await? {
+            bytes += size;
+            limit += u32::from(limit == 0 || bytes <= PAGE_BYTES);
+        }
+        let (rest, params) = filter.of(project)?.paged("e.id", Page { limit, ..page });
         self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"), params, read_entry).await
     }
 

@@ -151,6 +151,25 @@ fn entries_are_filtered_and_paged_and_a_search_is_only_text() {
 }
 
 #[test]
+fn a_page_of_large_entries_ends_early_and_says_where_to_go_on() {
+    let setup = Setup::new();
+    let server = setup.start();
+    let ids = ["a", "b", "c", "d"].map(|prompt| server.add_entry(&chat(prompt), "Hi.")["id"].clone());
+    for (entry, mebibytes) in ids.iter().zip([20, 7, 7, 7]) {
+        let (id, bytes) = (entry.as_str().unwrap(), mebibytes << 20);
+        setup.sql(&format!("UPDATE entries SET request_bytes = {bytes} WHERE id = '{id}'"));
+    }
+    for (offset, prompts, next) in
+        [(0, json!(["a"]), json!(1)), (1, json!(["b", "c"]), json!(3)), (3, json!(["d"]), json!(null))]
+    {
+        let page = server.get(&format!("/api/v1/projects/default/entries?offset={offset}")).expect(200);
+        assert_eq!((column(&page["entries"], "last_message"), &page["next_offset"]), (prompts, &next));
+    }
+    let all = server.cli(&["entry", "list", "default", "--json"]).exits(0).json();
+    assert_eq!(column(&all["entries"], "id"), json!(ids));
+}
+
+#[test]
 fn the_call_log_has_each_outcome_and_no_text() {
     let server = Setup::recording().start();
     let held = server.ask_in_background("MARK");

@@ -150,7 +150,8 @@ pub const ALL: [Tool; 15] = [
         name: "list_entries",
         effect: Effect::Reads,
         description: "List recordings with their whole requests and answers, oldest first; ask for a few at a time. \
-            `total` counts all that fit. To review what the server's answerer wrote, set origin to answerer.",
+            `total` counts all that fit, and `next_offset` is where the next page begins. \
+            To review what the server's answerer wrote, set origin to answerer.",
         required: &[],
         optional: &[
             PROJECT,

@@ -62,8 +62,10 @@ impl List<'_> {
             offset += page.len();
             // A row that is added meanwhile pushes the last one of a page into the next.
             rows.extend(page.iter().filter(|row| seen.insert(row.text("id"))).cloned());
-            if page.len() < limit || rows.len() >= wanted || (rows.len() == before && limit == PAGE) {
-                let Value::Object(rest) = reply else { return Ok((rows, Map::new())) };
+            let is_last = reply.get("next_offset").map_or(page.len() < limit, Value::is_null);
+            if is_last || rows.len() >= wanted || (rows.len() == before && limit == PAGE) {
+                let Value::Object(mut rest) = reply else { return Ok((rows, Map::new())) };
+                rest.shift_remove("next_offset");
                 return Ok((rows, rest));
             }
         }
