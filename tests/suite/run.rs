@@ -140,6 +140,16 @@ fn strict_fails_on_a_miss_that_the_command_swallowed() {
 }
 
 #[test]
+fn hosted_it_starts_no_answerer_and_the_summary_says_why() {
+    let stand_in = StandIn::unique();
+    let eval = Eval::start(&Setup::new().answerer(&stand_in).hosted(), &[]);
+    eval.ask("one").refused(424, "semula_no_match");
+    let stderr = eval.finish().exits(0).stderr;
+    assert!(stderr.contains("To record, run with an answerer and without SEMULA_HOSTED."), "{stderr}");
+    assert_eq!(stand_in.runs(), 0);
+}
+
+#[test]
 fn the_summary_names_repeats_and_samples_removes_them() {
     let stand_in = StandIn::unique();
     let setup = Setup::new().answerer(&stand_in);

@@ -34,6 +34,7 @@ pub struct Ready {
     /// Made for the app, and good for this run only.
     pub token: String,
     pub has_answerer: bool,
+    pub is_hosted: bool,
 }
 
 pub struct ServerProcess {
@@ -103,7 +104,8 @@ pub fn serve(run: &Run) -> Done {
         let mut server =
             Running::start(&approved, host, Some(Eval::new(overrides, &token, recordings)), loaded).await?;
         let (service, url) = (server.service.clone(), server.url.clone());
-        report(&Report::Ready(Ready { url, project, token: token.expose_secret().into(), has_answerer }));
+        let (token, is_hosted) = (token.expose_secret().into(), approved.server().hosted);
+        report(&Report::Ready(Ready { url, project, token, has_answerer, is_hosted }));
 
         let reporting = async {
             loop {

@@ -14,7 +14,11 @@ pub fn text(tally: &Tally, server: &Ready, is_strict: bool) -> String {
     let mut say =
         |calls: u64, what: &str| lines.extend((calls > 0).then(|| format!("{} {what}", count(calls, "call"))));
 
-    let remedy = if server.has_answerer { "--mode record" } else { "SEMULA_ANSWERER_COMMAND set" };
+    let remedy = match server {
+        Ready { has_answerer: true, .. } => "--mode record",
+        Ready { is_hosted: true, .. } => "an answerer and without SEMULA_HOSTED",
+        _ => "SEMULA_ANSWERER_COMMAND set",
+    };
     let verdict = if is_strict { ", which fails a strict run" } else { "" };
     say(tally.misses, &format!("had no recording{verdict}. To record, run with {remedy}."));
     say(tally.over_ceiling, "went over the miss ceiling. Run again to go on from here, or raise --max-misses.");
