@@ -1,7 +1,6 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
-#[cfg(feature = "mcp")]
 mod answerer_try;
 mod audit;
 mod bundles;
