@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::entry_writes::Edit;
 use super::pending::no_such_call;
-use super::{Code, Problem, Result, Service, off_thread};
-use crate::call::{AnswerRef, Id, Submission, judge, judge_output};
-use crate::policy::{Permit, PrincipalKind, action};
+use super::{Code, Problem, Result, Service, costly};
+use crate::call::{Answer, AnswerRef, Id, Request, Submission, judge, judge_output};
+use crate::policy::{Permit, Principal, PrincipalKind, action};
 use crate::runner::Printed;
-use crate::store::{Audited, Entry, Origin, Pending, Responses};
+use crate::store::{Audited, Entry, Origin, Pending, Responses, Tx};
 
 #[derive(Clone)]
 pub enum Payload {
@@ -20,6 +20,13 @@ pub enum Payload {
         printed: Arc<Printed>,
         payload_only: bool,
     },
+}
+
+struct Accepted {
+    answer: Arc<Answer>,
+    probes: Vec<String>,
+    request: Request,
+    origin: Origin,
 }
 
 fn still_open(pending: &Pending) -> Result<()> {
@@ -39,17 +46,20 @@ impl Service {
         let (who, id) = (permit.principal(), Id::parse(id).ok_or_else(no_such_call)?);
         let (pending, request) = self.covered_pending(&permit, id).await?;
         still_open(&pending)?;
-        let judged = off_thread(move || {
+        let judged = costly(move || {
             let answer = match &payload {
                 Payload::Json(text) => judge(&request, Submission::Json(text)),
                 Payload::Output { printed, payload_only } => judge_output(&request, printed, *payload_only),
             };
-            answer.map(|answer| (Arc::new(answer), request.probes(), request))
+            answer.map(|answer| Accepted { answer: Arc::new(answer), probes: request.probes(), request, origin })
         });
-        let (answer, probes, request) =
-            judged.await?.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
+        let accepted = judged.await?.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
+        let tx = self.store.write().await?;
+        self.store.in_one_go(self.store_answer(tx, who, id, accepted)).await
+    }
 
-        let mut tx = self.store.write().await?;
+    async fn store_answer(&self, mut tx: Tx, who: &Principal, id: Id, accepted: Accepted) -> Result<Value> {
+        let Accepted { answer, probes, request, origin } = accepted;
         let pending = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&pending)?;
         let Pending { project, key, sample, reserved_entry_id, .. } = pending;

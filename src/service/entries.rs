@@ -8,7 +8,7 @@ use super::entry_writes::Edit;
 use super::fields::must_be;
 use super::nearest::parse_request;
 use super::park::check_schemas;
-use super::{Code, Fields, Problem, Project, Result, Service, off_thread};
+use super::{Code, Fields, Problem, Project, Result, Service, costly};
 use crate::call::{Answer, Id, Request, Submission, judge};
 use crate::policy::{Action, Permit, action};
 use crate::store::{Audited, Db, Entry, EntryFilter, Origin, Responses, Selection};
@@ -94,10 +94,9 @@ async fn covered_entry<A: Action>(permit: &Permit<'_, A>, db: &mut Db, id: &str)
     entry.filter(|entry| permit.covers(entry.project.as_str())).ok_or_else(missing)
 }
 
-async fn judged(request: &Arc<Request>, name: &'static str, payload: Option<String>) -> Result<Option<Arc<Answer>>> {
+async fn judged(request: &Request, name: &'static str, payload: Option<String>) -> Result<Option<Arc<Answer>>> {
     let Some(payload) = payload else { return Ok(None) };
-    let request = request.clone();
-    let answer = off_thread(move || judge(&request, Submission::Json(&payload))).await?;
+    let answer = costly(|| judge(request, Submission::Json(&payload))).await?;
     Ok(Some(Arc::new(answer.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid).within(name))?)))
 }
 
@@ -134,7 +133,7 @@ impl Service {
             (db.count_entries(&project.id, &filter).await?, db.entries(&project.id, &filter, page).await?);
         drop(db);
         let next_offset = Some(u64::from(page.offset) + entries.len() as u64).filter(|next| *next < total);
-        let views = off_thread(move || entries.iter().map(|entry| view(&project, entry)).collect::<Value>()).await?;
+        let views = costly(move || entries.iter().map(|entry| view(&project, entry)).collect::<Value>()).await?;
         Ok(Value::from_iter([("total", total.into()), ("next_offset", next_offset.into()), ("entries", views)]))
     }
 

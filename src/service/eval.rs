@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ pub struct Overrides {
 pub struct Eval {
     pub(super) overrides: Overrides,
     pub(super) token: KeyHash,
-    pub(super) recordings: Option<Arc<Recordings>>,
+    pub(super) recordings: Option<Recordings>,
     /// Whether the run holds the switch on, whatever is stored. An admin can end that.
     holds_switch: AtomicBool,
     /// The project's run when this began. An admin may start further ones.
@@ -67,7 +67,7 @@ impl Eval {
         Self {
             overrides,
             token: KeyHash::of(token),
-            recordings: recordings.map(Arc::new),
+            recordings,
             holds_switch,
             first_run: OnceLock::new(),
             seen: Mutex::default(),

@@ -27,8 +27,9 @@ mod tokens;
 mod wakeups;
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, watch};
 
@@ -181,15 +182,17 @@ impl Service {
     }
 }
 
-/// Work whose cost a caller decides, such as a schema, must not hold up the threads that serve other calls.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+/// Work whose cost a caller decides, such as a schema. Meanwhile another thread serves this one's other calls.
+pub async fn costly<T>(work: impl FnOnce() -> T) -> Result<T> {
     static THREADS: Semaphore = Semaphore::const_new(THREADS_FOR_CALLERS);
-    let turn = THREADS.acquire().await.map_err(|_| Problem::internal())?;
-    let working = tokio::task::spawn_blocking(move || {
-        let _until_done = turn;
-        work()
-    });
-    working.await.map_err(|_| Problem::internal())
+    let (turn, began) = (THREADS.acquire().await.map_err(|_| Problem::internal())?, Instant::now());
+    let done = tokio::task::block_in_place(|| catch_unwind(AssertUnwindSafe(work)).map_err(|_| Problem::internal()));
+    drop(turn);
+    if began.elapsed() > Duration::from_millis(1) {
+        // Here a caller who has hung up is dropped, before the next piece of its work.
+        tokio::task::yield_now().await;
+    }
+    done
 }
 
 /// No lock here guards an invariant that a panic could leave broken for good.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::replay::Call;
-use super::{Code, Fields, Problem, Project, Result, Service, off_thread};
+use super::{Code, Fields, Problem, Project, Result, Service, costly};
 use crate::call::{Id, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::store::{Recording, Responses};
@@ -27,14 +27,13 @@ impl Nearest {
 
 impl Service {
     async fn nearest(&self, call: &Call) -> Result<Option<Nearest>> {
-        let request = call.request.clone();
-        let probes = off_thread(move || request.probes()).await?;
+        let probes = costly(|| call.request.probes()).await?;
         let candidates = self.store.read().await?.neighbours(&call.project.id, &probes).await?;
         let mut nearest: Option<Nearest> = None;
         for entry_id in candidates {
             let Some(entry) = self.store.read().await?.entry(entry_id).await? else { continue };
-            let (request, project) = (call.request.clone(), call.project.clone());
-            let candidate = off_thread(move || {
+            let (request, project) = (&call.request, &call.project);
+            let candidate = costly(move || {
                 let stored = project.shown(&entry.request);
                 let difference = request.compare(&stored, &project.matching);
                 let (score, differs_at) = (difference.score, difference.differs_at);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::held::{Held, Slot};
 use super::replay::{Call, Resolved};
 use super::samples::Hold;
-use super::{Code, Problem, Result, Service, off_thread};
+use super::{Code, Problem, Result, Service, costly};
 use crate::call::{AnswerRef, Id, Key, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::secret::log::log;
@@ -32,21 +32,30 @@ impl Service {
     pub(super) async fn decide(
         self: &Arc<Self>,
         permit: &Permit<'_, action::Call>,
-        mut call: Call,
+        call: Call,
         seen: Option<&Recording>,
     ) -> Result<Resolved> {
         let who = permit.principal();
-        let id = call.project.id.clone();
         if !self.may_park(who, &call) && !call.demand().is_counted(seen) {
             return Err(self.no_match(who, &call, seen).await);
         }
-        let is_missing = |sample: &u32| self.servable(&id, seen, *sample).is_none();
+        let is_missing = |sample: &u32| self.servable(&call.project.id, seen, *sample).is_none();
         let is_checked = self.may_park(who, &call) && call.demand().candidates(seen).iter().any(is_missing);
         if is_checked {
             check_schemas(&call.request).await?;
         }
+        let tx = self.store.write_unsynced().await?;
+        self.store.in_one_go(self.serve_or_park(tx, who, call, is_checked)).await
+    }
 
-        let mut tx = self.store.write_unsynced().await?;
+    async fn serve_or_park(
+        self: &Arc<Self>,
+        mut tx: Tx,
+        who: &Principal,
+        mut call: Call,
+        is_checked: bool,
+    ) -> Result<Resolved> {
+        let id = call.project.id.clone();
         let (row, project) = self.current_project(&mut tx, &id).await?;
         if project.settings != call.project.settings {
             call = Call::new(project, Arc::unwrap_or_clone(call.request), call.n);
@@ -182,7 +191,6 @@ impl Service {
     }
 }
 
-pub(super) async fn check_schemas(request: &Arc<Request>) -> Result<()> {
-    let request = request.clone();
-    Ok(off_thread(move || request.check_schemas()).await??)
+pub(super) async fn check_schemas(request: &Request) -> Result<()> {
+    Ok(costly(|| request.check_schemas()).await??)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::fields::must_be;
 use super::long_poll::LongPoll;
-use super::{Code, Fields, Problem, Project, Result, Service, after, off_thread};
+use super::{Code, Fields, Problem, Project, Result, Service, after, costly};
 use crate::call::{Id, Request, Time};
 use crate::policy::{Action, Permit, action};
 use crate::runner::Failure;
@@ -114,7 +114,7 @@ impl Service {
     async fn pending_in_full<A: Action>(&self, permit: &Permit<'_, A>, id: Id) -> Result<Value> {
         let (pending, mut request) = self.covered_pending(permit, id).await?;
         let (row, project) = (self.pending_row(&pending).await?, self.project_by_id(&pending.project).await?);
-        off_thread(move || {
+        costly(move || {
             project.redact(&mut request);
             extended(row, json!({"request": request, "shape": request.shape()}))
         })

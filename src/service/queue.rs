@@ -6,7 +6,7 @@ use super::{Project, RETRY_INTERVAL, Result, Service, after};
 use crate::call::{Id, Request, Time};
 use crate::policy::{Permit, action};
 use crate::runner::Failure;
-use crate::store::{Claimant, ProjectId, Status};
+use crate::store::{Claimant, ProjectId, Status, Tx};
 
 type Claiming<'a> = Permit<'a, action::ClaimPending>;
 
@@ -42,7 +42,16 @@ impl Service {
         lease: Duration,
         rank: impl Fn(&ProjectId) -> Rank,
     ) -> Result<Next> {
-        let mut tx = self.store.write_unsynced().await?;
+        let tx = self.store.write_unsynced().await?;
+        self.store.in_one_go(self.claim_in(tx, lease, rank)).await
+    }
+
+    async fn claim_in<Rank: Ord>(
+        &self,
+        mut tx: Tx,
+        lease: Duration,
+        rank: impl Fn(&ProjectId) -> Rank,
+    ) -> Result<Next> {
         let mut rows = tx.projects_with_parked_calls().await?;
         rows.sort_by_key(|row| rank(&row.id));
         let now = Time::now();

@@ -1,10 +1,8 @@
 //! Making keys again from stored requests. Nothing is merged or rewritten, so changing a setting back undoes it:
 //! when two entries come to share a key, both stay and the older serves.
 
-use std::sync::Arc;
-
 use super::project::stored_settings;
-use super::{Result, Service, Settings, off_thread};
+use super::{Result, Service, Settings, costly};
 use crate::call::KEY_VERSION;
 use crate::secret::log::log;
 use crate::store::{Keyed, Page, ProjectId, Status, StoreError, Tx};
@@ -17,16 +15,14 @@ impl Service {
         settings: &Settings,
         probes_too: bool,
     ) -> Result<()> {
-        let compiled = Arc::new(settings.compile()?);
+        let (redactor, matching) = &settings.compile()?;
         for kind in [Keyed::Entries, Keyed::Aliases, Keyed::Parked] {
             let mut after = None;
             loop {
                 let page = tx.keyed_requests(kind, project, after).await?;
                 let Some((last, ..)) = page.last() else { break };
                 after = Some(*last);
-                let compiled = compiled.clone();
-                let rekeyed = off_thread(move || {
-                    let (redactor, matching) = &*compiled;
+                let rekeyed = costly(move || {
                     let rekey = |(id, old, mut request): (_, _, crate::call::Request)| {
                         request.redact(redactor);
                         (id, Some(request.key(matching)).filter(|key| *key != old), request)

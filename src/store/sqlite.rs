@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags};
 use tokio::task::block_in_place;
@@ -26,6 +27,8 @@ impl Connection {
                 None => rusqlite::Connection::open_with_flags_and_vfs("/semula", OpenFlags::default(), "memdb")?,
             };
             connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
+            // Else a statement with a bound LIMIT is planned again at each use.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             connection.execute_batch(SETUP)?;
             Ok(Self(connection))
         })

@@ -1,9 +1,11 @@
 //! Writes. One transaction runs at a time across all replicas, on either database, so that counts and ceilings are
 //! exact. Each says what it changed, and every server hears of it after the commit.
 
+use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
 
 use super::value::{json, params};
 use super::{Db, Listener, ProjectId, Result, Store, StoreError};
@@ -42,6 +44,18 @@ impl Store {
     /// For bookkeeping, which survives a crash of the server, but on SQLite perhaps not one of the machine.
     pub async fn write_unsynced(&self) -> Result<Tx> {
         self.begin("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").await
+    }
+
+    /// A SQLite statement hands its thread's other calls to another thread. Those in `work` share one such handover.
+    /// Begin the transaction first, so that only one caller at a time needs a thread.
+    pub fn in_one_go<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        // Boxed, so that those who still wait for their transaction stay small.
+        let mut work = Box::pin(work);
+        poll_fn(
+            move |task| {
+                if self.is_shared() { work.as_mut().poll(task) } else { block_in_place(|| work.as_mut().poll(task)) }
+            },
+        )
     }
 
     async fn begin(&self, on_sqlite: &'static str) -> Result<Tx> {

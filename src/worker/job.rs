@@ -8,7 +8,7 @@ use super::Context;
 use crate::call::{Id, Invalid, answerer_input};
 use crate::runner::{Failure, Outcome, Printed, Reason};
 use crate::secret::log::log;
-use crate::service::{Code, Job, Payload, RETRY_INTERVAL, Result, RunEnd, off_thread};
+use crate::service::{Code, Job, Payload, RETRY_INTERVAL, Result, RunEnd, costly};
 use crate::store::Origin;
 
 pub const REFUSED: Failure = Failure { reason: Reason::Refused, status: None };
@@ -22,7 +22,7 @@ enum Ended {
 pub async fn run(context: Arc<Context>, job: Job) {
     let (id, project) = (job.id, job.project.clone());
     let mut timer = context.service.metrics.time_run();
-    let ended = attempts(&context, Arc::new(job)).await.unwrap_or_else(|problem| match problem.code {
+    let ended = attempts(&context, &job).await.unwrap_or_else(|problem| match problem.code {
         Code::ALREADY_ANSWERED | Code::PENDING_NOT_FOUND | Code::PROJECT_NOT_FOUND => Ended::Cancelled,
         // Only a shutdown ends the wait for the database.
         Code::STORAGE_UNAVAILABLE => Ended::Cancelled,
@@ -47,19 +47,16 @@ pub async fn run(context: Arc<Context>, job: Job) {
     }
 }
 
-async fn attempts(context: &Context, job: Arc<Job>) -> Result<Ended> {
+async fn attempts(context: &Context, job: &Job) -> Result<Ended> {
     let Context { service, runner, who } = context;
     let mut rejected: Option<(Invalid, Arc<Printed>)> = None;
     for attempt in 1..=runner.answerer().attempts() {
-        let renew = || async { service.renew_claim(&service.permit(who)?, &job, attempt, context.lease()).await };
+        let renew = || async { service.renew_claim(&service.permit(who)?, job, attempt, context.lease()).await };
         if attempt > 1 && !through_outages(context, renew).await? {
             return Ok(Ended::Cancelled);
         }
-        let (call, earlier) = (job.clone(), rejected.take());
-        let input = off_thread(move || {
-            let retry = earlier.as_ref().map(|(rejection, printed)| (rejection, printed.text()));
-            answerer_input(&call.request, &call.request.shape(), call.project.as_str(), call.id, retry)
-        });
+        let retry = rejected.as_ref().map(|(rejection, printed)| (rejection, printed.text()));
+        let input = costly(|| answerer_input(&job.request, &job.request.shape(), job.project.as_str(), job.id, retry));
         let unwanted = async {
             tokio::select! {
                 () = service.stopping() => {}

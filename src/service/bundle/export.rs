@@ -10,7 +10,7 @@ use super::portable;
 use crate::call::{Id, Time};
 use crate::policy::{Permit, action};
 use crate::service::project::{covered, no_such_project, stored_settings};
-use crate::service::{Fields, Result, Service, off_thread};
+use crate::service::{Fields, Result, Service, costly};
 use crate::store::{Audited, ProjectId};
 
 /// The pieces that it gives add up to one JSON document.
@@ -90,7 +90,7 @@ impl Export {
         }
         self.entries.extend(entries.iter().map(|entry| entry.recording.id));
         aliases.retain(|alias| self.entries.contains(&alias.entry));
-        let items = off_thread(move || {
+        let items = costly(move || {
             let entries = entries.iter().map(|entry| entry_json(entry, &project.shown(&entry.request)));
             let aliases = aliases.iter().map(|alias| alias_json(alias, &project.shown(&alias.request)));
             entries.chain(aliases).map(sorted).collect::<Vec<_>>()

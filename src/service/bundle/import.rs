@@ -1,7 +1,5 @@
 //! Importing a bundle: everything is judged first, and then stored in one transaction.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -13,7 +11,7 @@ use crate::policy::{Permit, Principal, action};
 use crate::secret::redact::Redactor;
 use crate::service::fields::must_be;
 use crate::service::project::{covered, no_such_project, stored_settings};
-use crate::service::{Code, Fields, Problem, Result, Service, Settings, off_thread};
+use crate::service::{Code, Fields, Problem, Result, Service, Settings, costly};
 use crate::store::{Audited, Db, IDS_PER_LOOKUP, ProjectId, Tx};
 
 /// An entry or an alias that has passed its checks, with what is derived from its request.
@@ -24,7 +22,7 @@ pub struct Ready<T> {
     pub probes: Vec<String>,
 }
 
-/// Each is one piece of work off the async threads, and one look-up.
+/// Each is one piece of costly work, and one look-up.
 type Batches<T> = Vec<Vec<Ready<T>>>;
 
 struct Rules {
@@ -34,9 +32,9 @@ struct Rules {
 }
 
 impl Rules {
-    fn of(settings: &Settings) -> Result<Arc<Self>> {
+    fn of(settings: &Settings) -> Result<Self> {
         let (redactor, matching) = settings.compile()?;
-        Ok(Arc::new(Self { redactor, matching, legacy_match: settings.legacy_match }))
+        Ok(Self { redactor, matching, legacy_match: settings.legacy_match })
     }
 
     fn entry(&self, item: Item) -> Result<Ready<BundledEntry>> {
@@ -49,27 +47,18 @@ impl Rules {
         Ok(Ready { place, key: item.request.key(&self.matching), probes: Vec::new(), item })
     }
 
-    async fn prepare<T: Send + 'static>(
-        self: &Arc<Self>,
-        items: Vec<Item>,
-        read: fn(&Self, Item) -> Result<Ready<T>>,
-    ) -> Result<Batches<T>> {
+    async fn prepare<T>(&self, items: Vec<Item>, read: fn(&Self, Item) -> Result<Ready<T>>) -> Result<Batches<T>> {
         let (mut items, mut batches) = (items.into_iter(), Vec::new());
         while items.len() > 0 {
-            let (rules, batch) = (self.clone(), items.by_ref().take(IDS_PER_LOOKUP).collect::<Vec<_>>());
-            let reading = move || batch.into_iter().map(|item| read(&rules, item)).collect::<Result<_>>();
-            batches.push(off_thread(reading).await??);
+            let reading = || items.by_ref().take(IDS_PER_LOOKUP).map(|item| read(self, item)).collect::<Result<_>>();
+            batches.push(costly(reading).await??);
         }
         Ok(batches)
     }
 
     /// For a project whose settings changed while the bundle was being judged.
-    async fn rekey<T: Send + 'static>(
-        self: Arc<Self>,
-        mut batches: Batches<T>,
-        request_of: fn(&mut T) -> &mut Request,
-    ) -> Result<Batches<T>> {
-        off_thread(move || {
+    async fn rekey<T>(&self, mut batches: Batches<T>, request_of: fn(&mut T) -> &mut Request) -> Result<Batches<T>> {
+        costly(move || {
             for ready in batches.iter_mut().flatten() {
                 let request = request_of(&mut ready.item);
                 request.redact(&self.redactor);
@@ -115,7 +104,7 @@ impl Service {
         if force {
             self.permit::<action::ForceEntry>(permit.principal())?;
         }
-        let bundle = off_thread(move || Bundle::read(bundle)).await??;
+        let bundle = costly(move || Bundle::read(bundle)).await??;
         Ok(json!(self.import_bundle(&permit, bundle, project, force).await?))
     }
 
@@ -138,7 +127,7 @@ impl Service {
         let plan = plan(&mut tx, &id, &bundled).await?;
         if !plan.after.makes_the_same_keys_as(&foreseen.after) {
             rules = Rules::of(&plan.after)?;
-            entries = rules.clone().rekey(entries, |entry| &mut entry.request).await?;
+            entries = rules.rekey(entries, |entry| &mut entry.request).await?;
             aliases = rules.rekey(aliases, |alias| &mut alias.request).await?;
         }
         let project_created = self.apply_plan(&mut tx, who, &id, &manifest, &plan).await?;

@@ -12,7 +12,7 @@ use super::portable::listed;
 use crate::call::{Id, Invalid, Request, Time};
 use crate::policy::{Principal, action};
 use crate::service::entry_writes::revision;
-use crate::service::{Code, Problem, Project, Result, Service, off_thread};
+use crate::service::{Code, Problem, Project, Result, Service, costly};
 use crate::store::{Alias, Entry, Origin, Recording, Tx};
 
 #[derive(Default, Serialize)]
@@ -68,11 +68,11 @@ impl<'a> Merge<'a> {
     pub async fn entries(&mut self, tx: &mut Tx, batch: Vec<Ready<BundledEntry>>) -> Result<()> {
         let ids: Vec<Id> = batch.iter().map(|ready| ready.place.id).collect();
         let stored = tx.entries_by_id(&ids).await?.into_iter().map(|entry| (entry.recording.id, entry));
-        let (mut stored, project) = (stored.collect::<HashMap<_, _>>(), self.project.clone());
-        let compared = off_thread(move || {
+        let (mut stored, project) = (stored.collect::<HashMap<_, _>>(), &self.project);
+        let compared = costly(move || {
             let compare = |ready: Ready<BundledEntry>| {
                 let stored = stored.remove(&ready.place.id);
-                (stored.as_ref().is_some_and(|stored| is_same_entry(&project, stored, &ready.item)), stored, ready)
+                (stored.as_ref().is_some_and(|stored| is_same_entry(project, stored, &ready.item)), stored, ready)
             };
             batch.into_iter().map(compare).collect::<Vec<_>>()
         });

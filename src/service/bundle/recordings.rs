@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use super::directory::{Contents, Directory, MOST_BYTES, file_name};
 use super::folder::Durability;
@@ -13,7 +13,7 @@ use crate::call::Id;
 use crate::policy::action;
 use crate::secret::log::log;
 use crate::service::eval::operator;
-use crate::service::{Code, Problem, Result, Service, Settings, lock, off_thread};
+use crate::service::{Code, Problem, Result, Service, Settings, costly, lock};
 use crate::store::{Entry, ProjectId};
 
 /// A directory that this run records to.
@@ -90,9 +90,8 @@ impl Service {
         let Some(recordings) = self.eval_in(&entry.project).and_then(|eval| eval.recordings.as_ref()) else {
             return Ok(());
         };
-        let (recordings, entry) = (Arc::clone(recordings), entry.clone());
-        let writing = move || recordings.write(entry.recording.id, &render(entry_json(&entry, &entry.request)));
-        off_thread(writing).await?.map_err(|error| {
+        let writing = || recordings.write(entry.recording.id, &render(entry_json(entry, &entry.request)));
+        costly(writing).await?.map_err(|error| {
             log!(ERROR, "cannot write to the recordings directory", cause = error.kind());
             // The worker keeps an answer through an outage, which a full disk is; other faults will not pass.
             let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
