@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::{Match, Regex, RegexBuilder};
 
 pub const MARKER: &str = "[REDACTED]";
 
@@ -128,17 +128,23 @@ pub fn compile(patterns: &[String]) -> Result<Vec<Regex>, BadPattern> {
 }
 
 /// The non-empty matches, in linear time.
-///
+pub fn find_all(pattern: &Regex, text: &str) -> Vec<Range<usize>> {
+    search_in_windows(text, |seen, from| pattern.find_at(seen, from))
+}
+
 /// One search is linear, but a pattern such as `.*x|a` reads to the end of the text for every match. So after the
 /// first matches a search sees only a window, which doubles until the match ends in its first half.
-pub fn find_all(pattern: &Regex, text: &str) -> Vec<Range<usize>> {
+fn search_in_windows<'t>(
+    text: &'t str,
+    mut search: impl FnMut(&'t str, usize) -> Option<Match<'t>>,
+) -> Vec<Range<usize>> {
     const WHOLE_TEXT_SEARCHES: usize = 64;
     const WINDOW: usize = 512;
     let mut spans = Vec::new();
     let (mut from, mut searches, mut window) = (0, 0, text.len());
     while from < text.len() {
         let end = text.ceil_char_boundary(from.saturating_add(window));
-        let found = text.get(..end).and_then(|seen| pattern.find_at(seen, from));
+        let found = text.get(..end).and_then(|seen| search(seen, from));
         match found.filter(|found| end == text.len() || found.end() <= from + window / 2) {
             Some(found) => {
                 from = if found.is_empty() { text.ceil_char_boundary(found.end() + 1) } else { found.end() };

@@ -73,17 +73,28 @@ fn a_bad_pattern_is_named_by_its_position() {
         assert_eq!(Redactor::new(true, &["ok".into(), bad.into()]).err().unwrap().position, 1, "{bad}");
     }
     assert_eq!(Redactor::new(true, &vec!["ok".to_owned(); 65]).err().unwrap().position, 64);
+    assert!(Redactor::new(true, &vec!["a".repeat(1024); 64]).is_ok());
 }
 
-/// In quadratic time each of these takes hours, so finishing is the test.
+/// The built-in patterns, on texts that are nothing but the beginnings of credentials. Finishing is the test.
 #[test]
 fn hostile_text_takes_linear_time() {
     for unit in ["ask-", "-----BEGIN PRIVATE KEY-----", "bearer ", "AKIA"] {
         let text = unit.repeat(500_000 / unit.len());
         assert_eq!(with(true, &[]).redact(&text), text);
     }
-    let reads_to_the_end = Regex::new(".*x|a").unwrap();
-    assert_eq!(find_all(&reads_to_the_end, &format!("{}{}", "a ".repeat(20_000), " ".repeat(200_000))).len(), 20_000);
+}
+
+#[test]
+fn a_pattern_that_reads_to_the_end_is_given_a_linear_amount_to_read() {
+    let (pattern, matches) = (Regex::new(".*x|a").unwrap(), 1000);
+    let text = format!("{}{}", "a ".repeat(matches), " ".repeat(50_000));
+    let mut allowance = 70 * text.len() + 512 * matches;
+    let spans = search_in_windows(&text, |seen, from| {
+        allowance = allowance.checked_sub(seen.len() - from).expect("the searches read too much");
+        pattern.find_at(seen, from)
+    });
+    assert_eq!(spans.len(), matches);
 }
 
 const PATTERNS: [&str; 7] = [r"\d{3}", "[A-Z]{3,}", r"pw=\S+", "a*", r"\bé+", r"\] ?b", "^x|y$"];
