@@ -156,8 +156,9 @@ fn an_untrusted_or_misnamed_certificate_gets_no_request() {
 #[test]
 fn without_roots_http_works_and_https_does_not_start() {
     assert_eq!(answer(&trusting(calling(&Webhook::replying(200, "plain")), "").start_answering()), "plain");
-    let refused = trusting(calling(&Webhook::with_tls("127.0.0.1").0), "").run(&["serve"]);
-    assert!(refused.code != Some(0) && refused.stderr.contains("SSL_CERT_FILE"), "{refused:?}");
+    let rootless = trusting(calling(&Webhook::with_tls("127.0.0.1").0), "");
+    assert!(rootless.run(&["serve"]).exits(78).stderr.contains("SSL_CERT_FILE"));
+    assert!(rootless.run(&["--check"]).exits(78).stdout.contains("error[webhook-no-roots]"));
 }
 
 #[test]

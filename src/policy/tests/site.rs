@@ -163,6 +163,8 @@ fn the_machines_directory_always_applies_and_each_file_counts_once() {
 
     machine.chmod("policy.d", 0o1777);
     assert_eq!(machine.broken(""), ["policy-writable"]);
+    let named = machine.evaluate("").report.findings()[0].place.file.clone();
+    assert_eq!(named, Some(machine.path("policy.d").display().to_string()));
     fs::remove_dir_all(machine.path("policy.d")).unwrap();
     symlink("absent", machine.path("policy.d")).unwrap();
     assert_eq!(machine.broken(""), ["file-unreadable"]);

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use serde_json::{Value, json};
 
 use crate::support::{BIN, Client, Ran, Server, Setup, command_with_clean_environment, run, wait_until};
@@ -138,6 +139,17 @@ pub fn children_of(parent: u32) -> Vec<u32> {
         entry.file_name().to_str()?.parse().ok().filter(|_| is_child)
     };
     fs::read_dir("/proc").unwrap().flatten().filter_map(child).collect()
+}
+
+/// By descriptor, and only once it is known to be a child of `parent`, so a pid that is reused cannot be hit.
+pub fn kill_children_of(parent: u32, named: &str) {
+    for child in children_of(parent) {
+        let Ok(process) = pidfd_open(Pid::from_raw(child as i32).unwrap(), PidfdFlags::empty()) else { continue };
+        let name = fs::read(format!("/proc/{child}/cmdline")).unwrap_or_default();
+        if name.starts_with(named.as_bytes()) && children_of(parent).contains(&child) {
+            let _ = pidfd_send_signal(process, Signal::KILL);
+        }
+    }
 }
 
 /// Makes a call. A failure must leave it parked, with that reason, and open to an answer by hand.

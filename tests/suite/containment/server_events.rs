@@ -9,7 +9,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::arena::{Arena, assert_outcome, children_of};
+use super::arena::{Arena, assert_outcome, children_of, kill_children_of};
 use crate::support::{Client, Server, chat, run, signal, wait_for, wait_until};
 
 /// Starts a run with a daemon of its own, and returns the app's connection.
@@ -91,6 +91,15 @@ fn a_start_sweeps_the_directories_of_dead_runs() {
     arena.assert_recovered(&server);
 }
 
+#[test]
+fn a_supervisor_that_is_killed_while_it_tidies_up_leaves_no_directory() {
+    let arena = Arena::new();
+    let server = arena.start();
+    assert_outcome(&server, "act:dig=4000", Ok("done"));
+    kill_children_of(server.child.id(), "semula-supervisor");
+    arena.assert_recovered(&server);
+}
+
 /// A shell that starts a bystander and then becomes the server, which so inherits a child.
 fn start_with_an_inherited_child(arena: &Arena) -> Server {
     let script = "(while [ -d notes ]; do touch notes/alive; sleep 0.05; done) & exec ./semula serve";
@@ -127,13 +136,16 @@ fn a_server_that_works_in_a_fresh_child_still_dies_with_its_pid() {
 fn a_server_that_works_in_a_fresh_child_reaps_and_passes_on_its_status() {
     let arena = Arena::new();
     let script = "(while [ -d notes ] && [ ! -e notes/gate ]; do sleep 0.02; done) & exec ./semula serve";
-    let server = arena.start_with(arena.command("/bin/sh").args(["-c", script]));
+    let mut server = arena.start_with(arena.command("/bin/sh").args(["-c", script]));
     assert_eq!(children_of(server.child.id()).len(), 2);
     fs::write(arena.path("notes/gate"), "").unwrap();
     wait_until("the inherited child to be reaped", || children_of(server.child.id()).len() == 1);
 
     let refused = arena.command("/bin/sh").args(["-c", script]).env("SEMULA_ANSWERER_TIMEOUT", "0").output().unwrap();
     assert_eq!(refused.status.code(), Some(78));
+
+    kill_children_of(server.child.id(), "semula-for-");
+    assert_eq!(wait_for("its end", || server.child.try_wait().unwrap()).code(), Some(137));
 }
 
 #[test]

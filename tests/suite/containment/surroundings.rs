@@ -142,3 +142,12 @@ fn stderr_of_a_made_up_call_is_capped_masked_and_escaped() {
     assert!((2700..2731).contains(&shown.matches("flood").count()));
     arena.wait_until_clean();
 }
+
+#[test]
+fn a_secret_that_the_cap_on_stderr_cuts_in_two_is_masked() {
+    let script = r#"printf '%16378s%s\n' 'key: ' "$MODEL_KEY" >&2; echo hi"#;
+    let arena = Arena::new().answerer(json!(["/bin/sh", "-c", script]));
+    let arena = arena.env("SEMULA_ANSWERER_ENV", "MODEL_KEY").env("MODEL_KEY", "swordfish");
+    let shown = arena.semula(&["answerer", "try", "--show-stderr"]).exits(0);
+    assert!((shown.stdout + &shown.stderr).contains("key: [REDACTED]\n"));
+}
