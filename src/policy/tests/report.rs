@@ -110,3 +110,9 @@ fn nothing_printed_can_drive_a_terminal() {
     let text = Machine::new().evaluate(&format!("S_MODELS=\x1bm; A_\x1b=1; !site {site}")).report.text(false);
     assert_eq!((text.contains('\x1b'), text.matches(r"\u{1b}").count()), (false, 3));
 }
+
+#[test]
+fn an_example_in_a_fix_keeps_a_line_of_its_own() {
+    let text = crate::policy::report::paragraph("fix:", "Write:\n  [\"a\",  \"b\"]\nThen check.");
+    assert_eq!(text, "  fix: Write:\n         [\"a\",  \"b\"]\n       Then check.\n");
+}
