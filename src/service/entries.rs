@@ -166,7 +166,6 @@ impl Service {
         let (response, version) = (fields.payload("response"), fields.optional::<i64>("version", VERSION)?);
         fields.finish()?;
         let key = project.admit(&mut request);
-        let request = Arc::new(request);
         check_schemas(&request).await.map_err(|problem| problem.within("request"))?;
         let answer = judged(&request, "response", response).await?;
         let answer = answer.ok_or_else(|| must_be("response", r#"given, such as {"content": "Hello"}"#))?;
@@ -174,7 +173,6 @@ impl Service {
 
         let mut tx = self.store.write().await?;
         let (keyed_by, (_, project)) = (&project.settings, self.current_project(&mut tx, &project.id).await?);
-        let mut request = Arc::unwrap_or_clone(request);
         let key = if project.settings.makes_the_same_keys_as(keyed_by) { key } else { project.admit(&mut request) };
         let Some(existing) = tx.recording(&project.id, key).await? else {
             let entry = Entry::new(Id::new(), project.id.clone(), key, request, Responses::only(0, answer), origin);

@@ -58,7 +58,7 @@ impl Service {
         let id = call.project.id.clone();
         let (row, project) = self.current_project(&mut tx, &id).await?;
         if project.settings != call.project.settings {
-            call = Call::new(project, Arc::unwrap_or_clone(call.request), call.n);
+            call = Call::new(project, call.request, call.n);
         }
         let recording = tx.recording(&id, call.key).await?;
         let recording = recording.as_ref();
@@ -143,7 +143,7 @@ impl Service {
                 Some(joined) => joined.id,
                 None => {
                     misses += 1;
-                    let (project, run, request) = (&row.id, row.run, &*call.request);
+                    let (project, run, request) = (&row.id, row.run, &call.request);
                     tx.park(NewPending { project, key, sample, run, reserved_entry_id: entry, request }).await?
                 }
             };

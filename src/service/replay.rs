@@ -19,7 +19,7 @@ pub enum Resolved {
 /// A call once it is redacted and keyed.
 pub struct Call {
     pub(super) project: Arc<Project>,
-    pub(super) request: Arc<Request>,
+    pub(super) request: Request,
     pub(super) key: Key,
     pub(super) n: u32,
 }
@@ -27,7 +27,7 @@ pub struct Call {
 impl Call {
     pub fn new(project: Arc<Project>, mut request: Request, n: u32) -> Self {
         let key = project.admit(&mut request);
-        Self { project, request: Arc::new(request), key, n }
+        Self { project, request, key, n }
     }
 
     pub(super) fn demand(&self) -> Demand {
