@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::request::Format;
 use super::schema::{self, Schemas};
 use super::{Answer, FinishReason, Invalid, Request, id, json, payload, quoted};
+use crate::policy::Output;
 use crate::runner::{Printed, Reply};
 
 #[derive(Clone, Copy)]
@@ -36,13 +37,17 @@ pub fn judge(request: &Request, submission: Submission<'_>) -> Result<Answer, In
     })
 }
 
-/// [`judge`] for what an answerer printed. `payload_only` is for commands that print their errors and exit 0.
-pub fn judge_output(request: &Request, printed: &Printed, payload_only: bool) -> Result<Answer, Invalid> {
+/// [`judge`] for what an answerer printed.
+pub fn judge_output(request: &Request, printed: &Printed, output: Output) -> Result<Answer, Invalid> {
     let rejected = |message: String| Err(Invalid { param: "message".to_owned(), message });
     match printed.reply(request.wants_json()) {
+        Reply::Json(asked_for) | Reply::Text(asked_for) if output == Output::Text && request.wants_json() => {
+            judge(request, Submission::Text(asked_for))
+        }
+        _ if output == Output::Text => judge(request, Submission::Text(printed.text())),
         Reply::Json(json) => judge(request, Submission::Json(json)),
         // Where JSON is asked for, text passes only as a value that fits, which an error message is not.
-        Reply::Text(_) if payload_only && !request.wants_json() => {
+        Reply::Text(_) if output == Output::Payload && !request.wants_json() => {
             rejected(r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#.to_owned())
         }
         Reply::Text(text) => judge(request, Submission::Text(text)),

@@ -83,7 +83,7 @@ impl Try {
                 }
                 Outcome::Cancelled => return Err(Exit::failed("the run was cancelled")),
             };
-            match call::judge_output(&request, &printed, answerer.payload_only()) {
+            match call::judge_output(&request, &printed, answerer.output()) {
                 Ok(answer) => {
                     report("answered", describe(&answer));
                     return Ok(ExitCode::SUCCESS);

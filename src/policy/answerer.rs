@@ -7,7 +7,7 @@ use super::facts::{Fact, Place};
 use super::rulebook::Limit;
 use super::settings::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, Reader, TIMEOUT, URL};
 use super::settings::{comma_list, count, duration, seconds, word};
-use super::{Answerer, AnswererName, SecretBytes, Target, command, webhook};
+use super::{Answerer, AnswererName, Output, SecretBytes, Target, command, webhook};
 
 pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     let any_set = reader.env.names().any(|name| name.starts_with(ANSWERER_PREFIX));
@@ -25,8 +25,9 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     let timeout = limited(reader, TIMEOUT, seconds, Limit::TimeoutSeconds, Fact::AnswererTimeout);
     let whole = |text: &str| count(text).map(|count| count as f64);
     let concurrency = limited(reader, CONCURRENCY, whole, Limit::Concurrency, Fact::AnswererConcurrency);
-    let fresh_home = switch(reader, HOME, Fact::AnswererHome, ["inherit", "fresh"]);
-    let payload_only = switch(reader, OUTPUT, Fact::AnswererOutput, ["auto", "payload"]);
+    let fresh_home = choice(reader, HOME, Fact::AnswererHome, &[("inherit", false), ("fresh", true)]) == Some(true);
+    let outputs = [("auto", Output::Auto), ("payload", Output::Payload), ("text", Output::Text)];
+    let output = choice(reader, OUTPUT, Fact::AnswererOutput, &outputs).unwrap_or(Output::Auto);
     let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
 
     let (target, name) = match (command, webhook) {
@@ -43,7 +44,7 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
         output_cap: policy.limit(Limit::OutputBytes) as usize,
         attempts: policy.limit(Limit::Attempts),
         claim_margin: Duration::from_secs(policy.worker.claim_margin_seconds.into()),
-        payload_only,
+        output,
         tripwire: reader.tripwire.drain(..).map(Into::into).collect(),
     })
 }
@@ -65,12 +66,11 @@ fn limited(
     Some(value)
 }
 
-fn switch(reader: &mut Reader, name: &'static str, fact: Fact, [off, on]: [&str; 2]) -> bool {
-    let chosen = reader.parsed(name, word(&[(off, off), (on, on)]));
-    if let Some(chosen) = chosen {
-        reader.facts.text(fact, &Place::setting(name), chosen);
-    }
-    chosen == Some(on)
+fn choice<T: Copy>(reader: &mut Reader, name: &'static str, fact: Fact, choices: &[(&str, T)]) -> Option<T> {
+    let with_words: Vec<_> = choices.iter().map(|choice| (choice.0, *choice)).collect();
+    let (chosen, value) = reader.parsed(name, word(&with_words))?;
+    reader.facts.text(fact, &Place::setting(name), chosen);
+    Some(value)
 }
 
 /// The child's whole environment: the policy's allowlist and the operator's names, where set.

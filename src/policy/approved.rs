@@ -73,6 +73,17 @@ pub enum Mode {
     Replay,
 }
 
+/// How what the answerer prints is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// JSON is a payload, and plain text is the reply.
+    Auto,
+    /// For commands that print their errors and exit 0.
+    Payload,
+    /// All that is printed is the reply, JSON or not.
+    Text,
+}
+
 #[derive(Clone)]
 pub struct Answerer {
     pub(super) target: Target,
@@ -82,7 +93,7 @@ pub struct Answerer {
     pub(super) output_cap: usize,
     pub(super) attempts: u32,
     pub(super) claim_margin: Duration,
-    pub(super) payload_only: bool,
+    pub(super) output: Output,
     pub(super) tripwire: Vec<Secret>,
 }
 
@@ -116,8 +127,8 @@ impl Answerer {
         self.claim_margin
     }
 
-    pub fn payload_only(&self) -> bool {
-        self.payload_only
+    pub fn output(&self) -> Output {
+        self.output
     }
 
     /// Output that contains one of these is a failure. None is empty.

@@ -31,7 +31,7 @@ use std::path::PathBuf;
 
 pub use access::{Access, Action, Denied, Permit, Principal, PrincipalKind, Role, action};
 pub use approved::{
-    Answerer, AnswererName, Approved, Command, Mode, Quotas, SecretBytes, ServerSettings, Target, Webhook,
+    Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings, Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
 pub use files::decode;

@@ -8,7 +8,7 @@ use super::entry_writes::Edit;
 use super::pending::no_such_call;
 use super::{Code, Problem, Result, Service, costly};
 use crate::call::{Answer, AnswerRef, Id, Request, Submission, judge, judge_output};
-use crate::policy::{Permit, Principal, PrincipalKind, action};
+use crate::policy::{Output, Permit, Principal, PrincipalKind, action};
 use crate::runner::Printed;
 use crate::store::{Audited, Entry, Origin, Pending, Responses, Tx};
 
@@ -18,7 +18,7 @@ pub enum Payload {
     Json(String),
     Output {
         printed: Arc<Printed>,
-        payload_only: bool,
+        output: Output,
     },
 }
 
@@ -49,7 +49,7 @@ impl Service {
         let judged = costly(move || {
             let answer = match &payload {
                 Payload::Json(text) => judge(&request, Submission::Json(text)),
-                Payload::Output { printed, payload_only } => judge_output(&request, printed, *payload_only),
+                Payload::Output { printed, output } => judge_output(&request, printed, *output),
             };
             answer.map(|answer| Accepted { answer: Arc::new(answer), probes: request.probes(), request, origin })
         });

@@ -69,7 +69,7 @@ async fn attempts(context: &Context, job: &Job) -> Result<Ended> {
             Outcome::Failed(failure) => return Ok(Ended::Failed(failure)),
             Outcome::Cancelled => return Ok(Ended::Cancelled),
         };
-        let payload = Payload::Output { printed: printed.clone(), payload_only: runner.answerer().payload_only() };
+        let payload = Payload::Output { printed: printed.clone(), output: runner.answerer().output() };
         let id = job.id.to_string();
         let answer =
             || async { service.answer_pending(service.permit(who)?, &id, payload.clone(), Origin::Answerer).await };

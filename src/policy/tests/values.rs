@@ -38,7 +38,11 @@ fn the_defaults() {
     assert!(server.api_key.is_none() && server.database_url.is_none());
     assert_eq!((answerer.timeout().as_secs(), answerer.claim_margin().as_secs()), (120, 30));
     assert_eq!((answerer.concurrency(), answerer.output_cap(), answerer.attempts()), (2, 1 << 20, 2));
-    assert!(!answerer.payload_only() && !command(&approved).fresh_home && answerer.tripwire().is_empty());
+    assert!(
+        answerer.output() == crate::policy::Output::Auto
+            && !command(&approved).fresh_home
+            && answerer.tripwire().is_empty()
+    );
 
     let hosted = machine.approve("S_HOSTED=1; S_API_KEY_FILE=key").server().quotas;
     assert_eq!(
@@ -68,7 +72,7 @@ fn chosen_values() {
     assert_eq!(server.api_key.as_ref().unwrap().expose_secret(), "0123456789abcdef");
     assert_eq!(server.database_url.as_ref().unwrap().expose_secret(), "postgres://h/d");
     assert_eq!((answerer.timeout(), answerer.concurrency()), (Duration::from_millis(1500), 7));
-    assert!(answerer.payload_only() && command(&approved).fresh_home);
+    assert!(answerer.output() == crate::policy::Output::Payload && command(&approved).fresh_home);
 }
 
 #[test]
