@@ -10,7 +10,7 @@ use super::chunks::Chunk;
 use super::message::{self, Message, Part, Role, ToolCall};
 use super::{Id, json};
 
-/// Serialises as `{message, finish_reason, usage, chunks?}`: the stored form, which every later release must read.
+/// Serialises as `{message, finish_reason, usage, chunks?, templates?}`: the stored form, which later releases must read.
 /// Deserialising checks nothing; what others wrote goes through [`judge`](super::judge()).
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
@@ -21,6 +21,13 @@ pub struct Answer {
     /// The message again, cut where a stream cuts it.
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
     pub(super) chunks: Vec<Chunk>,
+    /// False for an answer that is served verbatim.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub(super) templates: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,13 +36,15 @@ pub(super) struct Reply {
     role: Assistant,
     #[serde(default)]
     pub content: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
 }
 
 impl Reply {
     pub fn new(content: Option<String>, tool_calls: Vec<ToolCall>) -> Self {
-        Self { role: Assistant::Assistant, content, tool_calls }
+        Self { role: Assistant::Assistant, content, refusal: None, tool_calls }
     }
 }
 
@@ -59,6 +68,12 @@ pub enum FinishReason {
     ContentFilter,
 }
 
+impl FinishReason {
+    pub(super) fn is_cut(self) -> bool {
+        matches!(self, Self::Length | Self::ContentFilter)
+    }
+}
+
 /// One step of a stream.
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
@@ -69,6 +84,21 @@ pub enum Piece<'a> {
 impl Answer {
     pub fn content(&self) -> Option<&str> {
         self.message.content.as_deref()
+    }
+
+    /// The model's words, where it declined to answer.
+    pub fn refusal(&self) -> Option<&str> {
+        self.message.refusal.as_deref()
+    }
+
+    /// The content, then the refusal.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.content().into_iter().chain(self.refusal())
+    }
+
+    /// Whether the model refused or was stopped, so that the answer need not be all that the request asked for.
+    pub fn is_partial(&self) -> bool {
+        self.refusal().is_some() || self.finish_reason.is_cut()
     }
 
     pub fn tool_calls(&self) -> &[ToolCall] {
@@ -91,7 +121,7 @@ impl Answer {
 
     fn text_bytes(&self) -> usize {
         let calls = self.tool_calls().iter().map(|call| call.function.name.len() + call.function.arguments.len());
-        self.content().map_or(0, str::len) + calls.sum::<usize>()
+        self.texts().map(str::len).chain(calls).sum()
     }
 
     /// The recorded chunks, or else the text and each call whole.
@@ -106,7 +136,7 @@ impl Answer {
 
     /// The answer as a turn of a later request.
     pub fn to_message(&self) -> Message {
-        let content = self.message.content.iter().cloned().map(Part::Text).collect();
+        let content = self.texts().map(|text| Part::Text(text.to_owned())).collect();
         Message { tool_calls: self.message.tool_calls.clone(), ..Message::new(Role::Assistant, content) }
     }
 
@@ -121,7 +151,7 @@ impl Answer {
 
     /// At most 200 characters.
     pub fn preview(&self) -> String {
-        message::preview(self.content().into_iter(), self.tool_calls())
+        message::preview(self.texts(), self.tool_calls())
     }
 }
 

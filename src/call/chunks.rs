@@ -1,12 +1,15 @@
 //! Answers that are recorded as a stream, to be replayed with the same boundaries.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::answer::{Piece, Reply, null_as_empty};
 use super::fields::{Field, Fields};
 use super::message::ToolCall;
-use super::{Invalid, chat, payload};
+use super::payload::Author;
+use super::{Invalid, chat};
 
 /// A Chat Completions delta.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,14 +51,16 @@ impl Chunk {
 pub(super) struct Stream {
     chunks: Vec<Chunk>,
     reply: Reply,
+    /// The call that each of a provider's indexes stands for now.
+    positions: HashMap<u64, usize>,
 }
 
 impl Stream {
     /// A string or a delta.
-    pub fn push(&mut self, field: Field) -> Result<(), Invalid> {
+    pub fn push(&mut self, field: Field, author: Author) -> Result<(), Invalid> {
         let chunk = match field.value {
             Value::String(text) => Chunk { content: Some(text), tool_calls: Vec::new() },
-            Value::Object(_) => self.delta(field.object()?)?,
+            Value::Object(_) => self.delta(field.object()?, author)?,
             _ => return Err(field.expected("a string or a delta")),
         };
         if let Some(text) = &chunk.content {
@@ -67,28 +72,35 @@ impl Stream {
         Ok(())
     }
 
-    fn delta(&mut self, mut delta: Fields) -> Result<Chunk, Invalid> {
-        payload::role(&mut delta)?;
-        let content = delta.take("content").map(Field::string).transpose()?;
-        let tool_calls = delta.list("tool_calls", |call| self.call(call.object()?))?;
-        delta.finish().map(|()| Chunk { content, tool_calls })
+    fn delta(&mut self, mut delta: Fields, author: Author) -> Result<Chunk, Invalid> {
+        let Reply { content, refusal, .. } = author.words(&mut delta)?;
+        if let Some(words) = refusal {
+            self.reply.refusal.get_or_insert_default().push_str(&words);
+        }
+        let tool_calls = delta.list("tool_calls", |call| self.call(call.object()?, author))?;
+        author.finish(delta).map(|()| Chunk { content, tool_calls })
     }
 
-    fn call(&mut self, mut fields: Fields) -> Result<CallChunk, Invalid> {
+    fn call(&mut self, mut fields: Fields, author: Author) -> Result<CallChunk, Invalid> {
         chat::function_kind(&mut fields)?;
-        let id = fields.text("id")?;
+        let mut id = fields.text("id")?;
         let mut function = FunctionChunk::default();
         if let Some(mut given) = fields.object("function")? {
             function =
                 FunctionChunk { name: given.text("name")?, arguments: chat::arguments(given.take("arguments"))? };
-            given.finish()?;
+            author.finish(given)?;
         }
-        let calls = &mut self.reply.tool_calls;
-        let index = match fields.take("index") {
-            Some(index) => usize::try_from(index.count()?).unwrap_or(usize::MAX),
-            None if function.name.is_some() => calls.len(),
-            None => calls.len().saturating_sub(1),
+        let index = match fields.take("index").map(Field::count).transpose()? {
+            Some(index) if author == Author::Provider => {
+                // Some make up a new id for every piece of one call.
+                id.take_if(|_| function.name.is_none());
+                self.position_of(index, id.as_deref())
+            }
+            Some(index) => usize::try_from(index).unwrap_or(usize::MAX),
+            None if function.name.is_some() => self.reply.tool_calls.len(),
+            None => self.reply.tool_calls.len().saturating_sub(1),
         };
+        let calls = &mut self.reply.tool_calls;
         if index == calls.len() {
             let name = function.name.clone();
             let name =
@@ -101,7 +113,17 @@ impl Stream {
             return Err(fields.invalid("index", "belongs to an earlier call with another name or id"));
         }
         call.function.arguments.push_str(&function.arguments);
-        fields.finish().map(|()| CallChunk { index, id, function })
+        author.finish(fields).map(|()| CallChunk { index, id, function })
+    }
+
+    /// Some providers count calls from 1, and some give every call the index 0 and an id of its own.
+    fn position_of(&mut self, index: u64, id: Option<&str>) -> usize {
+        let calls = &self.reply.tool_calls;
+        let position = self.positions.entry(index).or_insert(calls.len());
+        if id.zip(calls.get(*position)).is_some_and(|(id, call)| id != call.id) {
+            *position = calls.len();
+        }
+        *position
     }
 
     pub fn finish(mut self) -> (Reply, Vec<Chunk>) {

@@ -242,6 +242,18 @@ fn long_number(members: &Map<String, Value>) -> Option<&str> {
     digits.as_str().filter(|digits| key == LONG_NUMBER && digits.len() > 17 && digits.parse::<Number>().is_ok())
 }
 
+/// Undoes [`parse_exact`] where a value is kept as a value, and a long number may be rounded.
+pub(super) fn round_long_numbers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(round_long_numbers),
+        Value::Object(members) => match long_number(members).and_then(|digits| digits.parse().ok()) {
+            Some(number) => *value = Value::Number(number),
+            None => members.values_mut().for_each(round_long_numbers),
+        },
+        _ => {}
+    }
+}
+
 /// The number as an integer, if it is exactly one.
 pub(super) fn whole(number: &Number) -> Number {
     match number.as_f64() {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::request::Format;
 use super::schema::{self, Schemas};
-use super::{Answer, FinishReason, Invalid, Request, id, json, payload, quoted};
+use super::{Answer, FinishReason, Invalid, Request, id, json, misplaced, payload, provider, quoted};
 use crate::policy::Output;
 use crate::runner::{Printed, Reply};
 
@@ -20,43 +20,21 @@ pub enum Submission<'a> {
 
 /// Reads and validates an answer, and makes the call ids that it lacks.
 pub fn judge(request: &Request, submission: Submission<'_>) -> Result<Answer, Invalid> {
-    schema::with_schemas(request, |schemas| {
-        let answer = match submission {
-            Submission::Text(text) => payload::text(text),
-            Submission::Json(text) => {
-                let text = text.trim_start_matches('\u{feff}').trim();
-                let value = json::parse_exact(text).map_err(not_json)?;
-                if is_the_content(request, schemas, text, &value)? {
-                    payload::text(text)
-                } else {
-                    payload::read(value)?
-                }
-            }
-        };
-        accept(request, schemas, answer)
-    })
+    schema::with_schemas(request, |schemas| accept(request, schemas, read(request, schemas, submission)?))
 }
 
-/// [`judge`] for what an answerer printed.
+/// [`judge`] for what an answerer printed, which is also cut at the request's stop sequences.
 pub fn judge_output(request: &Request, printed: &Printed, output: Output) -> Result<Answer, Invalid> {
-    let rejected = |message: String| Err(Invalid { param: "message".to_owned(), message });
-    match printed.reply(request.wants_json()) {
-        Reply::Json(asked_for) | Reply::Text(asked_for) if output == Output::Text && request.wants_json() => {
-            judge(request, Submission::Text(asked_for))
-        }
-        _ if output == Output::Text => judge(request, Submission::Text(printed.text())),
-        Reply::Json(json) => judge(request, Submission::Json(json)),
-        // Where JSON is asked for, text passes only as a value that fits, which an error message is not.
-        Reply::Text(_) if output == Output::Payload && !request.wants_json() => {
-            rejected(r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#.to_owned())
-        }
-        Reply::Text(text) => judge(request, Submission::Text(text)),
-        Reply::BrokenPayload => {
-            let cause = json::parse(printed.text().as_bytes()).err().filter(|_| !printed.text().starts_with('`'));
-            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-            rejected(format!("The output opens like a payload but is not valid JSON{cause}. Print the payload alone."))
-        }
-    }
+    let submission = submission(request, printed, output).map_err(rejection)?;
+    schema::with_schemas(request, |schemas| {
+        let mut answer = read(request, schemas, submission)?;
+        answer.templates &= output != Output::Text;
+        let was_cut = answer.cut_at_stop(request);
+        accept(request, schemas, answer).map_err(|mut invalid| {
+            invalid.message.extend(was_cut.then_some(" The content was cut at one of the request's `stop` sequences."));
+            invalid
+        })
+    })
 }
 
 /// [`judge`] for what is known to be a payload, such as an answer in a bundle: it is never taken as JSON content.
@@ -65,8 +43,45 @@ pub fn judge_payload(request: &Request, payload: Value) -> Result<Answer, Invali
     schema::with_schemas(request, |schemas| accept(request, schemas, answer))
 }
 
+fn submission<'p>(request: &Request, printed: &'p Printed, output: Output) -> Result<Submission<'p>, String> {
+    let wants_json = request.wants_json();
+    if output == Output::Text {
+        return Ok(Submission::Text(printed.verbatim(wants_json)));
+    }
+    match printed.reply(wants_json) {
+        Reply::Json(json) => Ok(Submission::Json(json)),
+        // Where JSON is asked for, text passes only as a value that fits, which an error message is not.
+        Reply::Text(_) if output == Output::Payload && !wants_json => {
+            Err(r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#.to_owned())
+        }
+        Reply::Text(text) => misplaced::fault(request, text).map_or(Ok(Submission::Text(text)), Err),
+        Reply::BrokenPayload => {
+            let cause = json::parse(printed.text().as_bytes()).err().filter(|_| printed.text().starts_with(['{', '[']));
+            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+            Err(format!(
+                "The output opens like a payload but is cut short or not valid JSON{cause}. Print the payload alone."
+            ))
+        }
+    }
+}
+
+fn read(request: &Request, schemas: &Schemas<'_>, submission: Submission<'_>) -> Result<Answer, Invalid> {
+    match submission {
+        Submission::Text(text) => Ok(payload::text(text)),
+        Submission::Json(text) => {
+            let text = text.trim_start_matches('\u{feff}').trim();
+            let value = json::parse_exact(text).map_err(not_json)?;
+            if is_the_content(request, schemas, text, &value)? { Ok(payload::text(text)) } else { payload::read(value) }
+        }
+    }
+}
+
+fn rejection(message: String) -> Invalid {
+    Invalid { param: "message".to_owned(), message }
+}
+
 fn not_json(error: serde_json::Error) -> Invalid {
-    Invalid { param: "message".to_owned(), message: format!("The answer is not valid JSON: {error}.") }
+    rejection(format!("The answer is not valid JSON: {error}."))
 }
 
 /// Whether a JSON value is itself the reply that the request asked for, rather than a payload around one.
@@ -79,9 +94,28 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
         let expanded = bare.expand(request.model().unwrap_or_default());
         check_content(request, schemas, text, expanded.content().unwrap_or_default()).is_ok()
     };
+    let schema = schemas.output()?;
+    let is_asked_for = |key: &str| schema.is_some_and(|schema| schema.names(key));
+    if provider::is_completion(value) {
+        return Ok(is_asked_for("choices") && fits());
+    }
+    if provider::mark_of_no_answer(value).is_some_and(|mark| !is_asked_for(mark)) {
+        return Err(rejection(format!(
+            "The answer looks like a provider's error, or a reply of another API than Chat Completions. {}.",
+            payload::HOW_TO_WRAP
+        )));
+    }
+    let is_stray = |key: &str| value.get(0).unwrap_or(value).get(key).is_some() && !is_asked_for(key);
     Ok(match value {
         Value::Object(object) if payload::has_only_payload_keys(object) => {
-            schemas.output()?.is_some_and(|schema| object.keys().all(|key| schema.names(key))) && fits()
+            object.keys().all(|key| is_asked_for(key)) && fits()
+        }
+        Value::Object(object) if object.len() == 1 && object.get("refusal").is_some_and(Value::is_string) => {
+            is_asked_for("refusal") || fits()
+        }
+        // A call in the wrong form, whose rejection as a payload shows the right one.
+        _ if ["name", "tool_calls"].into_iter().any(is_stray) && misplaced::called_tool(request, text).is_some() => {
+            false
         }
         Value::Object(object) if object.get("role").is_some_and(|role| role == "assistant") => fits(),
         value if payload::is_array_of_chunks(value) => fits(),
@@ -98,8 +132,19 @@ fn accept(request: &Request, schemas: &Schemas<'_>, mut answer: Answer) -> Resul
 }
 
 pub(super) fn validate(request: &Request, schemas: &Schemas<'_>, answer: &Answer) -> Result<(), Invalid> {
+    if !answer.is_partial() {
+        return validate_whole(request, schemas, answer);
+    }
+    // The arguments of the last call are what a cut takes off.
+    let whole_calls = answer.tool_calls().len().saturating_sub(usize::from(answer.finish_reason.is_cut()));
+    check_calls(request, schemas, answer, &answer.expand(request.model().unwrap_or_default()), whole_calls)
+}
+
+/// Makes no allowance for a refusal or a cut.
+pub(super) fn validate_whole(request: &Request, schemas: &Schemas<'_>, answer: &Answer) -> Result<(), Invalid> {
     let expanded = answer.expand(request.model().unwrap_or_default());
-    check_calls(request, schemas, answer, &expanded)?;
+    check_choice(request, answer)?;
+    check_calls(request, schemas, answer, &expanded, usize::MAX)?;
     let content = answer.content().unwrap_or_default();
     if answer.tool_calls().is_empty() || !content.is_empty() {
         check_content(request, schemas, content, expanded.content().unwrap_or_default())?;
@@ -110,13 +155,21 @@ pub(super) fn validate(request: &Request, schemas: &Schemas<'_>, answer: &Answer
     Ok(())
 }
 
-fn check_calls(request: &Request, schemas: &Schemas<'_>, answer: &Answer, expanded: &Answer) -> Result<(), Invalid> {
+fn offered(request: &Request) -> impl Iterator<Item = &String> {
+    request.tools.iter().map(|tool| &tool.function.name)
+}
+
+fn wrong_name(index: usize, name: &str, why: String) -> Invalid {
+    Invalid::at(format!("message.tool_calls[{index}].function.name"), format_args!("is {}, but {why}", quoted(name)))
+}
+
+/// `tool_choice` and `parallel_tool_calls`.
+fn check_choice(request: &Request, answer: &Answer) -> Result<(), Invalid> {
     let calls = answer.tool_calls();
     let choice = request.params.tool_choice.as_ref();
     let chosen = choice.and_then(|choice| choice.names());
-    let offered = || request.tools.iter().map(|tool| &tool.function.name);
     if calls.is_empty() && choice.is_some_and(|choice| choice.requires_a_call()) {
-        let names = chosen.map_or_else(|| listed(offered()), |names| listed(names.iter()));
+        let names = chosen.map_or_else(|| listed(offered(request)), |names| listed(names.iter()));
         return Err(Invalid::at(
             "message.tool_calls",
             format_args!("is required: `tool_choice` demands a call of {names}"),
@@ -131,21 +184,37 @@ fn check_calls(request: &Request, schemas: &Schemas<'_>, answer: &Answer, expand
     if calls.len() > 1 && !request.allows_parallel_calls() {
         return Err(Invalid::at("message.tool_calls", "may hold only one call, as `parallel_tool_calls` is false"));
     }
-    let positions: HashMap<_, _> = offered().zip(0..).collect();
+    let Some(chosen) = chosen else { return Ok(()) };
+    let mut names = calls.iter().map(|call| &call.function.name).enumerate();
+    match names.find(|(_, name)| chosen.binary_search(name).is_err()) {
+        Some((index, name)) => {
+            Err(wrong_name(index, name, format!("`tool_choice` allows only {}", listed(chosen.iter()))))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Only the first `whole_calls` have their arguments checked.
+fn check_calls(
+    request: &Request,
+    schemas: &Schemas<'_>,
+    answer: &Answer,
+    expanded: &Answer,
+    whole_calls: usize,
+) -> Result<(), Invalid> {
+    let positions: HashMap<_, _> = offered(request).zip(0..).collect();
     let mut ids = HashSet::new();
-    for (index, (call, expanded)) in calls.iter().zip(expanded.tool_calls()).enumerate() {
+    for (index, (call, expanded)) in answer.tool_calls().iter().zip(expanded.tool_calls()).enumerate() {
         let path = |field: &str| format!("message.tool_calls[{index}].{field}");
         let name = &call.function.name;
-        let wrong_name =
-            |why: String| Invalid::at(path("function.name"), format_args!("is {}, but {why}", quoted(name)));
         let Some(tool) = positions.get(name) else {
-            return Err(wrong_name(format!("the request offers {}", listed(offered()))));
+            return Err(wrong_name(index, name, format!("the request offers {}", listed(offered(request)))));
         };
-        if let Some(chosen) = chosen.filter(|chosen| chosen.binary_search(name).is_err()) {
-            return Err(wrong_name(format!("`tool_choice` allows only {}", listed(chosen.iter()))));
-        }
         if !ids.insert(&call.id) {
             return Err(Invalid::at(path("id"), "repeats the id of another call: leave ids out, and they are made"));
+        }
+        if index >= whole_calls {
+            break;
         }
         let path = path("function.arguments");
         let arguments = parse(&path, &call.function.arguments, &expanded.function.arguments, "must be a JSON object")?;

@@ -10,12 +10,15 @@ mod judge;
 mod key;
 mod matching;
 pub mod message;
+mod misplaced;
 mod nearest;
 mod payload;
+mod provider;
 mod redaction;
 pub mod request;
 mod schema;
 mod shape;
+mod stop;
 mod template;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,5 @@
-//! Reads the forms in which an answer may be given. It guesses nothing and drops nothing.
+//! Reads the forms in which an answer may be given. In our own forms every key counts, and an unknown one is refused.
+//! In a provider's completion an unknown key is the vendor's, and is passed over.
 
 use serde_json::{Map, Value};
 
@@ -6,7 +7,7 @@ use super::answer::{Answer, FinishReason, Reply};
 use super::chunks::Stream;
 use super::fields::{Field, Fields};
 use super::message::ToolCall;
-use super::{Invalid, chat, json, quoted};
+use super::{Invalid, chat, json, provider, quoted};
 
 const FORMS: [&str; 5] = ["content", "tool_calls", "message", "choices", "chunks"];
 const BESIDE: [&str; 2] = ["finish_reason", "usage"];
@@ -14,21 +15,55 @@ const BESIDE: [&str; 2] = ["finish_reason", "usage"];
 /// What a provider wraps its `choices` in.
 const ENVELOPE: [&str; 7] = ["id", "object", "created", "model", "system_fingerprint", "service_tier", "obfuscation"];
 
-const HOW_TO_WRAP: &str = r#"Give text as {"content": "…"}, JSON as a string inside it, as in {"content": "{\"label\": \"x\"}"}, and a tool call as {"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}"#;
+pub(super) const HOW_TO_WRAP: &str = r#"Give text as {"content": "…"}, JSON as a string inside it, as in {"content": "{\"label\": \"x\"}"}, and a tool call as {"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}"#;
 
-const FINISH_REASONS: [(&str, FinishReason); 4] = [
-    ("stop", FinishReason::Stop),
-    ("length", FinishReason::Length),
-    ("tool_calls", FinishReason::ToolCalls),
-    ("content_filter", FinishReason::ContentFilter),
-];
+/// Whose form is being read.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Author {
+    #[default]
+    Ours,
+    Provider,
+}
 
+impl Author {
+    /// Deals with the keys that are left.
+    pub fn finish(self, fields: Fields) -> Result<(), Invalid> {
+        if self == Self::Ours { fields.finish() } else { Ok(()) }
+    }
+
+    /// Takes all that a message or a delta says but its tool calls.
+    pub fn words(self, message: &mut Fields) -> Result<Reply, Invalid> {
+        role(message)?;
+        message.refuse("function_call", "give it in `tool_calls`")?;
+        let content = match message.take("content") {
+            Some(parts) if self == Self::Provider && parts.value.is_array() => provider::text_of_parts(parts)?,
+            text => text
+                .map(Field::string)
+                .transpose()
+                .map_err(|wrong| Invalid { message: format!("{} {HOW_TO_WRAP}.", wrong.message), ..wrong })?,
+        };
+        let mut reply = Reply::new(content, Vec::new());
+        reply.refusal = message.text("refusal")?;
+        Ok(reply)
+    }
+}
+
+/// The last three are common in apps' own JSON too, so they count only with the value that a payload gives them.
 fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
-    FORMS.contains(&key) || BESIDE.contains(&key) || (ENVELOPE.contains(&key) && object.contains_key("choices"))
+    FORMS.contains(&key)
+        || BESIDE.contains(&key)
+        || (ENVELOPE.contains(&key) && object.contains_key("choices"))
+        || object.get(key).is_some_and(|value| match key {
+            "refusal" => value.is_null() || value.is_string(),
+            "templates" => value.is_boolean(),
+            "source" => value.get("recorded_at").is_some(),
+            _ => false,
+        })
 }
 
 pub(super) fn has_only_payload_keys(object: &Map<String, Value>) -> bool {
-    !object.is_empty() && object.keys().all(|key| is_payload_key(key, object))
+    object.keys().all(|key| is_payload_key(key, object))
+        && FORMS.iter().chain(&BESIDE).any(|key| object.contains_key(*key))
 }
 
 pub(super) fn is_array_of_chunks(value: &Value) -> bool {
@@ -40,21 +75,27 @@ pub(super) fn is_array_of_chunks(value: &Value) -> bool {
 
 pub(super) fn text(content: &str) -> Answer {
     let message = Reply::new(Some(content.to_owned()), Vec::new());
-    Answer { message, finish_reason: FinishReason::Stop, usage: None, chunks: Vec::new() }
+    Answer { message, finish_reason: FinishReason::Stop, usage: None, chunks: Vec::new(), templates: true }
 }
 
 /// What has been read of a payload so far.
 #[derive(Default)]
 struct Draft {
+    author: Author,
     reply: Option<Reply>,
     stream: Option<Stream>,
     finish_reason: Option<FinishReason>,
     usage: Option<Map<String, Value>>,
+    is_verbatim: bool,
 }
 
 pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
     let mut draft = Draft::default();
     match &payload {
+        Value::Object(object) if provider::has_choices(object) => {
+            draft.author = Author::Provider;
+            draft.object(Field::root(payload).object()?)?;
+        }
         Value::Object(object) => {
             if let Some(stray) = object.keys().find(|key| *key != "role" && !is_payload_key(key, object)) {
                 let message = format!("The answer has the key {}, which no payload has. {HOW_TO_WRAP}.", quoted(stray));
@@ -62,9 +103,9 @@ pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
             }
             draft.object(Field::root(payload).object()?)?;
         }
-        array if is_array_of_chunks(array) => {
-            let chunks = Field { value: payload, path: "chunks".to_owned() };
-            chunks.items()?.try_for_each(|chunk| draft.chunk(chunk.object()?.into()))?;
+        array if is_array_of_chunks(array) || provider::is_completion(array) => {
+            draft
+                .chunks(Field { value: payload, path: "chunks".to_owned() }, |chunk| chunk.object().map(Into::into))?;
         }
         _ => {}
     }
@@ -74,40 +115,43 @@ pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
 impl Draft {
     fn object(&mut self, mut payload: Fields) -> Result<(), Invalid> {
         self.beside(&mut payload)?;
+        self.is_verbatim = payload.take("templates").map(Field::boolean).transpose()? == Some(false);
+        // An answer that was read from an entry has it. The time of this one is now.
+        payload.ignore(&["source"]);
         if let Some(chunks) = payload.take("chunks").filter(|chunks| !json::is_empty(&chunks.value)) {
-            chunks.items()?.try_for_each(|chunk| self.chunk(chunk))?;
+            self.chunks(chunks, Ok)?;
         }
         if let Some(mut choice) = self.choice(&mut payload)? {
-            self.reply = Some(message(choice.need("message")?.object()?)?);
-            choice.finish()?;
+            self.reply = Some(message(choice.need("message")?.object()?, self.author)?);
+            return Ok(());
         } else if let Some(given) = payload.object("message")? {
-            self.reply = Some(message(given)?);
-        } else if payload.peek("content").or(payload.peek("tool_calls")).is_some() {
-            self.reply = Some(message(payload)?);
+            self.reply = Some(message(given, Author::Ours)?);
+        } else if ["content", "tool_calls", "refusal"].iter().any(|key| payload.peek(key).is_some()) {
+            self.reply = Some(message(payload, Author::Ours)?);
             return Ok(());
         }
         role(&mut payload)?;
-        match FORMS.into_iter().find(|form| payload.peek(form).is_some()) {
+        match FORMS.into_iter().chain(["refusal"]).find(|form| payload.peek(form).is_some()) {
             Some(form) => Err(payload.invalid(form, "is a second form of the answer: give only one")),
             None => Ok(()),
         }
     }
 
     fn beside(&mut self, fields: &mut Fields) -> Result<(), Invalid> {
-        if let Some(reason) = fields.take("finish_reason") {
-            self.finish_reason = Some(reason.one_of(&FINISH_REASONS)?);
+        provider::refuse_error(fields)?;
+        let reason = fields.take("finish_reason").map(provider::finish_reason).transpose()?.flatten();
+        // Some streams end with "stop" after they have said that the answer was cut.
+        if !self.finish_reason.is_some_and(FinishReason::is_cut) {
+            self.finish_reason = reason.or(self.finish_reason);
         }
         if let Some(given) = fields.object("usage")? {
-            self.usage = usage(given)?;
+            self.usage = usage(given, self.author)?.or(self.usage.take());
         }
         Ok(())
     }
 
     /// The only choice of a whole completion or chunk.
     fn choice(&mut self, envelope: &mut Fields) -> Result<Option<Fields>, Invalid> {
-        if envelope.peek("choices").is_some() {
-            envelope.ignore(&ENVELOPE);
-        }
         let mut choices = envelope.list("choices", Field::object)?;
         let Some(mut choice) = choices.pop() else { return Ok(None) };
         if !choices.is_empty() || choice.take("index").is_some_and(|index| index.value != 0) {
@@ -116,21 +160,32 @@ impl Draft {
         self.beside(&mut choice).map(|()| Some(choice))
     }
 
+    /// `check` refuses an item that may not stand in this list.
+    fn chunks(&mut self, list: Field, check: fn(Field) -> Result<Field, Invalid>) -> Result<(), Invalid> {
+        if list.value.as_array().into_iter().flatten().filter_map(Value::as_object).any(provider::has_choices) {
+            self.author = Author::Provider;
+        }
+        list.items()?.try_for_each(|chunk| self.chunk(check(chunk)?))
+    }
+
     /// A string, a delta, or a whole chunk of a chat stream.
     fn chunk(&mut self, field: Field) -> Result<(), Invalid> {
         if !field.value.is_object() {
-            return self.stream.get_or_insert_default().push(field);
+            return self.stream.get_or_insert_default().push(field, self.author);
         }
         let mut chunk = field.object()?;
+        if chunk.peek("object").is_some_and(|kind| kind == "error") {
+            return Err(chunk.invalid("object", "reports a failure, and a failure is no answer"));
+        }
         self.beside(&mut chunk)?;
         if let Some(choice) = self.choice(&mut chunk)? {
-            std::mem::replace(&mut chunk, choice).finish()?;
+            chunk = choice;
         }
         let delta = match chunk.take("delta") {
-            Some(delta) => chunk.finish().map(|()| delta)?,
+            Some(delta) => self.author.finish(chunk).map(|()| delta)?,
             None => chunk.into(),
         };
-        self.stream.get_or_insert_default().push(delta)
+        self.stream.get_or_insert_default().push(delta, self.author)
     }
 
     fn finish(self) -> Result<Answer, Invalid> {
@@ -141,48 +196,55 @@ impl Draft {
             }
             (whole, streamed) => whole.or(streamed).unwrap_or_default(),
         };
-        if message.content.is_none() && message.tool_calls.is_empty() {
+        let natural = if message.tool_calls.is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls };
+        let answer = Answer {
+            message,
+            finish_reason: self.finish_reason.unwrap_or(natural),
+            usage: self.usage,
+            chunks: chunks.unwrap_or_default(),
+            templates: !self.is_verbatim,
+        };
+        if answer.content().is_none() && answer.tool_calls().is_empty() && !answer.is_partial() {
             let message = format!("The answer has neither content nor a tool call. {HOW_TO_WRAP}.");
             return Err(Invalid { param: "message".to_owned(), message });
         }
-        let natural = if message.tool_calls.is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls };
-        let finish_reason = self.finish_reason.unwrap_or(natural);
-        Ok(Answer { message, finish_reason, usage: self.usage, chunks: chunks.unwrap_or_default() })
+        Ok(answer)
     }
 }
 
-fn says_the_same(a: &Reply, b: &Reply) -> bool {
-    a.content.as_deref().unwrap_or_default() == b.content.as_deref().unwrap_or_default()
-        && a.tool_calls.iter().map(|call| &call.function).eq(b.tool_calls.iter().map(|call| &call.function))
+/// A refusal is not kept in chunks, so they may lack it.
+fn says_the_same(whole: &Reply, streamed: &Reply) -> bool {
+    whole.content.as_deref().unwrap_or_default() == streamed.content.as_deref().unwrap_or_default()
+        && (streamed.refusal.is_none() || streamed.refusal == whole.refusal)
+        && whole.tool_calls.iter().map(|call| &call.function).eq(streamed.tool_calls.iter().map(|call| &call.function))
 }
 
-pub(super) fn role(message: &mut Fields) -> Result<(), Invalid> {
-    message.take("role").map_or(Ok(()), |role| role.one_of(&[("assistant", ())]))
+fn role(message: &mut Fields) -> Result<(), Invalid> {
+    message.take("role").filter(|role| role.value != "").map_or(Ok(()), |role| role.one_of(&[("assistant", ())]))
 }
 
-fn message(mut fields: Fields) -> Result<Reply, Invalid> {
+fn message(mut fields: Fields, author: Author) -> Result<Reply, Invalid> {
     // One path for a fault, whichever form it came in.
     fields.path = "message".to_owned();
-    role(&mut fields)?;
-    let content = fields.take("content").map(Field::string).transpose();
-    let content = content.map_err(|wrong| Invalid { message: format!("{} {HOW_TO_WRAP}.", wrong.message), ..wrong })?;
-    let tool_calls = fields.list("tool_calls", tool_call)?;
-    fields.finish().map(|()| Reply::new(content, tool_calls))
+    let mut reply = author.words(&mut fields)?;
+    reply.tool_calls = fields.list("tool_calls", |call| tool_call(call, author))?;
+    author.finish(fields).map(|()| reply)
 }
 
-fn tool_call(field: Field) -> Result<ToolCall, Invalid> {
+fn tool_call(field: Field, author: Author) -> Result<ToolCall, Invalid> {
     let mut fields = field.object()?;
     chat::function_kind(&mut fields)?;
     let form = r#"is required: write a call as {"function": {"name": "…", "arguments": {…}}}"#;
     let mut function = fields.object("function")?.ok_or_else(|| fields.invalid("function", form))?;
     let name = function.need_text("name")?;
-    let arguments = function.take("arguments").map_or(Ok("{}".to_owned()), |given| chat::arguments(Some(given)))?;
-    let call = ToolCall::new(fields.text("id")?.unwrap_or_default(), name, arguments);
+    let arguments = Some(chat::arguments(function.take("arguments"))?).filter(|given| !given.is_empty());
+    let call =
+        ToolCall::new(fields.text("id")?.unwrap_or_default(), name, arguments.unwrap_or_else(|| "{}".to_owned()));
     fields.ignore(&["index"]);
-    fields.finish().and(function.finish()).map(|()| call)
+    author.finish(fields).and(author.finish(function)).map(|()| call)
 }
 
-fn usage(mut fields: Fields) -> Result<Option<Map<String, Value>>, Invalid> {
+fn usage(mut fields: Fields, author: Author) -> Result<Option<Map<String, Value>>, Invalid> {
     let mut usage = Map::new();
     for name in ["prompt_tokens", "completion_tokens", "total_tokens"] {
         if let Some(count) = fields.take(name) {
@@ -192,8 +254,9 @@ fn usage(mut fields: Fields) -> Result<Option<Map<String, Value>>, Invalid> {
     }
     if usage.is_empty() {
         let wrong = |_| Invalid::at("usage", "must have `prompt_tokens` and `completion_tokens`");
-        return fields.finish().map(|()| None).map_err(wrong);
+        return author.finish(fields).map(|()| None).map_err(wrong);
     }
     usage.extend(fields.rest()?);
+    usage.values_mut().for_each(json::round_long_numbers);
     Ok(Some(usage))
 }

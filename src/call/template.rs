@@ -14,10 +14,15 @@ pub const MAX_MODEL_CHARS: usize = 256;
 static TEMPLATE: LazyLock<Regex> = LazyLock::new(|| constant(r"\{\{ *(now|uuid|request\.model) *\}\}"));
 
 impl Answer {
+    /// Whether any of its text would expand, if it may.
+    pub(super) fn has_template(&self) -> bool {
+        let arguments = self.tool_calls().iter().map(|call| call.function.arguments.as_str());
+        self.content().into_iter().chain(arguments).any(|text| text.contains("{{") && TEMPLATE.is_match(text))
+    }
+
     /// In one pass: what is put in is not looked at again.
     pub fn expand(&self, model: &str) -> Cow<'_, Self> {
-        let arguments = self.tool_calls().iter().map(|call| call.function.arguments.as_str());
-        if !self.content().into_iter().chain(arguments).any(|text| text.contains("{{")) {
+        if !self.templates || !self.has_template() {
             return Cow::Borrowed(self);
         }
         let values = Values { now: Time::now().to_string(), model: shorten(model, MAX_MODEL_CHARS) };

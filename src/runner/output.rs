@@ -12,15 +12,19 @@ const FENCE: &str = "```";
 
 /// Keys that hold a payload's answer, and keys that may stand beside them.
 const ANSWER_KEYS: [&str; 5] = ["content", "tool_calls", "message", "chunks", "choices"];
-const SIDE_KEYS: [&str; 3] = ["role", "finish_reason", "usage"];
+const SIDE_KEYS: [&str; 5] = ["role", "finish_reason", "usage", "refusal", "templates"];
 
 /// Trimmed, non-empty text. It has no `Display` and is not loggable.
-pub struct Printed(String);
+pub struct Printed {
+    text: String,
+    /// A provider's stream that was printed line by line, as one JSON array.
+    stream: Option<String>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(test, derive(Debug))]
 pub enum Reply<'a> {
-    /// An object or an array, verbatim, without its code fence.
+    /// An object or an array, verbatim, without its code fence; or the events of a stream, as an array.
     Json(&'a str),
     Text(&'a str),
     BrokenPayload,
@@ -37,26 +41,34 @@ impl Printed {
         let text = str::from_utf8(bytes).map_err(|_| Reason::NotUtf8)?;
         match text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace()).trim_end() {
             "" => Err(Reason::NoOutput),
-            text => Ok(Self(text.to_owned())),
+            text => Ok(Self { text: text.to_owned(), stream: joined_stream(text) }),
         }
     }
 
     pub fn text(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     pub fn reply(&self, wants_json: bool) -> Reply<'_> {
-        let Some(inner) = inside_one_fence(&self.0) else { return classify(&self.0) };
+        if let Some(events) = &self.stream {
+            return if is_json(events) { Reply::Json(events) } else { Reply::BrokenPayload };
+        }
+        let Some(inner) = inside_one_fence(&self.text) else { return classify(&self.text) };
         match classify(inner) {
             Reply::Json(json) if wants_json || is_payload_form(json) => Reply::Json(json),
             Reply::Text(scalar) if wants_json && is_json(scalar) => Reply::Text(scalar),
             Reply::BrokenPayload => Reply::BrokenPayload,
-            _ => Reply::Text(&self.0),
+            _ => Reply::Text(&self.text),
         }
     }
 
+    /// The text as a reply's content, whatever it looks like. Only JSON that was asked for loses its fence.
+    pub fn verbatim(&self, wants_json: bool) -> &str {
+        inside_one_fence(&self.text).filter(|inner| wants_json && is_json(inner)).unwrap_or(&self.text)
+    }
+
     pub fn trips(&self, tripwire: &Tripwire) -> bool {
-        tripwire.is_in(&self.0) || matches!(self.reply(true), Reply::Json(json) if tripwire.is_split_across(json))
+        tripwire.is_in(&self.text) || matches!(self.reply(true), Reply::Json(json) if tripwire.is_split_across(json))
     }
 }
 
@@ -68,6 +80,35 @@ fn classify(text: &str) -> Reply<'_> {
     } else {
         Reply::Text(text)
     }
+}
+
+/// A provider's server-sent events, or its chunks with one on each line.
+fn joined_stream(text: &str) -> Option<String> {
+    let is_framing =
+        |line: &str| line.is_empty() || [":", "event:", "id:", "retry:"].iter().any(|field| line.starts_with(field));
+    let lines = text.lines().map(str::trim).filter(|line| !is_framing(line));
+    let mut events: Vec<_> = lines.map(|line| line.strip_prefix("data:").unwrap_or(line).trim_start()).collect();
+    let first = events.first().filter(|first| first.starts_with('{') && **first != text)?;
+    if !is_an_event(first) {
+        return None;
+    }
+    let is_done = events.pop_if(|last| *last == "[DONE]").is_some();
+    let has_finished = |event: &&str| {
+        let event = serde_json::from_str::<Value>(event).unwrap_or_default();
+        event.pointer("/choices/0/finish_reason").and_then(Value::as_str).is_some_and(|reason| !reason.is_empty())
+    };
+    // A stream that broke off stays open, and so is a broken payload.
+    let closing = if is_done || events.iter().any(has_finished) { "]" } else { "" };
+    Some(format!("[{}{closing}", events.join(",")))
+}
+
+/// JSON lines that a model wrote are not.
+fn is_an_event(line: &str) -> bool {
+    let event = serde_json::from_str::<Value>(line).unwrap_or_default();
+    has_choices(&event)
+        || event.get("choices").and_then(Value::as_array).is_some_and(Vec::is_empty)
+        || event.pointer("/error/message").is_some()
+        || event.get("type").is_some_and(|kind| kind == "message_start" || kind == "response.created")
 }
 
 fn is_json(text: &str) -> bool {
@@ -88,7 +129,9 @@ fn opens_like_a_payload(text: &str) -> bool {
         .strip_prefix('{')
         .and_then(|members| members.trim_start().strip_prefix(['"', '\'']))
         .and_then(|key| key.split_once(['"', '\'']));
-    first_key.is_some_and(|(key, _)| is_payload_key(key))
+    let has = |key: &str| ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{key}")));
+    let is_a_completion = || has("chat.completion") || (has("choices") && (has("message") || has("delta")));
+    first_key.is_some_and(|(key, _)| is_payload_key(key) || key == "error" || is_a_completion())
 }
 
 fn is_payload_key(key: &str) -> bool {
@@ -98,12 +141,12 @@ fn is_payload_key(key: &str) -> bool {
 /// Strict, so that a JSON example in a reply, such as `{"message": "hello"}`, keeps its fence and stays text.
 fn is_payload_form(json: &str) -> bool {
     match serde_json::from_str(json) {
-        Ok(Value::Array(chunks)) => chunks.first().is_some_and(has_choices),
+        Ok(Value::Array(chunks)) => chunks.iter().any(has_choices),
         Ok(completion) if has_choices(&completion) => true,
         Ok(Value::Object(members)) => {
             members.keys().all(|key| is_payload_key(key))
                 && members.iter().any(|(key, value)| match key.as_str() {
-                    "content" => value.is_string(),
+                    "content" | "refusal" => value.is_string(),
                     "message" => value.is_object(),
                     "tool_calls" | "chunks" => value.is_array(),
                     _ => false,

@@ -26,18 +26,25 @@ impl Tripwire {
             .any(|text| self.0.iter().any(|secret| text.contains(secret.expose_secret())))
     }
 
-    /// Looks at the strings of a payload as a stream of chunks would join them: all those under the same key.
+    /// Looks at the strings of a payload as a stream of chunks would join them: all those under the same key, and,
+    /// since a vendor may use that key elsewhere too, those that are also in the same kind of object.
     pub fn is_split_across(&self, json: &str) -> bool {
         let Ok(payload) = serde_json::from_str::<Value>(json) else { return false };
-        let mut joined = BTreeMap::<&str, String>::new();
-        let mut unread = vec![("", &payload)];
-        while let Some((key, value)) = unread.pop() {
+        let mut joined = BTreeMap::<(Option<&str>, &str), String>::new();
+        let mut unread = vec![("", "", &payload)];
+        while let Some((outer, key, value)) = unread.pop() {
             match value {
                 Value::String(piece) => {
-                    joined.entry(if key == "chunks" { "content" } else { key }).or_default().push_str(piece)
+                    let key = if key == "chunks" { "content" } else { key };
+                    [None, Some(outer)]
+                        .into_iter()
+                        .for_each(|outer| joined.entry((outer, key)).or_default().push_str(piece));
                 }
-                Value::Array(items) => unread.extend(items.iter().rev().map(|item| (key, item))),
-                Value::Object(members) => unread.extend(members.iter().rev().map(|(key, item)| (key.as_str(), item))),
+                Value::Array(items) => unread.extend(items.iter().rev().map(|item| (outer, key, item))),
+                Value::Object(members) => unread.extend(members.iter().rev().map(|(inner, item)| {
+                    let is_a_part_of_content = key == "content" && inner == "text";
+                    if is_a_part_of_content { (outer, key, item) } else { (key, inner.as_str(), item) }
+                })),
                 _ => {}
             }
         }

@@ -192,5 +192,5 @@ impl Service {
 }
 
 pub(super) async fn check_schemas(request: &Request) -> Result<()> {
-    Ok(costly(|| request.check_schemas()).await??)
+    Ok(costly(|| request.check_stops().and_then(|()| request.check_schemas())).await??)
 }

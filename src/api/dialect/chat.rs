@@ -1,5 +1,6 @@
 //! Chat Completions, whose requests are already in the canonical form.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -57,7 +58,7 @@ struct WholeChoice<'a> {
 struct Message<'a> {
     role: &'static str,
     content: Option<&'a str>,
-    refusal: (),
+    refusal: Option<&'a str>,
     annotations: [(); 0],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     tool_calls: &'a [ToolCall],
@@ -66,21 +67,25 @@ struct Message<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Usage<'a> {
-    Stored(&'a Map<String, Value>),
+    Stored(Cow<'a, Map<String, Value>>),
     Counted { prompt_tokens: u64, completion_tokens: u64, total_tokens: u64 },
 }
 
 fn usage<'a>(head: &Head, choices: &'a [Choice<'_>]) -> Usage<'a> {
-    let counts = ["prompt_tokens", "completion_tokens", "total_tokens"];
-    if let [only] = choices
-        && let Some(stored) = only.answer.usage()
-        && counts.iter().all(|count| stored.contains_key(*count))
-    {
-        return Usage::Stored(stored);
-    }
     let prompt_tokens = choices.first().map_or(0, |first| head.tokens(&first.answer).0);
     let completion_tokens = choices.iter().map(|choice| head.tokens(&choice.answer).1).fold(0, u64::saturating_add);
-    Usage::Counted { prompt_tokens, completion_tokens, total_tokens: prompt_tokens.saturating_add(completion_tokens) }
+    let total_tokens = prompt_tokens.saturating_add(completion_tokens);
+    let Some(stored) = choices.first().filter(|_| choices.len() == 1).and_then(|only| only.answer.usage()) else {
+        return Usage::Counted { prompt_tokens, completion_tokens, total_tokens };
+    };
+    let mut usage = Cow::Borrowed(stored);
+    let counts = [prompt_tokens, completion_tokens, total_tokens];
+    for (name, count) in ["prompt_tokens", "completion_tokens", "total_tokens"].into_iter().zip(counts) {
+        if !stored.contains_key(name) {
+            usage.to_mut().insert(name.to_owned(), count.into());
+        }
+    }
+    Usage::Stored(usage)
 }
 
 fn completion_id(AnswerRef { entry, sample }: AnswerRef) -> String {
@@ -91,7 +96,8 @@ impl Reply {
     pub fn plain(head: &Head, first: AnswerRef, choices: &[Choice<'_>]) -> Vec<u8> {
         let whole = choices.iter().enumerate().map(|(index, Choice { answer, .. })| {
             let (content, tool_calls) = (answer.content(), answer.tool_calls());
-            let message = Message { role: "assistant", content, refusal: (), annotations: [], tool_calls };
+            let message =
+                Message { role: "assistant", content, refusal: answer.refusal(), annotations: [], tool_calls };
             WholeChoice { index, message, logprobs: (), finish_reason: answer.finish_reason() }
         });
         body(&Completion {
@@ -131,6 +137,7 @@ impl Reply {
                 };
                 events += &self.delta(head, index, delta, None);
             }
+            events.extend(answer.refusal().map(|words| self.delta(head, index, json!({"refusal": words}), None)));
             events += &self.delta(head, index, json!({}), Some(answer.finish_reason()));
         }
         events.extend(self.include_usage.then(|| self.chunk(head, Vec::new(), Some(usage(head, choices)))));

@@ -103,10 +103,10 @@ impl Head {
 }
 
 impl Choice<'_> {
-    /// The text, unless the answer is tool calls alone.
+    /// The text, unless the answer is tool calls or a refusal alone.
     pub fn text(&self) -> Option<&str> {
         let text = self.answer.content().unwrap_or_default();
-        (!text.is_empty() || self.answer.tool_calls().is_empty()).then_some(text)
+        (!text.is_empty() || (self.answer.tool_calls().is_empty() && self.answer.refusal().is_none())).then_some(text)
     }
 
     /// The pieces of the text, and those of each call, for the APIs that stream one block after another.

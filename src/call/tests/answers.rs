@@ -75,7 +75,7 @@ fn a_rejection_names_the_field_and_the_cause() {
         (&free, json!({"content": {"a": 1}}), "message.content", "must be a string"),
         (&free, json!({"content": "x", "message": text}), "content", "only one"),
         (&free, json!({"message": {"role": "user", "content": "x"}}), "message.role", "assistant"),
-        (&free, json!({"message": {"content": "x", "refusal": "no"}}), "message.refusal", "not supported"),
+        (&free, json!({"message": {"content": "x", "reasoning": "…"}}), "message.reasoning", "not supported"),
         (&free, json!({"choices": [{"message": text}, {"message": text}]}), "choices", "one choice"),
         (&free, json!({"content": "x", "finish_reason": "done"}), "finish_reason", "content_filter"),
         (&free, json!({"content": "x", "finish_reason": "tool_calls"}), "finish_reason", "calls no tool"),

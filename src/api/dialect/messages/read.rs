@@ -25,6 +25,11 @@ pub fn read(mut body: Fields) -> Result<Request, Invalid> {
     }
     body.refuse("mcp_servers", "semula runs no hosted tools")?;
     body.refuse("container", "semula runs no hosted tools")?;
+    body.refuse("compaction", "semula cannot write the signed summary that it asks for")?;
+    // Starting a thread is harmless: that request still holds the whole conversation.
+    if body.peek("thread").is_some_and(|thread| thread.get("type").is_none_or(|kind| kind != "create")) {
+        body.refuse("thread", "semula keeps no threads, so send the whole conversation in `messages`")?;
+    }
     body.ignore(&["cache_control"]);
     Ok(Request { messages, tools, params: chat::params(body, tool_choice, format)? })
 }

@@ -23,7 +23,15 @@ struct Message<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text { text: &'a str },
-    ToolUse { id: &'a str, name: &'a str, input: Option<&'a RawValue> },
+    ToolUse { id: &'a str, name: &'a str, input: Input<'a> },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Input<'a> {
+    Whole(&'a RawValue),
+    /// This API gives an object even for a call that was cut short.
+    Cut {},
 }
 
 #[derive(Serialize)]
@@ -39,6 +47,7 @@ fn usage(head: &Head, answer: &Answer) -> Usage {
 
 fn stop_reason(answer: &Answer) -> &'static str {
     match answer.finish_reason() {
+        _ if answer.refusal().is_some() => "refusal",
         FinishReason::Length => "max_tokens",
         FinishReason::ContentFilter => "refusal",
         FinishReason::Stop | FinishReason::ToolCalls if answer.tool_calls().is_empty() => "end_turn",
@@ -62,10 +71,14 @@ pub fn plain(head: &Head, choice: &Choice<'_>) -> Vec<u8> {
     let calls = choice.answer.tool_calls().iter().map(|call| Block::ToolUse {
         id: &call.id,
         name: &call.function.name,
-        input: serde_json::from_str(&call.function.arguments).ok(),
+        input: serde_json::from_str(&call.function.arguments)
+            .ok()
+            .filter(|input: &&RawValue| input.get().starts_with('{'))
+            .map_or(Input::Cut {}, Input::Whole),
     });
+    let texts = choice.text().into_iter().chain(choice.answer.refusal());
     body(&Message {
-        content: choice.text().map(|text| Block::Text { text }).into_iter().chain(calls).collect(),
+        content: texts.map(|text| Block::Text { text }).chain(calls).collect(),
         stop_reason: Some(stop_reason(&choice.answer)),
         usage: usage(head, &choice.answer),
         ..empty_message(head, choice.id)
@@ -78,8 +91,9 @@ pub fn open(head: &Head, first: AnswerRef) -> String {
 
 pub fn finish(head: &Head, choice: &Choice<'_>) -> String {
     let (texts, arguments) = choice.pieces_by_block();
-    let text = choice.text().map(|_| {
-        let deltas = texts.iter().map(|text| json!({"type": "text_delta", "text": text}));
+    let texts = choice.text().map(|_| texts).into_iter().chain(choice.answer.refusal().map(|words| vec![words]));
+    let texts = texts.map(|pieces| {
+        let deltas = pieces.iter().map(|text| json!({"type": "text_delta", "text": text}));
         (json!({"type": "text", "text": ""}), deltas.collect::<Vec<Value>>())
     });
     let calls = choice.answer.tool_calls().iter().zip(arguments).map(|(call, pieces)| {
@@ -87,7 +101,7 @@ pub fn finish(head: &Head, choice: &Choice<'_>) -> String {
         (json!({"type": "tool_use", "id": call.id, "name": call.function.name, "input": {}}), deltas.collect())
     });
     let mut events = String::new();
-    for (index, (block, deltas)) in text.into_iter().chain(calls).enumerate() {
+    for (index, (block, deltas)) in texts.chain(calls).enumerate() {
         events += &event(&json!({"type": "content_block_start", "index": index, "content_block": block}));
         for delta in deltas {
             events += &event(&json!({"type": "content_block_delta", "index": index, "delta": delta}));

@@ -157,12 +157,12 @@ impl<'r> Conversation<'r> {
 
     fn repeat(&mut self, id: &str, param: &str) -> Result<(), Invalid> {
         let (names, _, answer) = self.look_up(id).ok_or_else(|| ids::unknown(param))?;
-        match (names, answer.content()) {
-            (Names::Text, Some(text)) => {
-                self.referenced_bytes += text.len();
-                self.say(Role::Assistant, vec![Part::Text(text.to_owned())]);
+        match names {
+            Names::Text if answer.texts().next().is_some() || answer.is_partial() => {
+                self.referenced_bytes += answer.texts().map(str::len).sum::<usize>();
+                self.say(Role::Assistant, answer.texts().map(|text| Part::Text(text.to_owned())).collect());
             }
-            (Names::Call(index), _) => {
+            Names::Call(index) => {
                 let call = answer.tool_calls().get(index).ok_or_else(|| ids::unknown(param))?;
                 self.referenced_bytes += call.id.len() + call.function.name.len() + call.function.arguments.len();
                 self.call(call.clone());

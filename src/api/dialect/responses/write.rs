@@ -83,8 +83,9 @@ impl Reply {
 
     pub fn finish(&mut self, head: &Head, choice: &Choice<'_>) -> String {
         let (texts, arguments) = choice.pieces_by_block();
-        let mut events = choice.text().map(|text| self.text_events(choice.id, text, &texts)).unwrap_or_default();
-        let first_call = usize::from(choice.text().is_some());
+        let parts = parts(choice);
+        let mut events = if parts.is_empty() { String::new() } else { self.message_events(choice.id, &parts, &texts) };
+        let first_call = usize::from(!parts.is_empty());
         for (index, (call, pieces)) in choice.answer.tool_calls().iter().zip(arguments).enumerate() {
             let id = Issued { answer: choice.id, names: Names::Call(index) }.to_string();
             events += &self.call_events(&id, first_call + index, call, &pieces);
@@ -104,17 +105,30 @@ impl Reply {
         self.event(payload)
     }
 
-    fn text_events(&mut self, answer: AnswerRef, text: &str, pieces: &[&str]) -> String {
+    /// `pieces` add up to the text. A refusal comes whole.
+    fn message_events(&mut self, answer: AnswerRef, parts: &[Part<'_>], pieces: &[&str]) -> String {
         let id = Issued { answer, names: Names::Text }.to_string();
         let item = |kind: &str, item: Value| json!({"type": kind, "output_index": 0, "item": item});
-        let part = |kind: &str, text: &str| json!({"type": kind, "item_id": id, "output_index": 0, "content_index": 0, "part": text_part(text)});
-        let words = |kind: &str, key: &str, text: &str| json!({"type": kind, "item_id": id, "output_index": 0, "content_index": 0, key: text, "logprobs": []});
-        let mut events = self.event(item("response.output_item.added", text_item(&id, None)));
-        events += &self.event(part("response.content_part.added", ""));
-        events.extend(pieces.iter().map(|piece| self.event(words("response.output_text.delta", "delta", piece))));
-        events += &self.event(words("response.output_text.done", "text", text));
-        events += &self.event(part("response.content_part.done", text));
-        events + &self.event(item("response.output_item.done", text_item(&id, Some(text))))
+        let mut events = self.event(item("response.output_item.added", message_item(&id, &[])));
+        for (index, Part { kind, text }) in parts.iter().enumerate() {
+            let event = |name: &str, key: &str, value: Value| json!({"type": format!("response.{name}"), "item_id": id, "output_index": 0, "content_index": index, key: value});
+            let words = |stage: &str, key: &str, text: &str| {
+                let mut event = event(&format!("{}.{stage}", kind.name()), key, text.into());
+                if let (Kind::Text, Some(event)) = (kind, event.as_object_mut()) {
+                    event.insert("logprobs".to_owned(), json!([]));
+                }
+                event
+            };
+            let (key, pieces) = match kind {
+                Kind::Text => ("text", pieces),
+                Kind::Refusal => ("refusal", std::slice::from_ref(text)),
+            };
+            events += &self.event(event("content_part.added", "part", kind.part("")));
+            events.extend(pieces.iter().map(|piece| self.event(words("delta", "delta", piece))));
+            events += &self.event(words("done", key, text));
+            events += &self.event(event("content_part.done", "part", kind.part(text)));
+        }
+        events + &self.event(item("response.output_item.done", message_item(&id, parts)))
     }
 
     fn call_events(&mut self, id: &str, index: usize, call: &ToolCall, pieces: &[&str]) -> String {
@@ -157,7 +171,8 @@ impl Reply {
 
     fn finished<'a>(&'a self, head: &'a Head, choice: &Choice<'_>) -> Response<'a> {
         let id = |names| Issued { answer: choice.id, names }.to_string();
-        let text = choice.text().map(|text| text_item(&id(Names::Text), Some(text)));
+        let parts = parts(choice);
+        let text = (!parts.is_empty()).then(|| message_item(&id(Names::Text), &parts));
         let calls = choice.answer.tool_calls().iter().enumerate();
         let calls = calls.map(|(index, call)| call_item(&id(Names::Call(index)), call, true));
         let cut_short = match choice.answer.finish_reason() {
@@ -187,13 +202,43 @@ fn status(done: bool) -> &'static str {
     if done { "completed" } else { "in_progress" }
 }
 
-fn text_part(text: &str) -> Value {
-    json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []})
+/// A part of the message's content.
+struct Part<'a> {
+    kind: Kind,
+    text: &'a str,
 }
 
-fn text_item(id: &str, text: Option<&str>) -> Value {
-    let content = Vec::from_iter(text.map(text_part));
-    json!({"type": "message", "id": id, "status": status(text.is_some()), "role": "assistant", "content": content})
+#[derive(Clone, Copy)]
+enum Kind {
+    Text,
+    Refusal,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Text => "output_text",
+            Self::Refusal => "refusal",
+        }
+    }
+
+    fn part(self, text: &str) -> Value {
+        match self {
+            Self::Text => json!({"type": self.name(), "text": text, "annotations": [], "logprobs": []}),
+            Self::Refusal => json!({"type": self.name(), "refusal": text}),
+        }
+    }
+}
+
+fn parts<'a>(choice: &'a Choice<'_>) -> Vec<Part<'a>> {
+    let given = [(Kind::Text, choice.text()), (Kind::Refusal, choice.answer.refusal())];
+    given.into_iter().filter_map(|(kind, text)| Some(Part { kind, text: text? })).collect()
+}
+
+/// With no parts, it is the message as it begins.
+fn message_item(id: &str, parts: &[Part<'_>]) -> Value {
+    let content: Vec<_> = parts.iter().map(|part| part.kind.part(part.text)).collect();
+    json!({"type": "message", "id": id, "status": status(!parts.is_empty()), "role": "assistant", "content": content})
 }
 
 fn call_item(id: &str, call: &ToolCall, done: bool) -> Value {

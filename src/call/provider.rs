@@ -1,0 +1,126 @@
+//! What real providers send: their completions, their words for why one ended, and their errors.
+
+use serde_json::{Map, Value};
+
+use super::fields::{Field, Fields};
+use super::{FinishReason, Invalid, json, quoted};
+
+/// Vendors' words for each reason, after OpenAI's own. Case does not count.
+const FINISH_WORDS: [(FinishReason, &[&str]); 4] = [
+    (FinishReason::Stop, &["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"]),
+    (
+        FinishReason::Length,
+        &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "token_limit"],
+    ),
+    (FinishReason::ToolCalls, &["tool_calls", "tool_call", "tool_use", "function_call"]),
+    (
+        FinishReason::ContentFilter,
+        &[
+            "content_filter",
+            "content_filtered",
+            "guardrail_intervened",
+            "refusal",
+            "safety",
+            "sensitive",
+            "recitation",
+            "blocklist",
+            "prohibited_content",
+            "spii",
+        ],
+    ),
+];
+
+/// All the keys that stand at the top of providers' errors.
+const ERROR_KEYS: [&str; 12] = [
+    "error",
+    "detail",
+    "message",
+    "code",
+    "status",
+    "type",
+    "object",
+    "param",
+    "error_type",
+    "id",
+    "request_id",
+    "user_id",
+];
+
+/// Replies of other APIs than Chat Completions: a key, its value, and a second key that is there too.
+const OTHER_REPLIES: [(&str, &str, &str); 4] = [
+    ("type", "message", "stop_reason"),
+    ("type", "result", "is_error"),
+    ("object", "response", "output"),
+    ("object", "text_completion", "choices"),
+];
+
+/// `None` where the message has to tell: no word was given, or a vendor's word for an ordinary end.
+pub(super) fn finish_reason(field: Field) -> Result<Option<FinishReason>, Invalid> {
+    let Some(word) = field.value.as_str() else { return Err(field.expected("a string")) };
+    match FINISH_WORDS.iter().find(|(_, words)| words.iter().any(|known| known.eq_ignore_ascii_case(word))) {
+        Some((FinishReason::Stop, _)) if word != "stop" => Ok(None),
+        Some((reason, _)) => Ok(Some(*reason)),
+        None if word.is_empty() => Ok(None),
+        None => Err(field.invalid(format_args!(
+            r#"is {}, which does not say that the answer ended well: it must be "stop", "length", "tool_calls" or "content_filter""#,
+            quoted(word)
+        ))),
+    }
+}
+
+/// A whole chat completion, or the chunks of its stream.
+pub(super) fn is_completion(value: &Value) -> bool {
+    let is_one = |value: &Value| {
+        let has = |path| value.pointer(path).is_some_and(Value::is_object);
+        let kind = value.get("object").and_then(Value::as_str).unwrap_or_default();
+        has("/choices/0/message") || has("/choices/0/delta") || kind.starts_with("chat.completion")
+    };
+    value.as_array().map_or_else(|| is_one(value), |chunks| chunks.iter().any(is_one))
+}
+
+/// The key by which a value shows itself to be a provider's error, or a reply that cannot be read, and not a model's JSON.
+pub(super) fn mark_of_no_answer(value: &Value) -> Option<&'static str> {
+    // Google's streams put an error in a list.
+    let object = value.as_array().map_or(Some(value), |items| items.first())?.as_object()?;
+    let has_text = |key: &&str| object.get(*key).is_some_and(says_something);
+    let is = |key: &str, word: &str| object.get(key).is_some_and(|value| value == word);
+    if object.keys().all(|key| ERROR_KEYS.contains(&key.as_str())) {
+        let alone = Some("detail").filter(|_| object.len() == 1).into_iter();
+        return alone.chain(["error"]).find(has_text).or(is("object", "error").then_some("object"));
+    }
+    let other = OTHER_REPLIES.iter().find(|(key, word, second)| is(key, word) && object.contains_key(*second));
+    let ollama = ["model", "created_at", "done"].iter().all(|key| object.contains_key(*key)).then_some("done");
+    let gemini = (object.contains_key("candidates") && object.contains_key("usageMetadata")).then_some("usageMetadata");
+    other.map(|(_, _, second)| *second).or(ollama).or(gemini)
+}
+
+fn says_something(value: &Value) -> bool {
+    (value.is_string() || value.is_object()) && !json::is_empty(value)
+}
+
+/// Providers report a failure inside a reply too: beside its choices, or in one.
+pub(super) fn refuse_error(fields: &mut Fields) -> Result<(), Invalid> {
+    match fields.take("error").filter(|error| !json::is_empty(&error.value) && error.value != false) {
+        Some(error) => Err(error.invalid("reports a failure, and a failure is no answer")),
+        None => Ok(()),
+    }
+}
+
+/// The text of content that came as parts. The model's reasoning and its sources are not content.
+pub(super) fn text_of_parts(parts: Field) -> Result<Option<String>, Invalid> {
+    let mut text = None::<String>;
+    for part in parts.items()? {
+        let mut part = part.object()?;
+        match part.need_text("type")?.as_str() {
+            "text" => text.get_or_insert_default().push_str(&part.need("text")?.string()?),
+            "thinking" | "reasoning" | "reference" => {}
+            other => return Err(part.invalid("type", format_args!("is {}, and only text can be kept", quoted(other)))),
+        }
+    }
+    Ok(text)
+}
+
+/// Whether an object is wrapped as a provider wraps its replies, and so may hold keys that nobody here knows.
+pub(super) fn has_choices(object: &Map<String, Value>) -> bool {
+    object.get("choices").is_some_and(|choices| !choices.is_null())
+}
