@@ -1,5 +1,7 @@
 //! Takes credentials out of prompts before anything is keyed, stored or shown.
 
+mod v1;
+
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -15,44 +17,25 @@ const MAX_COMPILED_BYTES: usize = 1 << 20;
 /// Replacing one match can uncover another. Text that has not settled after this many passes is redacted whole.
 const MAX_PASSES: usize = 8;
 
-/// Every credential holds one of these, so most prompts cost one fast scan.
-const HINTS: &str = r"sk-|AKIA|ASIA|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|hooks\.slack|smla_|PRIVATE KEY|(?i-u:bearer|secret[_ -]?access)";
-
-/// Not the middle of a word, also in text that is JSON-escaped or percent-encoded.
-const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})";
-
-/// Whether it must start a word, and a pattern whose one group is the credential.
-const CREDENTIALS: [(bool, &str); 10] = [
-    (true, r"(sk-[A-Za-z0-9_-]{16,})"),
-    (true, r"((?:AKIA|ASIA)[A-Z0-9]{16})(?:[^A-Z0-9]|$)"),
-    (false, r#"(?i-u:secret[_ -]?access[_ -]?key)[\\"' :=]{1,8}([A-Za-z0-9/+=]{40,})"#),
-    (false, r"(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,})"),
-    (false, r"((?:xox[a-z]|xapp)-[A-Za-z0-9-]{10,})"),
-    (false, r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})"),
-    (false, r"(smla_[a-z]{1,16}_[A-Za-z0-9]{16,})"),
-    (false, r#"(?i-u:authorization[\\"' :=]{1,8}bearer)[ \t]+([A-Za-z0-9._~+/-]{7,}[A-Za-z0-9_~+/-]=*)"#),
-    (true, r"(?i-u:bearer)[ \t]+([A-Za-z0-9._~+/-]{15,}[A-Za-z0-9_~+/-]=*)"),
-    // A whole PEM key, or as much of one as was pasted.
-    (
-        false,
-        concat!(
-            r"(-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----",
-            r"(?:(?:-?[^-])*-----END [A-Z0-9 ]{0,48}-----|(?:(?:[ \t\r\n]|\\[nr])*[A-Za-z0-9+/=]{16,})+))"
-        ),
-    ),
-];
-
-struct BuiltIn {
-    hints: Regex,
-    credentials: LazyLock<Regex>,
+/// A version of the built-in credentials. A recording keeps the one that it was made under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    #[allow(dead_code)]
+    V1,
+    V2,
 }
 
-static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn {
-    hints: constant(HINTS),
-    credentials: LazyLock::new(|| {
-        constant(&CREDENTIALS.map(|(word, rule)| format!("{}{rule}", if word { WORD_START } else { "" })).join("|"))
-    }),
-});
+/// One fast scan. False only if neither table could change the text.
+pub fn may_hold_credential(text: &str) -> bool {
+    static HINTED: LazyLock<Regex> = LazyLock::new(|| constant(v1::HINTS));
+    HINTED.is_match(text)
+}
+
+/// Whether today's table would redact something.
+#[allow(dead_code)]
+pub fn holds_credential(text: &str) -> bool {
+    Redactor { defaults: true, table: Table::V2, patterns: Vec::new() }.pass(text).is_some()
+}
 
 #[expect(clippy::expect_used, reason = "only for patterns in the source, each of which a test uses")]
 pub fn constant(pattern: &str) -> Regex {
@@ -70,12 +53,18 @@ pub struct BadPattern {
 #[derive(Clone)]
 pub struct Redactor {
     defaults: bool,
+    table: Table,
     patterns: Vec<Regex>,
 }
 
 impl Redactor {
     pub fn new(defaults: bool, patterns: &[String]) -> Result<Self, BadPattern> {
-        Ok(Self { defaults, patterns: compile(patterns)? })
+        Ok(Self { defaults, table: Table::V2, patterns: compile(patterns)? })
+    }
+
+    #[allow(dead_code)]
+    pub fn with_table(&self, table: Table) -> Self {
+        Self { table, ..self.clone() }
     }
 
     /// Afterwards nothing but the marker itself matches, so redacting twice changes nothing.
@@ -92,9 +81,10 @@ impl Redactor {
 
     fn pass(&self, text: &str) -> Option<String> {
         let mut spans: Vec<_> = self.patterns.iter().flat_map(|pattern| find_all(pattern, text)).collect();
-        if self.defaults && BUILT_IN.hints.is_match(text) {
-            let found = BUILT_IN.credentials.captures_iter(text);
-            spans.extend(found.filter_map(|groups| groups.iter().skip(1).flatten().next().map(|group| group.range())));
+        if self.defaults && may_hold_credential(text) {
+            spans.extend(match self.table {
+                Table::V1 | Table::V2 => v1::find(text),
+            });
         }
         if spans.is_empty() {
             return None;

@@ -67,6 +67,15 @@ pub fn with_schemas<T: Send>(
     finished.unwrap_or_else(|| Err(Invalid::at("", "has a schema that the server could not process")))
 }
 
+/// As [`with_schemas`], but it accepts and refuses exactly what version 0.1 does.
+#[allow(dead_code)]
+pub(super) fn with_released_schemas<T: Send>(
+    request: &Request,
+    work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
+) -> Result<T, Invalid> {
+    with_schemas(request, work)
+}
+
 /// A request's schemas, each compiled when first needed, and what is left of the budgets that they share.
 pub struct Schemas<'r> {
     request: &'r Request,
