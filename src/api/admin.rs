@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::response::Response;
 use axum::routing::{get, post};
 use serde_json::Value;
 
+use super::body::{Arriving, Received};
 use super::front::App;
 use super::{bundle, reply};
 use crate::policy::{Action, Permit, Principal, PrincipalKind};
@@ -51,8 +51,8 @@ pub struct Asked {
     pub who: Principal,
     /// The path's `{id}`, if it has one.
     pub id: String,
-    query: String,
-    body: std::sync::Mutex<Body>,
+    pub query: String,
+    body: std::sync::Mutex<Arriving>,
 }
 
 impl FromRequest<Arc<App>> for Asked {
@@ -62,7 +62,8 @@ impl FromRequest<Arc<App>> for Asked {
         let (mut head, body) = request.into_parts();
         let who = head.extensions.remove::<Principal>().ok_or_else(Problem::internal)?;
         let id = Path::<String>::from_request_parts(&mut head, app).await.map(|Path(id)| id).unwrap_or_default();
-        Ok(Self { app: app.clone(), who, id, query: head.uri.query().unwrap_or_default().into(), body: body.into() })
+        let (query, body) = (head.uri.query().unwrap_or_default().into(), Arriving::new(&head.headers, body).into());
+        Ok(Self { app: app.clone(), who, id, query, body })
     }
 }
 
@@ -75,13 +76,19 @@ impl Asked {
         self.service().permit(&self.who)
     }
 
-    pub fn body(&self) -> Body {
-        self.body.lock().map(|mut body| std::mem::take(&mut *body)).unwrap_or_default()
+    pub async fn body(&self) -> Result<Received> {
+        let body = self.body.lock().map(|mut body| std::mem::take(&mut *body)).unwrap_or_default();
+        self.app.intake.read(self.service(), &self.who, body).await
     }
 
     /// The query string and the JSON body together.
     pub async fn fields(&self) -> Result<Fields> {
-        Ok(self.app.intake.fields(self.body()).await?.with_query(&self.query))
+        Ok(self.body().await?.fields()?.with_query(&self.query))
+    }
+
+    /// For a route that reads no body.
+    fn query_fields(&self) -> Fields {
+        Fields::default().with_query(&self.query)
     }
 
     /// The operator key is taken for a person's, and a token for an agent's.
@@ -123,11 +130,11 @@ async fn update_project(asked: Asked) -> Result<Response> {
 }
 
 async fn delete_project(asked: Asked) -> Result<Response> {
-    ok(asked.service().delete_project(asked.permit()?, &asked.id).await)
+    ok(asked.service().delete_project(asked.permit()?, &asked.id, asked.query_fields()).await)
 }
 
 async fn start_run(asked: Asked) -> Result<Response> {
-    ok(asked.service().start_run(asked.permit()?, &asked.id).await)
+    ok(asked.service().start_run(asked.permit()?, &asked.id, asked.query_fields()).await)
 }
 
 async fn list_entries(asked: Asked) -> Result<Response> {
@@ -174,7 +181,7 @@ async fn get_pending(asked: Asked) -> Result<Response> {
 
 async fn answer_pending(asked: Asked) -> Result<Response> {
     let permit = asked.permit()?;
-    let mut received = asked.app.intake.read(asked.body()).await?;
+    let mut received = asked.body().await?;
     received.json()?;
     let text = String::from_utf8(std::mem::take(&mut received.bytes));
     let text = text.map_err(|_| Problem::new(Code::INVALID_JSON, "The body must be UTF-8."))?;

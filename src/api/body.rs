@@ -4,13 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::call::parse_json;
-use crate::service::{Code, Fields, Problem, Result};
+use crate::call::{parse_json, quoted};
+use crate::policy::Principal;
+use crate::service::{Code, Fields, Problem, Result, Service};
 
 /// All large bodies that are being read or parsed share this much, so no body is larger either.
 pub const MEMORY_FOR_BODIES: usize = 256 << 20;
@@ -19,6 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(120);
 /// Else a few trickling bodies could hold all of the shared memory for the whole of [`LONGEST_UPLOAD`].
 const SLOWEST_BYTES_PER_SECOND: f64 = 65_536.0;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const LONGEST_DISCARD: Duration = Duration::from_secs(2);
 
 pub struct Intake {
@@ -26,7 +30,22 @@ pub struct Intake {
     memory: Arc<Semaphore>,
 }
 
+/// A body that has not been read yet.
+#[derive(Default)]
+pub struct Arriving {
+    body: Body,
+    encoding: Option<String>,
+}
+
+impl Arriving {
+    pub fn new(headers: &HeaderMap, body: Body) -> Self {
+        let encoding = headers.get(CONTENT_ENCODING).map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned());
+        Self { body, encoding: encoding.filter(|name| !name.eq_ignore_ascii_case("identity")) }
+    }
+}
+
 pub struct Received {
+    encoding: Option<String>,
     pub bytes: Vec<u8>,
     share: Option<OwnedSemaphorePermit>,
 }
@@ -38,7 +57,27 @@ impl Received {
     }
 
     pub fn json(&self) -> Result<Value> {
-        self.work(|| parse_json(&self.bytes)).map_err(|invalid| Problem::invalid(Code::INVALID_JSON, invalid))
+        self.work(|| parse_json(&self.bytes))
+            .map_err(|invalid| self.unreadable(Problem::invalid(Code::INVALID_JSON, invalid)))
+    }
+
+    /// No body at all counts as `{}`.
+    pub fn fields(&self) -> Result<Fields> {
+        if self.bytes.is_empty() {
+            return Ok(Fields::default());
+        }
+        let fields = Fields::from_json(self.json()?)?;
+        Ok(self.work(|| fields.with_payloads_of(&self.bytes)))
+    }
+
+    /// The likelier cause, for a body that is no JSON. One that is JSON is served whatever its header says.
+    pub fn unreadable(&self, otherwise: Problem) -> Problem {
+        let Some(encoding) = &self.encoding else { return otherwise };
+        let message = format!(
+            "The body has the encoding {}, which semula does not read. Send it uncompressed.",
+            quoted(encoding)
+        );
+        Problem::new(Code::UNSUPPORTED_ENCODING, message)
     }
 }
 
@@ -48,27 +87,27 @@ impl Intake {
         Self { limit, memory: Arc::new(Semaphore::new(MEMORY_FOR_BODIES)) }
     }
 
-    pub async fn read(&self, body: Body) -> Result<Received> {
-        self.read_up_to(self.limit, body).await
+    /// A body can take minutes to arrive, so its sender's token is judged again at the end.
+    pub async fn read(
+        &self,
+        service: &Service,
+        who: &Principal,
+        Arriving { body, encoding }: Arriving,
+    ) -> Result<Received> {
+        let received = self.receive(body).await?;
+        service.check_after_body(who).await?;
+        let encoding = encoding.or_else(|| received.bytes.starts_with(GZIP_MAGIC).then(|| "gzip".into()));
+        Ok(Received { encoding, ..received })
     }
 
-    /// No body at all counts as `{}`.
-    pub async fn fields(&self, body: Body) -> Result<Fields> {
-        let received = self.read(body).await?;
-        if received.bytes.is_empty() {
-            return Ok(Fields::default());
-        }
-        let fields = Fields::from_json(received.json()?)?;
-        Ok(received.work(|| fields.with_payloads_of(&received.bytes)))
-    }
-
-    pub async fn read_up_to(&self, limit: usize, mut body: Body) -> Result<Received> {
+    async fn receive(&self, mut body: Body) -> Result<Received> {
+        let limit = self.limit;
         let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if announced.is_some_and(|length| length > limit) {
             return Err(too_large(limit, body).await);
         }
         let (deadline, mut due) = (Instant::now() + LONGEST_UPLOAD, Instant::now() + LONGEST_PAUSE);
-        let mut received = Received { bytes: Vec::new(), share: None };
+        let mut received = Received { encoding: None, bytes: Vec::new(), share: None };
         while !body.is_end_stream() {
             let frame = timeout_at(deadline.min(due), body.frame()).await;
             let Some(frame) = frame.map_err(|_| too_slow())? else { break };

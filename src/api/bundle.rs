@@ -8,24 +8,31 @@ use futures_util::stream::try_unfold;
 
 use super::admin::{Asked, ok};
 use super::reply;
+use crate::call::Id;
 use crate::service::{Code, Fields, Problem, Result, parse_bundle_text};
 
 /// A failure part-way breaks the connection, so the client never takes half a bundle for a whole one.
 pub async fn export(asked: Asked) -> Result<Response> {
     let export = asked.app.service.export(asked.permit()?, &asked.id, asked.fields().await?).await?;
+    let credentials: Vec<_> = export.credentials.iter().map(Id::to_string).collect();
     let pieces = try_unfold(export, async |mut export| match export.next_piece().await {
         Ok(piece) => Ok(piece.map(|piece| (piece, export))),
         Err(_) => Err(io::Error::other("the export failed")),
     });
-    Ok(reply::of_type(reply::JSON, Body::from_stream(pieces)))
+    Ok(reply::with_list(
+        reply::of_type(reply::JSON, Body::from_stream(pieces)),
+        "x-semula-credentials",
+        credentials.iter().map(String::as_str),
+    ))
 }
 
 pub async fn import(asked: Asked) -> Result<Response> {
     let permit = asked.permit()?;
     // Kept to the end, with its share of the memory for bodies, so that large imports wait for each other.
-    let mut received = asked.app.intake.read(asked.body()).await?;
+    let mut received = asked.body().await?;
     let bytes = std::mem::take(&mut received.bytes);
     let body = received.work(move || parse_bundle_text(&bytes));
-    let body = body.map_err(|fault| Problem::new(Code::INVALID_JSON, format!("The body {fault}")))?;
-    ok(asked.service().import(permit, Fields::from_json(body)?).await)
+    let body =
+        body.map_err(|fault| received.unreadable(Problem::new(Code::INVALID_JSON, format!("The body {fault}"))))?;
+    ok(asked.service().import(permit, Fields::from_json(body)?.with_query(&asked.query)).await)
 }

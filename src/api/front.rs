@@ -42,7 +42,13 @@ impl Front {
     pub async fn respond(&self, request: Request<Body>) -> Response {
         let route = Route::parse(request.uri().path());
         let dialect = route.as_ref().map_or(Dialect::Chat, Route::dialect);
-        self.dispatch(route, request).await.unwrap_or_else(|problem| reply::problem(dialect, problem))
+        let posted_to = (request.method() == Method::POST).then(|| request.uri().clone());
+        self.dispatch(route, request).await.unwrap_or_else(|problem| {
+            if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
+                self.app.service.note_refusal(uri.path(), &problem);
+            }
+            reply::problem(dialect, problem)
+        })
     }
 
     async fn dispatch(&self, route: Option<Route>, mut request: Request<Body>) -> Result<Response> {
@@ -61,6 +67,9 @@ impl Front {
         let who = self.identify(request.headers(), route.is_some() && self.is_open).await?;
         if let Some(route) = route {
             return v1::respond(&self.app, &who, route, request).await;
+        }
+        if request.method() == Method::POST && !is_for_admin(request.uri().path()) {
+            return Err(reply::no_such_route());
         }
         request.extensions_mut().insert(who);
         Box::pin(self.admin.call(request)).await.map_err(|never| match never {})
@@ -90,6 +99,11 @@ impl Front {
             }
         }
     }
+}
+
+/// Any other POST is an app's call, if perhaps to the wrong address.
+fn is_for_admin(path: &str) -> bool {
+    path.starts_with("/api/v1/") || ["/mcp", "/mcp/", "/metrics"].contains(&path)
 }
 
 /// A page on a name that was made to resolve to loopback still sends its own name.

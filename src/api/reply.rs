@@ -2,11 +2,13 @@
 
 use axum::body::Body;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::dialect::{Dialect, WireError};
+use crate::call::shorten;
 use crate::service::{Code, Problem};
 
 pub const JSON: &str = "application/json";
@@ -28,6 +30,17 @@ pub fn events(body: impl Into<Body>) -> Response {
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     // Asks a proxy in front not to hold back the events that keep a held call alive.
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+/// Adds a header with the first of these items, if there are any. They may be a caller's text, and are escaped.
+pub fn with_list<'a>(mut response: Response, name: &'static str, items: impl Iterator<Item = &'a str>) -> Response {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+    let escaped = |item| utf8_percent_encode(&shorten(item, 64), ESCAPED).to_string();
+    let list = items.take(20).map(escaped).collect::<Vec<_>>().join(", ");
+    if !list.is_empty() {
+        response.headers_mut().extend(HeaderValue::try_from(list).map(|list| (HeaderName::from_static(name), list)));
+    }
     response
 }
 

@@ -7,12 +7,13 @@ use axum::http::{HeaderValue, Method, Request};
 use axum::response::Response;
 use serde_json::{Value, json};
 
+use super::body::Arriving;
 use super::dialect::{Dialect, Incoming, Writer};
 use super::front::App;
 use super::{held_stream, reply};
 use crate::call::Served;
 use crate::policy::Principal;
-use crate::service::{Call, Code, Problem, Resolved, Result};
+use crate::service::{Answers, Call, Code, Problem, Resolved, Result};
 use crate::store::CallOutcome;
 
 pub struct Route {
@@ -75,7 +76,7 @@ pub async fn respond(app: &App, who: &Principal, route: Route, request: Request<
         _ => return Err(reply::wrong_method()),
     };
 
-    let received = app.intake.read(body).await?;
+    let received = app.intake.read(service, who, Arriving::new(&head.headers, body)).await?;
     let body = received.json()?;
     let mut resolved = HashMap::new();
     for reference in dialect.references(&body)? {
@@ -87,13 +88,14 @@ pub async fn respond(app: &App, who: &Principal, route: Route, request: Request<
     }
     let Incoming { request, n, stream, writer } = received.work(|| dialect.parse(body, &resolved))?;
     let call = received.work(|| Call::new(project, request, n));
-    let outcome = service.call(permit, call).await?;
+    let Resolved { answers, differs } = service.call(permit, call).await?;
     drop((received, resolved, head.headers));
-    match outcome {
-        Resolved::Hit(served) => Ok(whole_reply(writer, stream, &served, CallOutcome::Hit)),
-        Resolved::Held(held) if stream => Box::pin(held_stream::respond(writer, held)).await,
-        Resolved::Held(held) => Ok(whole_reply(writer, false, &Box::pin(held.wait()).await?, CallOutcome::Recorded)),
-    }
+    let response = match answers {
+        Answers::Hit(served) => whole_reply(writer, stream, &served, CallOutcome::Hit),
+        Answers::Held(held) if stream => Box::pin(held_stream::respond(writer, held)).await?,
+        Answers::Held(held) => whole_reply(writer, false, &Box::pin(held.wait()).await?, CallOutcome::Recorded),
+    };
+    Ok(reply::with_list(response, "x-semula-differs", differs.names()))
 }
 
 pub fn whole_reply(mut writer: Writer, stream: bool, served: &[Served], outcome: CallOutcome) -> Response {

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::chunks::Chunk;
 use super::message::{self, Message, Part, Role, ToolCall};
 use super::{Id, json};
+use crate::secret::redact;
 
 /// Serialises as `{message, finish_reason, usage, chunks?, templates?}`: the stored form, which later releases must read.
 /// Deserialising checks nothing; what others wrote goes through [`judge`](super::judge()).
@@ -147,6 +148,12 @@ impl Answer {
             self.usage.iter().flatten().map(|(name, count)| 128 + name.len() + json::size(count)).sum::<usize>();
         let chunks = if self.chunks.is_empty() { 0 } else { self.text_bytes() + self.chunks.len() * 128 };
         self.text_bytes() + calls + usage + chunks
+    }
+
+    /// Answers are not redacted, so whoever keeps one is told.
+    pub fn holds_credential(&self) -> bool {
+        let arguments = self.tool_calls().iter().map(|call| call.function.arguments.as_str());
+        self.texts().chain(arguments).any(redact::holds_credential)
     }
 
     /// At most 200 characters.

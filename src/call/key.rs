@@ -7,18 +7,21 @@ use std::fmt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Matching;
 use super::json::{self, Style};
 use super::message::{Message, Part, Role};
 use super::request::{Format, Function, Request};
-
-/// Raise it whenever a key or a probe would come out differently: the store then recomputes both.
-pub const KEY_VERSION: i64 = 1;
+use super::{KeyVersion, Matching, order};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key([u8; 32]);
 
 impl Key {
+    /// Sets a digest of version 2 apart from the same one of version 1, so that neither finds the other's entries.
+    pub(super) fn lifted(mut self) -> Self {
+        self.0.iter_mut().for_each(|byte| *byte = !*byte);
+        self
+    }
+
     pub fn hex(&self) -> String {
         let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
         nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
@@ -73,8 +76,12 @@ impl<'a> Place<'a> {
 
 impl Request {
     pub fn key(&self, matching: &Matching) -> Key {
+        self.key_under(matching, KeyVersion::CURRENT)
+    }
+
+    pub(super) fn key_under(&self, matching: &Matching, version: KeyVersion) -> Key {
         let mut hash = Sha256::new();
-        self.walk(matching, &mut |place, text| {
+        self.walk(matching, version, &mut |place, text| {
             let (kind, name) = place.kind();
             hash.update([kind]);
             for piece in [name, &text] {
@@ -82,16 +89,26 @@ impl Request {
                 hash.update(piece);
             }
         });
-        Key(hash.finalize().into())
+        let key = Key(hash.finalize().into());
+        if version == KeyVersion::V1 { key } else { key.lifted() }
     }
 
     /// Visits all that counts under `matching`, in a fixed order and a canonical spelling.
-    pub(super) fn walk<'a>(&'a self, matching: &'a Matching, visit: &mut impl FnMut(Place<'a>, Cow<'a, str>)) {
+    pub(super) fn walk<'a>(
+        &'a self,
+        matching: &'a Matching,
+        version: KeyVersion,
+        visit: &mut impl FnMut(Place<'a>, Cow<'a, str>),
+    ) {
         // A result is paired by the position of its call, the latest with its id.
         let mut positions = HashMap::new();
         let mut calls = 0_usize;
         let skipped = self.messages.len().saturating_sub(matching.tail);
-        for (message, turn) in self.messages.iter().enumerate().skip(skipped) {
+        let order =
+            Some(&self.messages).filter(|_| version > KeyVersion::V1).and_then(|all| order::results_in_call_order(all));
+        for at in skipped..self.messages.len() {
+            let message = order.as_ref().and_then(|order| order.get(at).copied()).unwrap_or(at);
+            let Some(turn) = self.messages.get(message) else { continue };
             let role = match turn.role {
                 // Which of the two a client sends depends on its API.
                 Role::System | Role::Developer => "system",
@@ -115,25 +132,30 @@ impl Request {
                 visit(Place::Extra { message }, canonical(&Value::Object(turn.extra.clone())).into());
             }
         }
-        let mut tools: Vec<_> = self.tools.iter().map(|offered| tool(&offered.function, matching)).zip(0..).collect();
+        let mut tools: Vec<_> =
+            self.tools.iter().map(|offered| tool(&offered.function, matching, version)).zip(0..).collect();
         tools.sort_unstable();
         for (text, index) in tools {
             visit(Place::Tool { index }, text.into());
         }
-        for name in &matching.params {
-            if let Some(text) = self.param(name) {
+        let shaping = matching.all_params.then(|| self.shaping_params()).into_iter().flatten();
+        let mut names: Vec<_> = matching.params.iter().map(String::as_str).chain(shaping).collect();
+        names.sort_unstable();
+        names.dedup();
+        for name in names {
+            if let Some(text) = self.param(name, version) {
                 visit(Place::Param { name }, text.into());
             }
         }
     }
 
-    fn param(&self, name: &str) -> Option<String> {
+    pub(super) fn param(&self, name: &str, version: KeyVersion) -> Option<String> {
         match name {
             "tool_choice" => self.params.tool_choice.as_ref().map(|choice| canonical(&choice.to_value())),
             "response_format" => self.params.response_format.as_ref().map(|format| match format {
                 Format::Object => String::new(),
                 // The Messages API can give neither a name nor `strict`, and the schema is enforced either way.
-                Format::Schema(output) => canonical(&json!(output.description)) + &canonical(&output.schema),
+                Format::Schema(output) => canonical(&json!(output.description)) + &schema(&output.schema, version),
             }),
             "max_tokens" => self.max_tokens().map(canonical),
             _ => self.params.plain.get(name).map(|value| match value {
@@ -179,12 +201,16 @@ fn canonical(value: &Value) -> String {
     json::write(value, Style::Canonical)
 }
 
-fn tool(function: &Function, matching: &Matching) -> String {
+fn schema(schema: &Value, version: KeyVersion) -> String {
+    if version == KeyVersion::V1 { canonical(schema) } else { canonical(&order::with_required_sorted(schema)) }
+}
+
+fn tool(function: &Function, matching: &Matching, version: KeyVersion) -> String {
     let description = matching.scrub(function.description.as_deref().unwrap_or_default());
     [
         json::string_literal(&function.name),
         json::string_literal(&description),
-        function.parameters.as_ref().map_or_else(|| "{}".to_owned(), canonical),
+        function.parameters.as_ref().map_or_else(|| "{}".to_owned(), |parameters| schema(parameters, version)),
         canonical(&Value::Object(function.extra.clone())),
     ]
     .concat()

@@ -11,6 +11,9 @@ use crate::secret::redact::{self, constant};
 
 const MAX_INCLUDED_PARAMS: usize = 64;
 
+/// In `include_params`: every parameter that can shape an answer.
+pub const ALL_PARAMS: &str = "*";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scrub {
@@ -66,8 +69,9 @@ impl Default for MatchSettings {
 /// [`MatchSettings`], checked and compiled.
 #[derive(Clone)]
 pub struct Matching {
-    /// Every parameter that counts, sorted.
+    /// The parameters that count by name, sorted.
     pub(super) params: Vec<String>,
+    pub all_params: bool,
     pub(super) tail: usize,
     pub(super) legacy: bool,
     scrubs: Vec<Scrub>,
@@ -96,6 +100,7 @@ impl Matching {
         params.sort_unstable();
         params.dedup();
         Ok(Self {
+            all_params: params.iter().any(|name| name == ALL_PARAMS),
             params,
             tail: settings.tail_n.map_or(usize::MAX, |n| n as usize),
             legacy: settings.legacy_match,

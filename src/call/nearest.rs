@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::key::Place;
 use super::message::{Message, Part, Role};
-use super::{Matching, Request};
+use super::{KeyVersion, Matching, Request};
 
 /// Hashes in one probe, two characters each.
 const SLOTS: usize = 48;
@@ -63,7 +63,7 @@ impl Request {
 
     fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<(Place<'a>, Cow<'a, str>)> {
         let mut pieces = Vec::new();
-        self.walk(matching, &mut |place, text| pieces.push((place, text)));
+        self.walk(matching, KeyVersion::CURRENT, &mut |place, text| pieces.push((place, text)));
         pieces
     }
 }
@@ -128,8 +128,8 @@ fn words(text: &str) -> impl Iterator<Item = u64> {
     spaced.flat_map(|word| word.split_inclusive(|letter| letter >= '\u{2e80}')).map(hash)
 }
 
-/// FNV-1a. Probes are stored, so this cannot be a hash that changes between releases of Rust.
-fn hash(text: &str) -> u64 {
+/// FNV-1a. It is stored, so this cannot be a hash that changes between releases of Rust.
+pub(super) fn hash(text: &str) -> u64 {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 

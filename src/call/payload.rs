@@ -48,14 +48,14 @@ impl Author {
     }
 }
 
-/// The last three are common in apps' own JSON too, so they count only with the value that a payload gives them.
+/// The last four are common in apps' own JSON too, so they count only with the value that a payload gives them.
 fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
     FORMS.contains(&key)
         || BESIDE.contains(&key)
         || (ENVELOPE.contains(&key) && object.contains_key("choices"))
         || object.get(key).is_some_and(|value| match key {
             "refusal" => value.is_null() || value.is_string(),
-            "templates" => value.is_boolean(),
+            "templates" | "spare" => value.is_boolean(),
             "source" => value.get("recorded_at").is_some(),
             _ => false,
         })
@@ -116,8 +116,8 @@ impl Draft {
     fn object(&mut self, mut payload: Fields) -> Result<(), Invalid> {
         self.beside(&mut payload)?;
         self.is_verbatim = payload.take("templates").map(Field::boolean).transpose()? == Some(false);
-        // An answer that was read from an entry has it. The time of this one is now.
-        payload.ignore(&["source"]);
+        // An answer that is copied from an entry has these, which belong to its place there.
+        payload.ignore(&["source", "spare"]);
         if let Some(chunks) = payload.take("chunks").filter(|chunks| !json::is_empty(&chunks.value)) {
             self.chunks(chunks, Ok)?;
         }

@@ -1,6 +1,7 @@
 //! Applies a [`Redactor`] to all the free text of a request.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
@@ -10,8 +11,43 @@ use super::message::Part;
 use super::request::{Format, Request, Tool, ToolChoice};
 use crate::secret::redact::Redactor;
 
+/// What is done to each text. It is borrowed if nothing changes.
+trait Rewrite {
+    fn redact<'t>(&self, text: &'t str) -> Cow<'t, str>;
+}
+
+impl Rewrite for Redactor {
+    fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        Self::redact(self, text)
+    }
+}
+
+/// Changes nothing, and notes whether a text passed the test.
+struct Search<Test> {
+    test: Test,
+    found: Cell<bool>,
+}
+
+impl<Test: Fn(&str) -> bool> Rewrite for Search<Test> {
+    fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.found.set(self.found.get() || (self.test)(text));
+        Cow::Borrowed(text)
+    }
+}
+
 impl Request {
     pub fn redact(&mut self, redactor: &Redactor) {
+        self.rewrite(redactor);
+    }
+
+    /// Tests exactly the texts that [`Self::redact`] looks at. It shares that walk, hence `&mut`, but changes nothing.
+    pub fn any_text(&mut self, test: impl Fn(&str) -> bool) -> bool {
+        let search = Search { test, found: Cell::new(false) };
+        self.rewrite(&search);
+        search.found.get()
+    }
+
+    fn rewrite(&mut self, redactor: &impl Rewrite) {
         // Two ids must not become one, or a result would change its call.
         let mut stand_ins = HashMap::new();
         let mut id = |id: &mut String| {
@@ -65,14 +101,14 @@ fn numbered(redacted: &str, number: usize) -> String {
     format!("{redacted}{}", format!("{number:b}").replace('0', "-").replace('1', "_"))
 }
 
-fn text(redactor: &Redactor, text: &mut String) {
+fn text(redactor: &impl Rewrite, text: &mut String) {
     if let Cow::Owned(redacted) = redactor.redact(text) {
         *text = redacted;
     }
 }
 
 /// A chance match in base64 data would hide nothing, and would break the image or file.
-fn text_unless_binary(redactor: &Redactor, url: &mut String) {
+fn text_unless_binary(redactor: &impl Rewrite, url: &mut String) {
     let Some((kind, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) else {
         return text(redactor, url);
     };
@@ -83,7 +119,7 @@ fn text_unless_binary(redactor: &Redactor, url: &mut String) {
 }
 
 /// Token by token first, which sees through escapes and keeps the JSON valid; then for patterns that span tokens.
-fn arguments(redactor: &Redactor, arguments: &mut String) {
+fn arguments(redactor: &impl Rewrite, arguments: &mut String) {
     if json::is_json(arguments) {
         let redacted = json::rewrite_tokens(arguments, |token| {
             let decoded = serde_json::from_str::<String>(token);
@@ -99,7 +135,7 @@ fn arguments(redactor: &Redactor, arguments: &mut String) {
     text(redactor, arguments);
 }
 
-fn value(redactor: &Redactor, json: &mut Value) {
+fn value(redactor: &impl Rewrite, json: &mut Value) {
     match json {
         Value::String(words) => text_unless_binary(redactor, words),
         Value::Array(items) => items.iter_mut().for_each(|item| value(redactor, item)),
@@ -108,7 +144,7 @@ fn value(redactor: &Redactor, json: &mut Value) {
     }
 }
 
-fn members(redactor: &Redactor, object: &mut Map<String, Value>) {
+fn members(redactor: &impl Rewrite, object: &mut Map<String, Value>) {
     object.values_mut().for_each(|member| value(redactor, member));
     if object.keys().any(|key| matches!(redactor.redact(key), Cow::Owned(_))) {
         for (mut key, member) in std::mem::take(object) {

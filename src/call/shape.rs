@@ -2,22 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::params::BOOKKEEPING;
 use super::request::{Format, Tool};
 use super::schema::{self, Schemas};
 use super::{Id, Invalid, Request, judge, payload};
-
-/// The app's own bookkeeping: stored, so that it can be keyed, but no model would see it.
-const WITHHELD: [&str; 9] = [
-    "user",
-    "metadata",
-    "safety_identifier",
-    "store",
-    "include",
-    "service_tier",
-    "prompt_cache_key",
-    "prompt_cache_retention",
-    "prompt_cache_options",
-];
 
 impl Request {
     /// The tools with a skeleton of a call each, and one whole answer in the form that this request needs.
@@ -88,7 +76,7 @@ pub fn answerer_input(
     retry: Option<(&Invalid, &str)>,
 ) -> Vec<u8> {
     let mut params = request.params.clone();
-    params.plain.retain(|name, _| !WITHHELD.contains(&name.as_str()));
+    params.plain.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
     let mut input = json!({
         "request": {"messages": request.messages, "tools": request.tools, "params": params},
         "shape": shape,

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::entry_writes::Edit;
 use super::pending::no_such_call;
 use super::{Code, Problem, Result, Service, costly};
-use crate::call::{Answer, AnswerRef, Id, Request, Submission, judge, judge_output};
+use crate::call::{Answer, Id, Request, Submission, judge, judge_output};
 use crate::policy::{Output, Permit, Principal, PrincipalKind, action};
 use crate::runner::Printed;
-use crate::store::{Audited, Entry, Origin, Pending, Responses, Tx};
+use crate::store::{Audited, Entry, Origin, Pending, Response, Selection, Tx};
 
 #[derive(Clone)]
 pub enum Payload {
@@ -59,33 +59,29 @@ impl Service {
     }
 
     async fn store_answer(&self, mut tx: Tx, who: &Principal, id: Id, accepted: Accepted) -> Result<Value> {
-        let Accepted { answer, probes, request, origin } = accepted;
+        let Accepted { answer, probes, mut request, origin } = accepted;
         let pending = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&pending)?;
         let Pending { project, key, sample, reserved_entry_id, .. } = pending;
-        let existing = match tx.recording(&project, key).await? {
-            Some(recording) => tx.entry(recording.id).await?,
-            None => None,
-        };
+        let mut existing = tx.recording(&project, key).await?;
+        let mut own_key = key;
+        if existing.is_none() {
+            // The call may have been parked under the key of an older entry, which has been deleted since.
+            own_key = self.current_project(&mut tx, &project).await?.1.admit(&mut request).current;
+            existing = if own_key == key { None } else { tx.recording(&project, own_key).await? };
+        }
+        let response = Response::new(sample, answer);
         let entry = match existing {
-            // Only `--rerecord` parks a sample that exists, and the entry may have been pinned since.
-            Some(entry) if entry.recording.pinned && entry.recording.responses.get(sample).is_some() => entry,
-            Some(mut entry) => {
-                entry.recording.responses.set(sample, answer);
-                let edit = Edit { summary: format!("recorded sample {sample}"), forced: false, changes_answers: true };
-                self.save_edit(&mut tx, who, &mut entry, edit).await?;
-                entry
-            }
+            Some(recording) => self.add_response(&mut tx, who, recording.id, response.clone()).await?,
             None => {
                 // Re-keying can part a call from the entry whose id it reserved.
                 let is_taken = tx.recording_by_id(reserved_entry_id).await?.is_some();
                 let id = if is_taken { Id::new() } else { reserved_entry_id };
-                let entry = Entry::new(id, project.clone(), key, request, Responses::only(sample, answer), origin);
+                let entry = Entry::new(id, project.clone(), own_key, request, response.clone(), origin);
                 self.save_new(&mut tx, who, &entry, &probes).await?;
-                entry
+                id
             }
         };
-        let entry = entry.recording.id;
         // Re-keying can also leave two parked calls that are now the same.
         for same in tx.parked_under(&project, key).await?.iter().filter(|other| other.sample == sample) {
             tx.mark_answered(same.id, entry).await?;
@@ -94,9 +90,27 @@ impl Service {
             tx.audit(who, Some(&project), Audited::PendingAnswered { pending: id, entry }).await?;
         }
         if let Some(eval) = self.eval_in(&project) {
-            eval.note_recorded(AnswerRef { entry, sample });
+            let holds_credential = response.answer.holds_credential();
+            eval.seen().recording(entry, &response, holds_credential);
         }
         tx.commit().await?;
         Ok(json!({"entry_id": entry, "pending_id": id, "status": "answered"}))
+    }
+
+    async fn add_response(&self, tx: &mut Tx, who: &Principal, id: Id, mut response: Response) -> Result<Id> {
+        let mut entry = tx.entry(id).await?.ok_or_else(Problem::internal)?;
+        let (recording, sample) = (&mut entry.recording, response.sample);
+        let replaced = recording.responses.get(sample);
+        // Only `--rerecord` parks a sample that exists, and the entry may have been pinned since.
+        if recording.pinned && replaced.is_some() {
+            return Ok(id);
+        }
+        // A pinned entry may gain a sample, but not one that its selection would then serve.
+        let is_first = recording.responses.iter().all(|other| other.is_spare || sample < other.sample);
+        let would_be_selected = is_first || recording.selection != Selection::First;
+        response.is_spare = replaced.map_or(recording.pinned && would_be_selected, |replaced| replaced.is_spare);
+        recording.responses.set(response);
+        let edit = Edit { summary: format!("recorded sample {sample}"), forced: false, changes_answers: true };
+        self.save_edit(tx, who, &mut entry, edit).await.map(|()| id)
     }
 }

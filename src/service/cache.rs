@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::{Project, lock};
-use crate::call::Key;
+use crate::call::{CallKeys, Id, Key};
 use crate::store::{Change, ProjectId, Recording, Token};
 
 /// Roughly what the maps and allocations around one recording, and around one answer, take.
-const RECORDING_OVERHEAD: u64 = 256;
+const RECORDING_OVERHEAD: u64 = 352;
 const ANSWER_OVERHEAD: u64 = 192;
 const MOST_PROJECTS: usize = 1_000;
 const MOST_TOKENS: usize = 10_000;
@@ -28,19 +28,35 @@ struct Kept {
     now: Ticket,
     projects: HashMap<ProjectId, Arc<Project>>,
     tokens: HashMap<[u8; 32], Arc<Token>>,
-    recordings: HashMap<(ProjectId, Key), Arc<Recording>>,
+    tokens_by_id: HashMap<Id, Arc<Token>>,
+    recordings: HashMap<(ProjectId, Key), Found>,
     bytes: u64,
 }
 
-fn weight(recording: &Recording) -> u64 {
-    RECORDING_OVERHEAD
-        + recording.responses.iter().map(|(_, answer)| ANSWER_OVERHEAD + answer.weight() as u64).sum::<u64>()
+/// What serves a key.
+struct Found {
+    recording: Arc<Recording>,
+    /// The version 1 key of the call that found it. That key comes first, so a call with another must ask again.
+    /// Entries of version 1 come only by an import or a change of settings, which both forget the whole project.
+    v1: Key,
+}
+
+impl Found {
+    fn weight(&self) -> u64 {
+        let answers = self.recording.responses.iter().map(|response| ANSWER_OVERHEAD + response.answer.weight() as u64);
+        RECORDING_OVERHEAD + self.recording.params.weight() as u64 + answers.sum::<u64>()
+    }
 }
 
 impl Kept {
+    fn drop_tokens(&mut self) {
+        self.tokens.clear();
+        self.tokens_by_id.clear();
+    }
+
     fn drop_recordings(&mut self, mut goes: impl FnMut(&ProjectId) -> bool) {
         let dropped = self.recordings.extract_if(|(project, _), _| goes(project));
-        self.bytes -= dropped.map(|(_, recording)| weight(&recording)).sum::<u64>();
+        self.bytes -= dropped.map(|(_, found)| found.weight()).sum::<u64>();
     }
 }
 
@@ -59,9 +75,14 @@ impl Cache {
         kept.tokens.get(sha256).cloned().ok_or(kept.now)
     }
 
-    pub fn recording(&self, project: &ProjectId, key: Key) -> Result<Arc<Recording>, Ticket> {
+    pub fn token_by_id(&self, id: Id) -> Option<Arc<Token>> {
+        lock(&self.kept).tokens_by_id.get(&id).cloned()
+    }
+
+    pub fn recording(&self, project: &ProjectId, keys: CallKeys) -> Result<Arc<Recording>, Ticket> {
         let kept = lock(&self.kept);
-        kept.recordings.get(&(project.clone(), key)).cloned().ok_or(kept.now)
+        let under = |key| kept.recordings.get(&(project.clone(), key)).filter(|found| found.v1 == keys.v1);
+        under(keys.v1).or_else(|| under(keys.current)).map(|found| found.recording.clone()).ok_or(kept.now)
     }
 
     fn keep(&self, ticket: Ticket, insert: impl FnOnce(&mut Kept)) {
@@ -83,16 +104,26 @@ impl Cache {
     pub fn keep_token(&self, ticket: Ticket, sha256: [u8; 32], token: &Arc<Token>) {
         self.keep(ticket, |kept| {
             if kept.tokens.len() >= MOST_TOKENS {
-                kept.tokens.clear();
+                kept.drop_tokens();
             }
+            kept.tokens_by_id.insert(token.id, token.clone());
             kept.tokens.insert(sha256, token.clone());
         });
     }
 
-    pub fn keep_recording(&self, ticket: Ticket, project: &ProjectId, key: Key, recording: &Arc<Recording>) {
+    /// `key` is the one of the call's `keys` that found it.
+    pub fn keep_recording(
+        &self,
+        ticket: Ticket,
+        project: &ProjectId,
+        keys: CallKeys,
+        key: Key,
+        recording: &Arc<Recording>,
+    ) {
         self.keep(ticket, |kept| {
-            let replaced = kept.recordings.insert((project.clone(), key), recording.clone());
-            kept.bytes = kept.bytes + weight(recording) - replaced.map_or(0, |recording| weight(&recording));
+            let found = Found { recording: recording.clone(), v1: keys.v1 };
+            kept.bytes += found.weight();
+            kept.bytes -= kept.recordings.insert((project.clone(), key), found).map_or(0, |replaced| replaced.weight());
             while kept.bytes > self.limit {
                 // Every eighth, in the map's own random order: an eval reads in cycles, which defeats least-recently-used.
                 let mut turns = (0..8).cycle();
@@ -107,13 +138,13 @@ impl Cache {
             Change::Work | Change::Pending(_) => return,
             Change::Recording(project, key) => {
                 let removed = Key::from_hex(key).and_then(|key| kept.recordings.remove(&(project.clone(), key)));
-                kept.bytes -= removed.map_or(0, |recording| weight(&recording));
+                kept.bytes -= removed.map_or(0, |found| found.weight());
             }
             Change::Project(id) => {
                 kept.projects.remove(id);
                 kept.drop_recordings(|project| project == id);
             }
-            Change::Tokens => kept.tokens.clear(),
+            Change::Tokens => kept.drop_tokens(),
             Change::Everything => *kept = Kept { now: kept.now, ..Kept::default() },
         }
         kept.now.0 += 1;

@@ -11,7 +11,7 @@ use super::park::check_schemas;
 use super::{Code, Fields, Problem, Project, Result, Service, costly};
 use crate::call::{Answer, Id, Request, Submission, judge};
 use crate::policy::{Action, Permit, action};
-use crate::store::{Audited, Db, Entry, EntryFilter, Origin, Responses, Selection};
+use crate::store::{Audited, Db, Entry, EntryFilter, Origin, Response, Responses, Selection};
 
 const VERSION: &str = "the entry's current version, as last read";
 
@@ -35,11 +35,12 @@ impl Changes {
         let mut done = Vec::new();
         match (self.response, self.sample) {
             (Some(answer), Some(sample)) => {
-                recording.responses.set(sample, answer);
+                let is_spare = recording.responses.get(sample).is_some_and(|replaced| replaced.is_spare);
+                recording.responses.set(Response { is_spare, ..Response::new(sample, answer) });
                 done.push(format!("replaced sample {sample}"));
             }
             (Some(answer), None) => {
-                recording.responses = Responses::only(0, answer);
+                recording.responses = Responses::only(Response::new(0, answer));
                 done.push("replaced the response".into());
             }
             (None, Some(_)) => return Err(must_be("response", "given with `sample`")),
@@ -50,7 +51,7 @@ impl Changes {
             if sample >= Responses::MOST {
                 return Err(must_be("add_response", "left out: an entry has at most 128 responses"));
             }
-            recording.responses.set(sample, answer);
+            recording.responses.set(Response::new(sample, answer));
             done.push(format!("added sample {sample}"));
         }
         if let Some(selection) = self.selection {
@@ -69,19 +70,20 @@ impl Changes {
 }
 
 fn view(project: &Project, entry: &Entry) -> Value {
-    let request = project.shown(&entry.request);
+    let request = project.shown_of(entry);
     json!({
         "id": entry.recording.id,
         "project": entry.project,
         "version": entry.version,
         "pinned": entry.recording.pinned,
         "selection": entry.recording.selection,
+        "key_version": entry.recording.keys.version,
         "origin": entry.origin,
         "hit_count": entry.hit_count,
-        "created_at": entry.created_at,
-        "updated_at": entry.updated_at,
+        "created_at": entry.recording.created_at,
+        "updated_at": entry.recording.updated_at,
         "last_message": request.last_message(),
-        "preview": entry.recording.responses.iter().next().map(|(_, answer)| answer.preview()),
+        "preview": entry.recording.responses.iter().next().map(|first| first.answer.preview()),
         "request": request,
         "responses": entry.recording.responses,
     })
@@ -128,10 +130,13 @@ impl Service {
         let page = fields.page()?;
         fields.finish()?;
         self.write_hit_counts().await;
-        let mut db = self.store.read().await?;
-        let (total, entries) =
-            (db.count_entries(&project.id, &filter).await?, db.entries(&project.id, &filter, page).await?);
-        drop(db);
+        let (total, entries) = match &filter.text {
+            Some(text) => self.search(&project, &filter, text, page).await?,
+            None => {
+                let mut db = self.store.read().await?;
+                (db.count_entries(&project.id, &filter).await?, db.entries(&project.id, &filter, page).await?)
+            }
+        };
         let next_offset = Some(u64::from(page.offset) + entries.len() as u64).filter(|next| *next < total);
         let views = costly(move || entries.iter().map(|entry| view(&project, entry)).collect::<Value>()).await?;
         Ok(Value::from_iter([("total", total.into()), ("next_offset", next_offset.into()), ("entries", views)]))
@@ -165,7 +170,7 @@ impl Service {
         let mut request = parse_request(fields.required("request", "a Chat Completions request")?)?;
         let (response, version) = (fields.payload("response"), fields.optional::<i64>("version", VERSION)?);
         fields.finish()?;
-        let key = project.admit(&mut request);
+        let keys = project.admit(&mut request);
         check_schemas(&request).await.map_err(|problem| problem.within("request"))?;
         let answer = judged(&request, "response", response).await?;
         let answer = answer.ok_or_else(|| must_be("response", r#"given, such as {"content": "Hello"}"#))?;
@@ -173,9 +178,10 @@ impl Service {
 
         let mut tx = self.store.write().await?;
         let (keyed_by, (_, project)) = (&project.settings, self.current_project(&mut tx, &project.id).await?);
-        let key = if project.settings.makes_the_same_keys_as(keyed_by) { key } else { project.admit(&mut request) };
-        let Some(existing) = tx.recording(&project.id, key).await? else {
-            let entry = Entry::new(Id::new(), project.id.clone(), key, request, Responses::only(0, answer), origin);
+        let keys = if project.settings.makes_the_same_keys_as(keyed_by) { keys } else { project.admit(&mut request) };
+        let Some((_, existing)) = tx.recording_for(&project.id, keys).await? else {
+            let entry =
+                Entry::new(Id::new(), project.id.clone(), keys.current, request, Response::new(0, answer), origin);
             self.save_new(&mut tx, who, &entry, &probes).await?;
             self.settle(&mut tx, &project.id, &entry.recording).await?;
             tx.audit(who, Some(&project.id), Audited::EntryCreated(entry.recording.id)).await?;

@@ -28,7 +28,9 @@ impl Service {
 
     pub(super) async fn save_edit(&self, tx: &mut Tx, who: &Principal, entry: &mut Entry, edit: Edit) -> Result<()> {
         entry.version += 1;
-        entry.updated_at = Time::now();
+        // Else an older answer would look as new as this edit.
+        entry.recording.responses.date(entry.recording.updated_at);
+        entry.recording.updated_at = Time::now();
         tx.update_entry(entry).await?;
         tx.add_revisions(&[(entry.recording.id, revision(who, entry, edit.summary, edit.forced))]).await?;
         if edit.changes_answers {
@@ -39,7 +41,7 @@ impl Service {
 
     /// Releases the parked calls that a recording has come to answer.
     pub(super) async fn settle(&self, tx: &mut Tx, project: &ProjectId, recording: &Recording) -> Result<()> {
-        for pending in tx.parked_under(project, recording.key).await? {
+        for pending in tx.parked_under(project, recording.keys.own).await? {
             if self.servable(project, Some(recording), pending.sample).is_some() {
                 tx.mark_answered(pending.id, recording.id).await?;
             }

@@ -1,19 +1,16 @@
-//! What `semula run` lays over one project, in memory only, and the tally that it reports.
+//! What `semula run` lays over one project, in memory only.
 
-use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
-
-use serde::{Deserialize, Serialize};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::project::{no_such_project, stored_settings};
+use super::tally::Seen;
 use super::tokens::{KeyHash, built_in};
-use super::{Recordings, Result, RunEnd, Service, Settings, lock};
-use crate::call::{AnswerRef, Key, Served};
+use super::{Recordings, Result, Service, Settings, lock};
+use crate::call::Time;
 use crate::policy::{Mode, Principal, PrincipalKind, Role, action};
-use crate::runner::Reason;
 use crate::secret::Secret;
-use crate::store::{Audited, CallOutcome, ProjectId, Tx};
+use crate::store::{Audited, ProjectId, Recording, Response, Tx};
 
 const DEFAULT_MAX_MISSES: u32 = 200;
 
@@ -23,7 +20,8 @@ pub struct Overrides {
     pub answerer: bool,
     pub samples: Option<u32>,
     pub max_misses: Option<u32>,
-    pub rerecord: bool,
+    /// Unpinned answers that are older are replaced.
+    pub rerecord_before: Option<Time>,
 }
 
 pub struct Eval {
@@ -34,31 +32,8 @@ pub struct Eval {
     holds_switch: AtomicBool,
     /// The project's run when this began. An admin may start further ones.
     pub(super) first_run: OnceLock<i64>,
+    pub began: Time,
     seen: Mutex<Seen>,
-}
-
-#[derive(Default)]
-struct Seen {
-    recorded: HashSet<AnswerRef>,
-    /// By the key of the call, since an alias is another request with the same answers.
-    delivered: HashSet<(Key, AnswerRef)>,
-    repeats: u64,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
-    pub hits: u64,
-    /// Answers, not calls: identical calls share one, and `n: 3` makes three.
-    pub recorded: u64,
-    pub misses: u64,
-    pub over_ceiling: u64,
-    pub timeouts: u64,
-    pub errors: u64,
-    /// Calls that got an answer which an earlier, identical call of this run got too.
-    pub repeats: u64,
-    pub running: u64,
-    pub queued: u64,
-    pub failures: BTreeMap<String, u64>,
 }
 
 impl Eval {
@@ -70,6 +45,7 @@ impl Eval {
             recordings,
             holds_switch,
             first_run: OnceLock::new(),
+            began: Time::now(),
             seen: Mutex::default(),
         }
     }
@@ -82,18 +58,13 @@ impl Eval {
         settings.max_misses = self.overrides.max_misses.or(settings.max_misses).or(Some(DEFAULT_MAX_MISSES));
     }
 
-    pub(super) fn must_rerecord(&self, answer: AnswerRef) -> bool {
-        self.overrides.rerecord && !lock(&self.seen).recorded.contains(&answer)
+    pub(super) fn must_rerecord(&self, recording: &Recording, response: &Response) -> bool {
+        let is_old = self.overrides.rerecord_before.is_some_and(|time| recording.time_of(response) < time);
+        is_old && !recording.pinned && !self.seen().has_recorded(recording.id, response)
     }
 
-    pub(super) fn note_recorded(&self, answer: AnswerRef) {
-        lock(&self.seen).recorded.insert(answer);
-    }
-
-    pub(super) fn note_delivered(&self, key: Key, served: &[Served]) {
-        let mut seen = lock(&self.seen);
-        let new = served.iter().filter(|served| seen.delivered.insert((key, served.id))).count();
-        seen.repeats += u64::from(new < served.len());
+    pub(super) fn seen(&self) -> MutexGuard<'_, Seen> {
+        lock(&self.seen)
     }
 }
 
@@ -114,7 +85,17 @@ impl Service {
         let mut tx = self.store.write().await?;
         self.add_project(&mut tx, &who, id, id.as_str()).await?;
         tx.start_run(id).await?;
-        let _ = eval.first_run.set(tx.project(id).await?.ok_or_else(no_such_project)?.run);
+        let row = tx.project(id).await?.ok_or_else(no_such_project)?;
+        let _ = eval.first_run.set(row.run);
+        // A bundle says in its own file how it is matched.
+        let is_blank = eval.recordings.is_none() && !row.chose_params && !tx.has_entries(id).await?;
+        let settings = stored_settings(&row)?;
+        if is_blank
+            && eval.overrides.mode == Mode::Record
+            && settings.include_params == Settings::default().include_params
+        {
+            self.save_settings(&mut tx, &who, &row, &row.name, &settings.with_all_params()).await?;
+        }
         tx.audit(&who, Some(id), Audited::RunStarted).await?;
         if eval.overrides.answerer {
             self.permit::<action::EnableAnswerer>(&who)?;
@@ -153,27 +134,5 @@ impl Service {
             tx.audit(&operator(), Some(&row.id), Audited::AnswererSwitched { enabled: false }).await?;
         }
         Ok(tx.commit().await?)
-    }
-
-    pub async fn tally(&self) -> Tally {
-        let Some(eval) = &self.eval else { return Tally::default() };
-        let queued =
-            async { self.store.read().await?.count_queued(&eval.overrides.project, self.store.generation()).await };
-        let queued = queued.await.unwrap_or(0);
-        let failures =
-            Reason::ALL.into_iter().map(|reason| (reason.code().into(), self.metrics.runs(RunEnd::Failed(reason))));
-        let seen = lock(&eval.seen);
-        Tally {
-            hits: self.metrics.calls(CallOutcome::Hit),
-            recorded: seen.recorded.len() as u64,
-            misses: self.metrics.calls(CallOutcome::Miss),
-            over_ceiling: self.metrics.calls(CallOutcome::MissCeiling),
-            timeouts: self.metrics.calls(CallOutcome::Timeout),
-            errors: self.metrics.calls(CallOutcome::Error),
-            repeats: seen.repeats,
-            running: self.metrics.running(),
-            queued,
-            failures: failures.filter(|(_, count)| *count > 0).collect(),
-        }
     }
 }

@@ -4,7 +4,6 @@
 use std::collections::{HashMap, HashSet};
 
 use serde::de::DeserializeOwned;
-use serde_json::map::Entry;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -48,8 +47,9 @@ impl Fields {
     /// Where both have a field, the body wins.
     pub fn with_query(mut self, query: &str) -> Self {
         for (name, text) in url::form_urlencoded::parse(query.as_bytes()).filter(|(_, text)| !text.is_empty()) {
-            if let Entry::Vacant(field) = self.values.entry(&*name) {
-                field.insert(text.into());
+            let field = self.values.entry(&*name).or_insert(Value::Null);
+            if field.is_null() {
+                *field = text.into();
                 self.from_query.insert(name.into());
             }
         }

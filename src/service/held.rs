@@ -122,7 +122,7 @@ impl Held {
     async fn look(&mut self) -> Result<Progress> {
         let project = self.service.project_by_id(&self.project).await?;
         let mut db = self.service.store.read().await?;
-        let mut progress = Progress::Answered;
+        let (mut progress, mut known_ceiling) = (Progress::Answered, None);
         for slot in &mut self.slots {
             let Some(id) = slot.pending() else { continue };
             let gone =
@@ -130,11 +130,20 @@ impl Held {
             let pending = db.pending(id).await?.ok_or_else(gone)?;
             if let Some(entry) = pending.entry_id {
                 let recording = db.recording_by_id(entry).await?.ok_or_else(gone)?;
-                let answer = recording.responses.get(pending.sample).ok_or_else(gone)?.clone();
+                let answer = recording.responses.get(pending.sample).ok_or_else(gone)?.answer.clone();
                 *slot = Slot::Ready(Served { id: AnswerRef { entry, sample: pending.sample }, answer });
                 continue;
             }
-            progress = match (self.service.answerer_state(&project, &pending), progress) {
+            let ceiling = match known_ceiling {
+                Some(known) => known,
+                None => *known_ceiling.insert(self.service.ceiling(&mut db, &project).await?),
+            };
+            progress = match (self.service.answerer_state(&project, ceiling, &pending), progress) {
+                (Some(AnswererState::OverCeiling), _) => {
+                    let cause =
+                        format!("The answerer may take no more calls in this run, so this one stays parked as {id}.");
+                    return Err(self.service.over_ceiling(&project.id, &cause).with("pending_id", json!(id)));
+                }
                 (Some(AnswererState::Failed(failure)), _) if project.settings.fail_fast => {
                     return Err(answerer_failed(id, failure));
                 }

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::{Code, Problem, Service, lock};
-use crate::call::{Id, Key, Served, Time};
+use crate::call::{Differing, Id, Key, Served, Time};
 use crate::secret::log::log;
-use crate::store::{self, CALLS_KEPT, CallOutcome, LoggedCall, ProjectId};
+use crate::store::{self, CALLS_KEPT, CallOutcome, LoggedCall, ProjectId, Tx};
 
 #[derive(Default)]
 pub struct Journal {
     unwritten: Mutex<Unwritten>,
-    /// The batch on its way, which a reader must wait for too. The two swap places, so that their memory is reused.
+    /// The batch on its way, which a reader must wait for too. If that reader hangs up, it stays for the next.
     writing: tokio::sync::Mutex<Unwritten>,
 }
 
@@ -31,12 +31,22 @@ pub struct Note {
     outcome: CallOutcome,
     entry_id: Option<Id>,
     pending_id: Option<Id>,
+    pub differs: Differing,
 }
 
 impl Note {
     pub fn new(service: &Arc<Service>, project: &ProjectId, key: Key) -> Self {
         let (service, project, outcome) = (service.clone(), project.clone(), CallOutcome::Abandoned);
-        Self { service, project, key, started: Instant::now(), outcome, entry_id: None, pending_id: None }
+        Self {
+            service,
+            project,
+            key,
+            started: Instant::now(),
+            outcome,
+            entry_id: None,
+            pending_id: None,
+            differs: Differing::default(),
+        }
     }
 
     pub fn held_for(&mut self, pending: Id) {
@@ -48,7 +58,7 @@ impl Note {
         self.outcome = outcome;
         self.entry_id = served.first().map(|served| served.id.entry);
         if let Some(eval) = self.service.eval_in(&self.project) {
-            eval.note_delivered(self.key, served);
+            eval.seen().delivery(self.key, served, &self.differs);
         }
     }
 
@@ -60,6 +70,9 @@ impl Note {
             Code::RECORD_TIMEOUT => CallOutcome::Timeout,
             _ => CallOutcome::Error,
         };
+        if let Some(eval) = self.service.eval_in(&self.project) {
+            eval.seen().details.errors += u64::from(self.outcome == CallOutcome::Error && !problem.code.is_refusal());
+        }
     }
 }
 
@@ -85,38 +98,48 @@ impl Drop for Note {
     }
 }
 
+/// A batch is emptied just before its commit, which goes through even if the caller is dropped.
 impl Service {
     pub(super) async fn write_call_log(&self) {
         let calls = &mut self.journal.writing.lock().await.calls;
-        calls.clear();
-        std::mem::swap(calls, &mut lock(&self.journal.unwritten).calls);
+        {
+            let newer = &mut lock(&self.journal.unwritten).calls;
+            // Swapped where possible, which copies nothing and reuses the memory of both.
+            if calls.is_empty() { std::mem::swap(calls, newer) } else { calls.append(newer) }
+        }
+        calls.drain(..calls.len().saturating_sub(CALLS_KEPT));
         if !calls.is_empty() {
-            warn_if_lost(async {
+            let writing = async {
                 let mut tx = self.store.write_unsynced().await?;
-                tx.log_calls(calls.make_contiguous()).await?;
-                tx.commit().await
-            })
-            .await;
+                tx.log_calls(calls.make_contiguous()).await.map(|()| tx)
+            };
+            let written = writing.await;
+            calls.clear();
+            commit_or_warn(written).await;
         }
     }
 
     pub(super) async fn write_hit_counts(&self) {
         let hits = &mut self.journal.writing.lock().await.hits;
-        hits.clear();
-        std::mem::swap(hits, &mut lock(&self.journal.unwritten).hits);
+        {
+            let newer = &mut lock(&self.journal.unwritten).hits;
+            std::mem::swap(hits, newer);
+            newer.drain().for_each(|(entry, left_over)| *hits.entry(entry).or_default() += left_over);
+        }
         if !hits.is_empty() {
-            warn_if_lost(async {
+            let writing = async {
                 let mut tx = self.store.write_unsynced().await?;
-                tx.count_hits(hits.iter()).await?;
-                tx.commit().await
-            })
-            .await;
+                tx.count_hits(hits.iter()).await.map(|()| tx)
+            };
+            let written = writing.await;
+            hits.clear();
+            commit_or_warn(written).await;
         }
     }
 }
 
-async fn warn_if_lost(writing: impl Future<Output = store::Result<()>>) {
-    if let Err(error) = writing.await {
+async fn commit_or_warn(written: store::Result<Tx>) {
+    if let Err(error) = async { written?.commit().await }.await {
         log!(WARN, "a batch of the call log or of hit counts was lost", cause = error.cause());
     }
 }

@@ -1,4 +1,4 @@
-//! A request that waits for a call to park.
+//! A request that waits for a call to park, or to be answered.
 
 use std::time::Duration;
 
@@ -16,16 +16,21 @@ pub(super) struct LongPoll<'a> {
     service: &'a Service,
     who: &'a Principal,
     deadline: Instant,
-    work: watch::Receiver<()>,
+    news: watch::Receiver<()>,
 }
 
 impl<'a> LongPoll<'a> {
-    /// Takes the field `wait`. Made before the first look, so that no call can park unnoticed.
-    pub fn new(service: &'a Service, who: &'a Principal, fields: &mut Fields) -> Result<Self> {
+    /// Takes the field `wait`. Made before the first look, so that no change goes unnoticed.
+    pub fn new(
+        service: &'a Service,
+        who: &'a Principal,
+        news: watch::Receiver<()>,
+        fields: &mut Fields,
+    ) -> Result<Self> {
         let expected = "a number of seconds from 0 to 60";
         let wait = fields.optional::<f64>("wait", expected)?.unwrap_or(0.0).min(LONGEST_WAIT_SECONDS);
         let deadline = Instant::now() + Duration::try_from_secs_f64(wait).map_err(|_| must_be("wait", expected))?;
-        Ok(Self { service, who, deadline, work: service.live.wakeups.work() })
+        Ok(Self { service, who, deadline, news })
     }
 
     /// Waits until it is worth looking again, at the latest until `lapse`. False when the time is up.
@@ -35,7 +40,7 @@ impl<'a> LongPoll<'a> {
             biased;
             () = sleep_until(self.deadline) => return Ok(false),
             () = self.service.stopping() => return Ok(false),
-            _ = self.work.changed() => {}
+            _ = self.news.changed() => {}
             () = sleep(until_lapse.map_or(Duration::MAX, Duration::from_millis)) => {}
         }
         // A token that has been revoked meanwhile must not be shown what arrived after that.

@@ -3,6 +3,7 @@
 mod answer;
 mod bundle;
 mod cache;
+mod ceiling;
 mod entries;
 mod entry_writes;
 mod eval;
@@ -22,7 +23,9 @@ mod rekey;
 mod replay;
 mod reports;
 mod samples;
+mod search;
 mod settings;
+mod tally;
 mod tokens;
 mod wakeups;
 
@@ -35,15 +38,16 @@ use tokio::sync::{Semaphore, watch};
 
 pub use answer::Payload;
 pub use bundle::{Directory, Loaded, Recordings, parse_bundle_text};
-pub use eval::{Eval, Overrides, Tally};
+pub use eval::{Eval, Overrides};
 pub use fields::Fields;
 pub use held::Held;
 pub use metrics::{Metrics, RunEnd};
 pub use problem::{Code, Problem, Result};
 pub use project::Project;
 pub use queue::{Job, Next};
-pub use replay::{Call, Resolved};
+pub use replay::{Answers, Call, Resolved};
 use settings::Settings;
+pub use tally::{Details, Miss, Refusal, Tally};
 pub use tokens::{built_in, looks_like_ours, new_key};
 
 use crate::call::{Id, Time};

@@ -4,8 +4,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::replay::Call;
+use super::tally::Miss;
 use super::{Code, Fields, Problem, Project, Result, Service, costly};
-use crate::call::{Id, Request};
+use crate::call::{Id, KeyVersion, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::store::{Recording, Responses};
 
@@ -34,8 +35,8 @@ impl Service {
             let Some(entry) = self.store.read().await?.entry(entry_id).await? else { continue };
             let (request, project) = (&call.request, &call.project);
             let candidate = costly(move || {
-                let stored = project.shown(&entry.request);
-                let difference = request.compare(&stored, &project.matching);
+                let stored = project.shown(&entry.request, KeyVersion::CURRENT);
+                let difference = request.compare(&stored, &project.keying.matching);
                 let (score, differs_at) = (difference.score, difference.differs_at);
                 Nearest { entry_id, score, differs_at, last_message: Some(stored.last_message()) }
             });
@@ -55,6 +56,7 @@ impl Service {
             Mode::Record => format!("this key may only replay project '{project}'"),
         };
         if let Some(Recording { id, responses, .. }) = recording {
+            self.note_miss(call, Miss::Sample { entry: *id });
             let count = responses.iter().len();
             let message = format!(
                 "This call needs a sample that entry {id} lacks (it has {count}), and {cause}. \
@@ -67,6 +69,12 @@ impl Service {
             Ok(nearest) => nearest.map(|nearest| if may_read { nearest } else { nearest.without_stored_text() }),
             Err(problem) => return problem,
         };
+        self.note_miss(
+            call,
+            nearest
+                .as_ref()
+                .map_or(Miss::NoRecordings, |it| Miss::Differs { entry: it.entry_id, at: it.differs_at.clone() }),
+        );
         let hint = match &nearest {
             None => "The project has no recordings yet.".into(),
             Some(Nearest { entry_id, differs_at, last_message, .. }) => {
@@ -77,6 +85,10 @@ impl Service {
         let remedy = self.how_to_record(&call.project).filter(|_| may_read).unwrap_or_default();
         let message = format!("No recording matches this call, and {cause}. {hint}{remedy}");
         Problem::new(Code::NO_MATCH, message).with("nearest", json!(nearest))
+    }
+
+    fn note_miss(&self, call: &Call, miss: Miss) {
+        self.eval_in(&call.project.id).into_iter().for_each(|eval| eval.seen().miss(call.keys.current, miss.clone()));
     }
 
     /// Only where nobody chose replay mode, as on a first start. `semula run` says it in its summary.
@@ -111,7 +123,7 @@ impl Service {
         };
         let n = choices(&body)?;
         let mut call = Call::new(project.clone(), parse_request(body)?, n);
-        let mut recording = self.recording(&project.id, call.key).await?;
+        let mut recording = self.recording(&project.id, call.keys).await?;
         let mut nearest = if recording.is_none() { self.nearest(&call).await? } else { None };
 
         // A bare prompt names no model, so it is tried with that of the nearest entry.
@@ -119,7 +131,7 @@ impl Service {
             let entry = self.store.read().await?.entry(near.entry_id).await?;
             let model = entry.as_ref().and_then(|entry| entry.request.model());
             call = Call::new(project.clone(), parse_request(request_of(prompt, model))?, 1);
-            recording = self.recording(&project.id, call.key).await?;
+            recording = self.recording(&project.id, call.keys).await?;
             nearest = if recording.is_none() { self.nearest(&call).await? } else { None };
         }
         let would = self.would(permit.principal(), &call, recording.as_deref()).await?;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::held::{Held, Slot};
-use super::replay::{Call, Resolved};
+use super::replay::{Answers, Call, Resolved};
 use super::samples::Hold;
 use super::{Code, Problem, Result, Service, costly};
-use crate::call::{AnswerRef, Id, Key, Request};
+use crate::call::{AnswerRef, Id, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::secret::log::log;
 use crate::store::{Db, NewPending, Pending, ProjectRow, Recording, Status, Tx};
@@ -60,10 +60,9 @@ impl Service {
         if project.settings != call.project.settings {
             call = Call::new(project, call.request, call.n);
         }
-        let recording = tx.recording(&id, call.key).await?;
-        let recording = recording.as_ref();
-        // An alias shares its entry's counters and parked calls.
-        let key = recording.map_or(call.key, |recording| recording.key);
+        let recording = tx.recording_for(&id, call.keys).await?;
+        let recording = recording.as_ref().map(|(_, recording)| recording);
+        let key = call.key_of(recording);
         let is_counted = call.demand().is_counted(recording);
         let taken = if is_counted { tx.samples_taken(&id, key).await? } else { HashMap::new() };
         let samples = call.demand().choose(recording, &taken);
@@ -73,7 +72,7 @@ impl Service {
                 tx.count_delivery(&id, key, *sample).await?;
             }
             tx.commit().await?;
-            return Ok(Resolved::Hit(served));
+            return Ok(call.resolved(Answers::Hit(served), recording.map(|recording| &recording.params)));
         }
         if !self.may_park(who, &call) {
             drop(tx);
@@ -82,15 +81,25 @@ impl Service {
         if !is_checked {
             check_schemas(&call.request).await?;
         }
-        let slots = self.park(&mut tx, &row, &call, key, recording, &samples).await?;
+        let parked = tx.parked_under(&id, key).await?;
+        let slots = self.park(&mut tx, &row, &call, &parked, recording, &samples).await?;
+        // The answer will be made for the call that this one joins, which the entry will then hold.
+        let joined = parked.iter().find(|other| samples.contains(&other.sample)).or(parked.first());
+        let recorded = match (recording, joined) {
+            (Some(recording), _) => Some(recording.params.clone()),
+            (None, Some(joined)) if !call.project.keying.matching.all_params => {
+                tx.pending_with_request(joined.id).await?.map(|(_, request)| request.param_hashes())
+            }
+            (None, _) => None,
+        };
         let hold = if is_counted { Some(Hold::take(self, &mut tx, &id, key, &samples).await?) } else { None };
         tx.commit().await?;
-        Ok(Resolved::Held(Box::new(Held::new(self, &call.project, slots, hold))))
+        Ok(call.resolved(Answers::Held(Box::new(Held::new(self, &call.project, slots, hold))), recorded.as_ref()))
     }
 
     /// [`Self::decide`] without its writes.
     pub(super) async fn would(&self, who: &Principal, call: &Call, recording: Option<&Recording>) -> Result<Would> {
-        let (id, key) = (&call.project.id, recording.map_or(call.key, |recording| recording.key));
+        let (id, key) = (&call.project.id, call.key_of(recording));
         let mut db = self.store.read().await?;
         let taken = if call.demand().is_counted(recording) { db.samples_taken(id, key).await? } else { HashMap::new() };
         let mut missing = call.demand().choose(recording, &taken);
@@ -121,11 +130,11 @@ impl Service {
         tx: &mut Tx,
         row: &ProjectRow,
         call: &Call,
-        key: Key,
+        parked: &[Pending],
         recording: Option<&Recording>,
         samples: &[u32],
     ) -> Result<Vec<Slot>> {
-        let parked = tx.parked_under(&row.id, key).await?;
+        let key = call.key_of(recording);
         let known_entry = recording.map(|recording| recording.id).or(parked.first().map(|call| call.reserved_entry_id));
         let entry = known_entry.unwrap_or_else(Id::new);
         let (mut slots, mut misses) = (Vec::new(), 0);
@@ -170,15 +179,11 @@ impl Service {
     ) -> Result<Option<Problem>> {
         let project = &row.id;
         if let Some(most) = call.project.settings.max_misses.filter(|most| row.misses + misses > u64::from(*most)) {
-            let remedy = match self.eval_in(project) {
-                Some(_) => "Run again to go on from here, or raise --max-misses.".into(),
-                None => format!("Raise max_misses, or start a new run: semula project new-run {project}"),
-            };
-            let message = format!(
-                "This call has no recording, and this run of project '{project}' has used {} of its {most} misses. {remedy}",
+            let cause = format!(
+                "This call has no recording, and this run of project '{project}' has used {} of its {most} misses.",
                 row.misses
             );
-            return Ok(Some(Problem::new(Code::MISS_CEILING, message)));
+            return Ok(Some(self.over_ceiling(project, &cause)));
         }
         if let Some(most) = self.quotas.parked_per_project
             && db.count_pending(Some(project), Some(Status::Pending)).await? + unwritten > most

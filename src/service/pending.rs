@@ -1,22 +1,26 @@
 //! Parked calls as agents and people see them: listing, reading and claiming.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::ceiling::Ceiling;
 use super::fields::must_be;
 use super::long_poll::LongPoll;
 use super::{Code, Fields, Problem, Project, Result, Service, after, costly};
-use crate::call::{Id, Request, Time};
+use crate::call::{Id, KeyVersion, Request, Time};
 use crate::policy::{Action, Permit, action};
 use crate::runner::Failure;
-use crate::store::{Claimant, Pending, Status};
+use crate::store::{Claimant, Pending, ProjectId, Status};
 
 const DEFAULT_LEASE_SECONDS: u32 = 300;
 const LONGEST_LEASE_SECONDS: u32 = 86_400;
 
 pub(super) enum AnswererState {
     Queued,
+    OverCeiling,
     Running,
     Failed(Failure),
 }
@@ -27,7 +31,12 @@ pub(super) fn no_such_call() -> Problem {
 
 impl Service {
     /// What the answerer is doing about a call, if anything.
-    pub(super) fn answerer_state(&self, project: &Project, pending: &Pending) -> Option<AnswererState> {
+    pub(super) fn answerer_state(
+        &self,
+        project: &Project,
+        ceiling: Ceiling,
+        pending: &Pending,
+    ) -> Option<AnswererState> {
         let is_claimed = pending.claimed_until > Time::now();
         if is_claimed && pending.runner > 0 {
             return Some(AnswererState::Running);
@@ -37,14 +46,24 @@ impl Service {
             && !is_claimed
             && pending.failed_in < self.store.generation()
             && pending.run >= self.first_answered_run(project);
-        if is_next_for_us { Some(AnswererState::Queued) } else { pending.failure.map(AnswererState::Failed) }
+        match is_next_for_us {
+            true if ceiling.excludes(pending) => Some(AnswererState::OverCeiling),
+            true => Some(AnswererState::Queued),
+            false => pending.failure.map(AnswererState::Failed),
+        }
     }
 
-    async fn pending_row(&self, pending: &Pending) -> Result<Value> {
+    /// `ceilings` keeps what was found out for the next row.
+    async fn pending_row(&self, pending: &Pending, ceilings: &mut HashMap<ProjectId, Ceiling>) -> Result<Value> {
         let project = self.project_by_id(&pending.project).await?;
-        let answerer = self.answerer_state(&project, pending).map(|state| {
+        let ceiling = match ceilings.entry(project.id.clone()) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(self.ceiling(&mut self.store.read().await?, &project).await?),
+        };
+        let answerer = self.answerer_state(&project, ceiling, pending).map(|state| {
             let (state, failure) = match state {
                 AnswererState::Queued => ("queued", None),
+                AnswererState::OverCeiling => ("over_ceiling", None),
                 AnswererState::Running => ("running", None),
                 AnswererState::Failed(failure) => ("failed", Some(failure)),
             };
@@ -53,7 +72,9 @@ impl Service {
         });
         let is_claimed = pending.claimed_until > Time::now();
         // Re-keying leaves answered calls alone, and a pattern may have been added since.
-        let last_message = project.settings.with_patterns(|| project.redactor.redact(&pending.last_message));
+        let last_message = project
+            .settings
+            .with_patterns(|| project.keying.redactor(KeyVersion::CURRENT).redact(&pending.last_message));
         Ok(json!({
             "id": pending.id,
             "project": pending.project,
@@ -77,7 +98,8 @@ impl Service {
             Some("all") => None,
             Some(_) => return Err(must_be("status", expected)),
         };
-        let mut poll = LongPoll::new(self, permit.principal(), &mut fields)?;
+        let news = if status == Some(Status::Answered) { self.live.wakeups.calls() } else { self.work() };
+        let mut poll = LongPoll::new(self, permit.principal(), news, &mut fields)?;
         let page = fields.page()?;
         fields.finish()?;
 
@@ -88,9 +110,9 @@ impl Service {
             }
         };
         let total = self.store.read().await?.count_pending(project.as_ref(), status).await?;
-        let mut listed = Vec::new();
+        let (mut listed, mut ceilings) = (Vec::new(), HashMap::new());
         for pending in &rows {
-            match self.pending_row(pending).await {
+            match self.pending_row(pending, &mut ceilings).await {
                 Err(deleted_meanwhile) if deleted_meanwhile.code == Code::PROJECT_NOT_FOUND => {}
                 row => listed.push(row?),
             }
@@ -113,7 +135,8 @@ impl Service {
 
     async fn pending_in_full<A: Action>(&self, permit: &Permit<'_, A>, id: Id) -> Result<Value> {
         let (pending, mut request) = self.covered_pending(permit, id).await?;
-        let (row, project) = (self.pending_row(&pending).await?, self.project_by_id(&pending.project).await?);
+        let (row, project) =
+            (self.pending_row(&pending, &mut HashMap::new()).await?, self.project_by_id(&pending.project).await?);
         costly(move || {
             project.redact(&mut request);
             extended(row, json!({"request": request, "shape": request.shape()}))
@@ -126,7 +149,7 @@ impl Service {
         let project = self.existing_scope(&permit, fields.project()?).await?;
         let lease = fields.number("lease_seconds", 1, LONGEST_LEASE_SECONDS)?.unwrap_or(DEFAULT_LEASE_SECONDS);
         let name = fields.label("worker")?.unwrap_or_else(|| permit.principal().id.clone());
-        let mut poll = LongPoll::new(self, permit.principal(), &mut fields)?;
+        let mut poll = LongPoll::new(self, permit.principal(), self.work(), &mut fields)?;
         fields.finish()?;
         if name == "answerer" {
             return Err(must_be("worker", "another name: `answerer` is the server's own"));

@@ -37,6 +37,7 @@ impl Code {
     pub const PROJECT_PROTECTED: Self = Self(409, "project_protected");
     pub const VERSION_CONFLICT: Self = Self(409, "version_conflict");
     pub const REQUEST_TOO_LARGE: Self = Self(413, "request_too_large");
+    pub const UNSUPPORTED_ENCODING: Self = Self(415, "unsupported_encoding");
     pub const ANSWERER_NOT_CONFIGURED: Self = Self(422, "answerer_not_configured");
     pub const INVALID_ANSWER: Self = Self(422, "invalid_answer");
     pub const INVALID_BUNDLE: Self = Self(422, "invalid_bundle");
@@ -51,6 +52,11 @@ impl Code {
     pub const SHUTTING_DOWN: Self = Self(503, "semula_shutting_down");
     pub const STORAGE_UNAVAILABLE: Self = Self(503, "storage_unavailable");
     pub const RECORD_TIMEOUT: Self = Self(504, "semula_record_timeout");
+
+    /// The request itself was not taken. A 424 is a good call that got no answer.
+    pub fn is_refusal(self) -> bool {
+        (400..500).contains(&self.0) && self.0 != 424
+    }
 }
 
 /// Goes to the caller and nowhere else: it may quote the caller's own request, and so cannot be logged.

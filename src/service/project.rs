@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Code, Problem, Result, Service, Settings};
-use crate::call::{Key, Matching, Request};
+use crate::call::{CallKeys, KeyVersion, Keying, Request};
 use crate::policy::{Action, Mode, Permit};
-use crate::secret::redact::Redactor;
-use crate::store::{Db, ProjectId, ProjectRow, StoreError};
+use crate::store::{Db, Entry, ProjectId, ProjectRow, StoreError};
 
 pub struct Project {
     pub id: ProjectId,
@@ -18,29 +17,29 @@ pub struct Project {
     /// Whether this server's answerer takes the project's calls.
     pub is_answered: bool,
     pub record_timeout: Duration,
-    pub redactor: Redactor,
-    pub matching: Matching,
+    pub keying: Keying,
     stored: String,
 }
 
 impl Project {
-    /// Redacts the request, and returns its key.
-    pub fn admit(&self, request: &mut Request) -> Key {
-        self.settings.with_patterns(|| {
-            request.redact(&self.redactor);
-            request.key(&self.matching)
-        })
+    /// Redacts the request, and returns its keys.
+    pub fn admit(&self, request: &mut Request) -> CallKeys {
+        self.settings.with_patterns(|| self.keying.admit(request))
     }
 
     pub fn redact(&self, request: &mut Request) {
-        self.settings.with_patterns(|| request.redact(&self.redactor));
+        self.settings.with_patterns(|| request.redact(self.keying.redactor(KeyVersion::CURRENT)));
     }
 
     /// A stored request as it may be shown: patterns added since it was stored apply too.
-    pub fn shown(&self, request: &Request) -> Request {
+    pub fn shown(&self, request: &Request, version: KeyVersion) -> Request {
         let mut request = request.clone();
-        self.redact(&mut request);
+        self.settings.with_patterns(|| request.redact(self.keying.redactor(version)));
         request
+    }
+
+    pub fn shown_of(&self, entry: &Entry) -> Request {
+        self.shown(&entry.request, entry.recording.keys.version)
     }
 }
 
@@ -111,7 +110,7 @@ impl Service {
         let is_within_site_policy = settings.max_misses.is_some() || !self.access.requires_max_misses();
         let is_in_reach = self.eval.as_ref().is_none_or(|eval| eval.overrides.project == row.id);
         let implied_mode = if settings.answerer { Mode::Record } else { Mode::Replay };
-        let (redactor, matching) = settings.compile()?;
+        let keying = settings.compile()?;
         Ok(Arc::new(Project {
             id: row.id.clone(),
             run: row.run,
@@ -119,8 +118,7 @@ impl Service {
             is_answered: settings.answerer && self.has_answerer && is_within_site_policy && is_in_reach,
             record_timeout: settings.record_timeout().unwrap_or(self.defaults.record_timeout),
             settings,
-            redactor,
-            matching,
+            keying,
             stored: row.settings.clone(),
         }))
     }

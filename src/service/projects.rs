@@ -71,8 +71,14 @@ impl Service {
         Ok(is_new)
     }
 
-    pub async fn delete_project(&self, permit: Permit<'_, action::DeleteProject>, id: &str) -> Result<Value> {
+    pub async fn delete_project(
+        &self,
+        permit: Permit<'_, action::DeleteProject>,
+        id: &str,
+        fields: Fields,
+    ) -> Result<Value> {
         let id = covered(&permit, id)?;
+        fields.finish()?;
         if id == ProjectId::default() {
             return Err(Problem::new(
                 Code::PROJECT_PROTECTED,
@@ -87,8 +93,9 @@ impl Service {
         Ok(json!({"id": id, "deleted": true}))
     }
 
-    pub async fn start_run(&self, permit: Permit<'_, action::StartRun>, id: &str) -> Result<Value> {
+    pub async fn start_run(&self, permit: Permit<'_, action::StartRun>, id: &str, fields: Fields) -> Result<Value> {
         let id = covered(&permit, id)?;
+        fields.finish()?;
         let mut tx = self.store.write().await?;
         tx.project(&id).await?.ok_or_else(no_such_project)?;
         tx.start_run(&id).await?;
@@ -111,6 +118,10 @@ impl Service {
         } else {
             covered(&self.permit::<action::ConfigureProject>(who)?, id)?
         };
+        // It begins a run, even with the value that it had.
+        if patch.contains_key("max_misses") {
+            self.permit::<action::StartRun>(who)?;
+        }
         fields.finish()?;
 
         let mut tx = self.store.write().await?;
@@ -121,6 +132,10 @@ impl Service {
         }
         if patch.contains_key("max_misses") {
             tx.start_run(&id).await?;
+            tx.audit(who, Some(&id), Audited::RunStarted).await?;
+        }
+        if let Some(names) = patch.get("include_params") {
+            tx.set_chose_params(&id, !names.is_null()).await?;
         }
         self.save_settings(&mut tx, who, &row, name.as_ref().unwrap_or(&row.name), &settings).await?;
         if switch.is_some() && !switches_on {
@@ -159,6 +174,7 @@ impl Service {
         tx.update_project(&row.id, name, settings).await?;
         if !settings.makes_the_same_keys_as(&before) {
             self.rekey(tx, &row.id, settings, false).await?;
+            tx.reset_sample_counts(&row.id).await?;
         }
         if settings.samples != before.samples {
             tx.level_sample_counts(&row.id).await?;

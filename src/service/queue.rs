@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::ceiling::room;
 use super::{Project, RETRY_INTERVAL, Result, Service, after};
 use crate::call::{Id, Request, Time};
 use crate::policy::{Permit, action};
@@ -60,9 +61,13 @@ impl Service {
             if !project.is_answered {
                 continue;
             }
-            let (generation, from_run) = (self.store.generation(), self.first_answered_run(&project));
-            let claimant = Claimant::Answerer { generation, project: &project.id, from_run };
+            let room = room(&project, row);
+            let only_taken_in = (room == Some(0)).then_some(row.run);
+            let claimant = Claimant::Answerer { eligible: self.eligible(&project), only_taken_in };
             let Some(claimed) = tx.claim(claimant, now, after(lease)).await? else { continue };
+            if room.is_some() && claimed.taken_in != row.run {
+                tx.count_taken(&claimed, row.run, room == Some(1)).await?;
+            }
             let Some((_, mut request)) = tx.pending_with_request(claimed.id).await? else { continue };
             tx.commit().await?;
             project.redact(&mut request);

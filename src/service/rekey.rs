@@ -3,9 +3,12 @@
 
 use super::project::stored_settings;
 use super::{Result, Service, Settings, costly};
-use crate::call::KEY_VERSION;
 use crate::secret::log::log;
-use crate::store::{Keyed, Page, ProjectId, Status, StoreError, Tx};
+use crate::store::{Keyed, KeyedRequest, Page, ProjectId, Status, StoreError, Tx};
+
+/// Raise it whenever a key, a probe or the hash of a parameter would come out differently, or one more is needed.
+/// The next start then makes them all again, each under its entry's own key version.
+const DERIVATION: i64 = 2;
 
 impl Service {
     pub(super) async fn rekey(
@@ -15,33 +18,34 @@ impl Service {
         settings: &Settings,
         probes_too: bool,
     ) -> Result<()> {
-        let (redactor, matching) = &settings.compile()?;
+        let keying = &settings.compile()?;
         for kind in [Keyed::Entries, Keyed::Aliases, Keyed::Parked] {
             let mut after = None;
             loop {
                 let page = tx.keyed_requests(kind, project, after).await?;
-                let Some((last, ..)) = page.last() else { break };
-                after = Some(*last);
-                let rekeyed = costly(move || {
-                    let rekey = |(id, old, mut request): (_, _, crate::call::Request)| {
-                        request.redact(redactor);
-                        (id, Some(request.key(matching)).filter(|key| *key != old), request)
-                    };
-                    page.into_iter().map(rekey).collect::<Vec<_>>()
-                });
-                for (id, new_key, request) in rekeyed.await? {
-                    if let Some(key) = new_key {
-                        tx.set_key(kind, id, key).await?;
-                    }
+                let Some(last) = page.last() else { break };
+                after = Some(last.id);
+                let rekey =
+                    |KeyedRequest { id, version, mut request }| (id, keying.stored(&mut request, version), request);
+                for (id, keys, mut request) in costly(move || page.into_iter().map(rekey).collect::<Vec<_>>()).await? {
                     match kind {
-                        Keyed::Entries if probes_too => tx.replace_probes(project, id, &request.probes()).await?,
-                        Keyed::Parked => tx.set_last_message(id, &request.last_message()).await?,
-                        _ => {}
+                        Keyed::Entries => {
+                            tx.set_entry_keys(id, keys, &request.param_hashes()).await?;
+                            if probes_too {
+                                tx.replace_probes(project, id, &request.probes()).await?;
+                            }
+                        }
+                        Keyed::Aliases => tx.set_alias_keys(id, keys).await?,
+                        // A call that waits for a further sample is kept under the key of its entry.
+                        Keyed::Parked => {
+                            let entry = tx.recording_for(project, costly(|| keying.admit(&mut request)).await?).await?;
+                            let key = entry.map_or(keys.own, |(_, recording)| recording.keys.own);
+                            tx.set_parked_key(id, key, &request.last_message()).await?;
+                        }
                     }
                 }
             }
         }
-        tx.reset_sample_counts(project).await?;
         self.settle_all(tx, project).await
     }
 
@@ -56,17 +60,17 @@ impl Service {
         Ok(())
     }
 
-    /// For a database whose keys an earlier release made differently.
+    /// For a database in which an earlier release derived less, or differently.
     pub(super) async fn upgrade_keys(&self, tx: &mut Tx) -> Result<()> {
         match tx.meta("key_version").await? {
-            version if version > KEY_VERSION => return Err(StoreError::NewerRelease.into()),
-            KEY_VERSION => return Ok(()),
+            version if version > DERIVATION => return Err(StoreError::NewerRelease.into()),
+            DERIVATION => return Ok(()),
             _ => {}
         }
         for row in tx.projects(None, Page::EVERYTHING).await? {
             log!(INFO, "making keys for this release", project = row.id);
             self.rekey(tx, &row.id, &stored_settings(&row)?, true).await?;
         }
-        Ok(tx.set_meta("key_version", KEY_VERSION).await?)
+        Ok(tx.set_meta("key_version", DERIVATION).await?)
     }
 }

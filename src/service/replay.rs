@@ -7,11 +7,16 @@ use super::held::Held;
 use super::journal::Note;
 use super::samples::Demand;
 use super::{Project, Result, Service};
-use crate::call::{Answer, AnswerRef, Key, Request, Served};
+use crate::call::{Answer, AnswerRef, CallKeys, Differing, Key, ParamHashes, Request, Served};
 use crate::policy::{Permit, action};
 use crate::store::{CallOutcome, ProjectId, Recording};
 
-pub enum Resolved {
+pub struct Resolved {
+    pub answers: Answers,
+    pub differs: Differing,
+}
+
+pub enum Answers {
     Hit(Vec<Served>),
     Held(Box<Held>),
 }
@@ -20,14 +25,24 @@ pub enum Resolved {
 pub struct Call {
     pub(super) project: Arc<Project>,
     pub(super) request: Request,
-    pub(super) key: Key,
+    pub(super) keys: CallKeys,
     pub(super) n: u32,
 }
 
 impl Call {
     pub fn new(project: Arc<Project>, mut request: Request, n: u32) -> Self {
-        let key = project.admit(&mut request);
-        Self { project, request, key, n }
+        let keys = project.admit(&mut request);
+        Self { project, request, keys, n }
+    }
+
+    /// What its counters and parked calls are kept under. All the calls that one entry serves share them.
+    pub(super) fn key_of(&self, recording: Option<&Recording>) -> Key {
+        recording.map_or(self.keys.current, |recording| recording.keys.own)
+    }
+
+    pub(super) fn resolved(&self, answers: Answers, recorded: Option<&ParamHashes>) -> Resolved {
+        let differs = recorded.map(|recorded| self.request.differing_params(recorded, &self.project.keying.matching));
+        Resolved { answers, differs: differs.unwrap_or_default() }
     }
 
     pub(super) fn demand(&self) -> Demand {
@@ -37,18 +52,23 @@ impl Call {
 
 impl Service {
     pub async fn call(self: &Arc<Self>, permit: Permit<'_, action::Call>, call: Call) -> Result<Resolved> {
-        let mut note = Note::new(self, &call.project.id, call.key);
+        let mut note = Note::new(self, &call.project.id, call.keys.current);
         let resolved = async {
-            let recording = self.recording(&call.project.id, call.key).await?;
+            let recording = self.recording(&call.project.id, call.keys).await?;
             match self.replay(&call, recording.as_deref()) {
-                Some(served) => Ok(Resolved::Hit(served)),
+                Some(served) => Ok(call.resolved(Answers::Hit(served), recording.as_ref().map(|it| &it.params))),
                 None => Box::pin(self.decide(&permit, call, recording.as_deref())).await,
             }
         };
         let mut resolved = resolved.await;
         match &mut resolved {
-            Ok(Resolved::Hit(served)) => note.served(CallOutcome::Hit, served),
-            Ok(Resolved::Held(held)) => held.carry(note),
+            Ok(Resolved { answers, differs }) => {
+                note.differs.clone_from(differs);
+                match answers {
+                    Answers::Hit(served) => note.served(CallOutcome::Hit, served),
+                    Answers::Held(held) => held.carry(note),
+                }
+            }
             Err(problem) => note.failed(problem),
         }
         resolved
@@ -66,22 +86,23 @@ impl Service {
 
     pub(super) fn servable(&self, project: &ProjectId, recording: Option<&Recording>, sample: u32) -> Option<Served> {
         let recording = recording?;
-        let id = AnswerRef { entry: recording.id, sample };
-        if !recording.pinned && self.eval_in(project).is_some_and(|eval| eval.must_rerecord(id)) {
+        let response = recording.responses.get(sample)?;
+        if self.eval_in(project).is_some_and(|eval| eval.must_rerecord(recording, response)) {
             return None;
         }
-        Some(Served { id, answer: recording.responses.get(sample)?.clone() })
+        Some(Served { id: AnswerRef { entry: recording.id, sample }, answer: response.answer.clone() })
     }
 
-    pub(super) async fn recording(&self, project: &ProjectId, key: Key) -> Result<Option<Arc<Recording>>> {
-        let ticket = match self.live.cache.recording(project, key) {
+    pub(super) async fn recording(&self, project: &ProjectId, keys: CallKeys) -> Result<Option<Arc<Recording>>> {
+        let ticket = match self.live.cache.recording(project, keys) {
             Ok(recording) => return Ok(Some(recording)),
             Err(ticket) => ticket,
         };
-        let loading = async { self.store.read().await?.recording(project, key).await };
-        let recording = Box::pin(loading).await?.map(Arc::new);
-        recording.iter().for_each(|recording| self.live.cache.keep_recording(ticket, project, key, recording));
-        Ok(recording)
+        let loading = async { self.store.read().await?.recording_for(project, keys).await };
+        let Some((key, recording)) = Box::pin(loading).await? else { return Ok(None) };
+        let recording = Arc::new(recording);
+        self.live.cache.keep_recording(ticket, project, keys, key, &recording);
+        Ok(Some(recording))
     }
 
     /// The request and the answer behind an id that this server issued, in this project only.
@@ -99,7 +120,7 @@ impl Service {
             entry = db.entry(id).await?;
         }
         Ok(entry.filter(|entry| entry.project == project.id).and_then(|entry| {
-            let answer = Answer::clone(entry.recording.responses.get(reference.sample)?);
+            let answer = Answer::clone(&entry.recording.responses.get(reference.sample)?.answer);
             Some((entry.request, answer))
         }))
     }

@@ -35,7 +35,12 @@ impl Demand {
     /// Every sample that some call of this kind could be given.
     pub fn candidates(self, recording: Option<&Recording>) -> Vec<u32> {
         match recording {
-            Some(recording) if self.pool == 1 => recording.responses.iter().map(|(sample, _)| sample).collect(),
+            Some(recording) if self.pool == 1 => recording
+                .responses
+                .iter()
+                .filter(|response| !response.is_spare)
+                .map(|response| response.sample)
+                .collect(),
             _ => (0..self.pool).collect(),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::fields::{is_label, shortened};
 use super::{Code, Problem, Result};
-use crate::call::{MatchSettings, Matching, Scrub};
+use crate::call::{ALL_PARAMS, Keying, MatchSettings, Matching, Scrub};
 use crate::policy::Mode;
 use crate::secret::redact::Redactor;
 use crate::store::Responses;
@@ -41,7 +41,7 @@ const KNOWN: [(&str, &str); 14] = [
     ("max_misses", "a whole number, 0 or more"),
     ("fail_fast", "true or false"),
     ("samples", "a whole number from 1 to 128"),
-    ("include_params", "a list of at most 100 parameter names"),
+    ("include_params", "a list of at most 100 parameter names, where \"*\" is all that can shape an answer"),
     ("scrub", "a list of any of \"timestamps\", \"uuids\", \"paths\" and \"whitespace\""),
     ("scrub_patterns", "a list of regular expressions"),
     ("tail_n", "a whole number, 1 or more"),
@@ -116,6 +116,11 @@ impl Settings {
         KNOWN.iter().map(|(name, _)| *name).filter(|name| ours.get(*name) != theirs.get(*name)).collect()
     }
 
+    /// What `semula run` starts a project with, so that no two calls share an answer in silence.
+    pub fn with_all_params(self) -> Self {
+        Self { include_params: vec![ALL_PARAMS.into()], ..self }
+    }
+
     pub fn record_timeout(&self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.record_timeout.as_ref()?.as_f64()?).ok()
     }
@@ -142,11 +147,11 @@ impl Settings {
         if has_none { work() } else { tokio::task::block_in_place(work) }
     }
 
-    pub fn compile(&self) -> Result<(Redactor, Matching)> {
+    pub fn compile(&self) -> Result<Keying> {
         self.with_patterns(|| self.compile_here())
     }
 
-    fn compile_here(&self) -> Result<(Redactor, Matching)> {
+    fn compile_here(&self) -> Result<Keying> {
         let redactor = Redactor::new(self.redact_defaults, &self.redact_patterns).map_err(|bad| {
             invalid(
                 "redact_patterns",
@@ -154,7 +159,8 @@ impl Settings {
             )
         })?;
         let matching = Matching::new(&self.match_settings());
-        Ok((redactor, matching.map_err(|bad| Problem::invalid(Code::INVALID_SETTINGS, bad).within("settings"))?))
+        let matching = matching.map_err(|bad| Problem::invalid(Code::INVALID_SETTINGS, bad).within("settings"))?;
+        Ok(Keying::new(redactor, !self.redact_patterns.is_empty(), matching))
     }
 }
 

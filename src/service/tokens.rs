@@ -49,6 +49,10 @@ pub fn built_in(kind: PrincipalKind, role: Role, project: Option<&ProjectId>) ->
     Principal { kind, id: kind.as_str().into(), role, project: project.map(ProjectId::to_string) }
 }
 
+fn token_id(who: &Principal) -> Option<Id> {
+    (who.kind == PrincipalKind::Token).then(|| Id::parse(&who.id))?
+}
+
 fn valid(token: Option<&Token>) -> Result<&Token> {
     let refusal = match token {
         None => "This key is neither the operator key nor a token of this server.",
@@ -75,9 +79,18 @@ impl Service {
         Ok(Principal { id: id.to_string(), ..built_in(PrincipalKind::Token, *scope, project.as_ref()) })
     }
 
+    /// For a request whose body has arrived since it was authenticated. As cheap as that was, and as up to date.
+    pub async fn check_after_body(&self, who: &Principal) -> Result<()> {
+        match token_id(who).and_then(|id| self.live.cache.token_by_id(id)) {
+            Some(token) => valid(Some(&token)).map(drop),
+            None if who.kind == PrincipalKind::Token => Box::pin(self.check_still_valid(who)).await,
+            None => Ok(()),
+        }
+    }
+
     /// For a request that has waited since it was authenticated.
     pub(super) async fn check_still_valid(&self, who: &Principal) -> Result<()> {
-        let Some(id) = Id::parse(&who.id).filter(|_| who.kind == PrincipalKind::Token) else { return Ok(()) };
+        let Some(id) = token_id(who) else { return Ok(()) };
         valid(self.store.read().await?.token_by_id(id).await?.as_ref()).map(drop)
     }
 

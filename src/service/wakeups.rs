@@ -13,6 +13,7 @@ use crate::store::Change;
 pub struct Wakeups {
     watchers: Mutex<HashMap<Id, Vec<Arc<Notify>>>>,
     work: watch::Sender<()>,
+    calls: watch::Sender<()>,
 }
 
 /// Wakes when one of its parked calls may have changed. A change since the last wait is not missed.
@@ -35,15 +36,22 @@ impl Wakeups {
         self.work.subscribe()
     }
 
+    /// Changes whenever a parked call may have been answered.
+    pub fn calls(&self) -> watch::Receiver<()> {
+        self.calls.subscribe()
+    }
+
     pub fn wake(&self, change: &Change) {
         match change {
             Change::Work => self.work.send_replace(()),
             Change::Pending(id) => {
-                lock(&self.watchers).get(id).into_iter().flatten().for_each(|bell| bell.notify_one())
+                lock(&self.watchers).get(id).into_iter().flatten().for_each(|bell| bell.notify_one());
+                self.calls.send_replace(());
             }
             Change::Project(_) | Change::Everything => {
                 lock(&self.watchers).values().flatten().for_each(|bell| bell.notify_one());
                 self.work.send_replace(());
+                self.calls.send_replace(());
             }
             Change::Recording(..) | Change::Tokens => {}
         }

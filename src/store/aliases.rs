@@ -1,27 +1,28 @@
 //! Aliases: further requests that an entry serves. They come from bundles only.
 
-use super::bulk::ROWS_PER_EXPORT_PAGE;
+use super::bulk::ROWS_PER_PAGE;
 use super::value::{Row, json, one_of, params};
 use super::{Db, ProjectId, Result, Tx};
-use crate::call::{Id, Key, Request, Time};
+use crate::call::{Id, Request, StoredKeys, Time};
 
 pub struct Alias {
     pub id: Id,
     pub project: ProjectId,
     pub entry: Id,
-    pub key: Key,
+    pub keys: StoredKeys,
     pub created_at: Time,
     pub request: Request,
 }
 
-const SELECT: &str = "SELECT id, project, entry_id, match_key, created_at, request FROM aliases";
+const SELECT: &str =
+    "SELECT id, project, entry_id, key_version, match_key, fallback_key, created_at, request FROM aliases";
 
 fn read(row: &mut Row) -> Result<Alias> {
     Ok(Alias {
         id: row.column()?,
         project: row.column()?,
         entry: row.column()?,
-        key: row.column()?,
+        keys: row.keys()?,
         created_at: row.column()?,
         request: row.request()?,
     })
@@ -37,7 +38,7 @@ impl Db {
     pub async fn aliases_after(&mut self, project: &ProjectId, after: Option<Id>) -> Result<Vec<Alias>> {
         let after = after.map(|id| id.to_string()).unwrap_or_default();
         let sql = format!("{SELECT} WHERE project = $1 AND id > $2 ORDER BY id LIMIT $3");
-        self.all(&sql, params![project, after, ROWS_PER_EXPORT_PAGE], read).await
+        self.all(&sql, params![project, after, ROWS_PER_PAGE], read).await
     }
 }
 
@@ -46,8 +47,11 @@ impl Tx {
     pub async fn put_aliases(&mut self, aliases: &[Alias]) -> Result<()> {
         let (list, ids) = one_of(&aliases.iter().map(|alias| alias.id).collect::<Vec<_>>());
         self.run(&format!("DELETE FROM aliases WHERE id IN ({list})"), ids).await?;
-        let row = |it: &Alias| Ok(params![it.id, it.project, it.entry, it.key, it.created_at, json(&it.request)?]);
+        let row = |Alias { id, project, entry, keys, created_at, request }: &Alias| {
+            Ok(params![id, project, entry, keys.version, keys.own, keys.fallback, created_at, json(request)?])
+        };
         let rows = aliases.iter().map(row).collect::<Result<_>>()?;
-        self.insert("aliases (id, project, entry_id, match_key, created_at, request)", rows).await
+        self.insert("aliases (id, project, entry_id, key_version, match_key, fallback_key, created_at, request)", rows)
+            .await
     }
 }

@@ -3,23 +3,16 @@
 use super::connection::PARAMS_PER_STATEMENT;
 use super::entries::{RECORDING, REST, TABLES, read_entry};
 use super::value::{Row, json, one_of, params};
-use super::{Db, Entry, ProjectId, Result, Tx};
+use super::{Db, Entry, ProjectId, Recording, Result, Tx};
 use crate::call::Id;
 
 pub const IDS_PER_LOOKUP: usize = PARAMS_PER_STATEMENT;
-pub(super) const ROWS_PER_EXPORT_PAGE: u32 = 64;
+pub(super) const ROWS_PER_PAGE: u32 = 64;
 
 impl Db {
     pub async fn has_entries(&mut self, project: &ProjectId) -> Result<bool> {
         let first = self.scalar::<Id>("SELECT id FROM entries WHERE project = $1 LIMIT 1", params![project]).await?;
         Ok(first.is_some())
-    }
-
-    pub async fn entries_after(&mut self, project: &ProjectId, after: Option<Id>) -> Result<Vec<Entry>> {
-        let after = after.map(|id| id.to_string()).unwrap_or_default();
-        let page = "WHERE e.project = $1 AND e.id > $2 ORDER BY e.id LIMIT $3";
-        let sql = format!("SELECT {RECORDING}, {REST} FROM {TABLES} {page}");
-        self.all(&sql, params![project, after, ROWS_PER_EXPORT_PAGE], read_entry).await
     }
 
     /// Of any project.
@@ -50,11 +43,12 @@ impl Tx {
     /// The caller updates the project in the same transaction, which tells the caches of the old key.
     pub async fn replace_entry(&mut self, entry: &Entry, probes: &[String]) -> Result<()> {
         self.update_entry(entry).await?;
-        let (id, request) = (entry.recording.id, json(&*entry.request)?);
-        let sql = "UPDATE entries SET match_key = $2, origin = $3, created_at = $4, request_bytes = $5, request = $6 \
-                   WHERE id = $1";
-        self.run(sql, params![id, entry.recording.key, entry.origin, entry.created_at, request.len() as u64, request])
-            .await?;
-        self.replace_probes(&entry.project, id, probes).await
+        let (Recording { id, keys, params, created_at, .. }, request) = (&entry.recording, json(&*entry.request)?);
+        let sql = "UPDATE entries SET key_version = $2, match_key = $3, fallback_key = $4, param_hashes = $5, \
+                   origin = $6, created_at = $7, request_bytes = $8, request = $9 WHERE id = $1";
+        let mut values = params![id, keys.version, keys.own, keys.fallback, json(params)?, entry.origin, created_at];
+        values.extend(params![request.len() as u64, request]);
+        self.run(sql, values).await?;
+        self.replace_probes(&entry.project, *id, probes).await
     }
 }

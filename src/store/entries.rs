@@ -1,14 +1,15 @@
 //! Entries: a request, its answers and their history.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::bulk::ROWS_PER_PAGE;
 use super::value::{Filter, Row, json, params, stored_by_name};
-use super::{Change, Db, Page, ProjectId, Responses, Result, Tx};
-use crate::call::{Id, Key, Request, Time};
+use super::{Change, Db, Page, ProjectId, Response, Responses, Result, Tx};
+use crate::call::{CallKeys, Id, Key, ParamHashes, Request, StoredKeys, Time};
 
-const PAGE_BYTES: u64 = 16 << 20;
+pub const PAGE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,10 +35,20 @@ stored_by_name!(Selection);
 #[derive(Clone)]
 pub struct Recording {
     pub id: Id,
-    pub key: Key,
+    pub keys: StoredKeys,
     pub pinned: bool,
     pub selection: Selection,
     pub responses: Responses,
+    pub params: ParamHashes,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+impl Recording {
+    /// An answer with no time of its own counts as recorded at the entry's last change.
+    pub fn time_of(&self, response: &Response) -> Time {
+        response.recorded_at.unwrap_or(self.updated_at)
+    }
 }
 
 #[derive(Clone)]
@@ -46,17 +57,25 @@ pub struct Entry {
     pub project: ProjectId,
     pub origin: Origin,
     pub version: i64,
-    pub created_at: Time,
-    pub updated_at: Time,
     pub hit_count: u64,
     pub request: Arc<Request>,
 }
 
 impl Entry {
-    pub fn new(id: Id, project: ProjectId, key: Key, request: Request, responses: Responses, origin: Origin) -> Self {
-        let recording = Recording { id, key, pinned: false, selection: Selection::First, responses };
-        let (now, request) = (Time::now(), Arc::new(request));
-        Self { recording, project, origin, version: 1, created_at: now, updated_at: now, hit_count: 0, request }
+    /// `key` is of the current version.
+    pub fn new(id: Id, project: ProjectId, key: Key, request: Request, response: Response, origin: Origin) -> Self {
+        let now = Time::now();
+        let recording = Recording {
+            id,
+            keys: StoredKeys::current(key),
+            pinned: false,
+            selection: Selection::First,
+            responses: Responses::only(response),
+            params: request.param_hashes(),
+            created_at: now,
+            updated_at: now,
+        };
+        Self { recording, project, origin, version: 1, hit_count: 0, request: Arc::new(request) }
     }
 }
 
@@ -77,17 +96,21 @@ pub struct EntryFilter {
     pub never_hit: Option<bool>,
 }
 
-pub(super) const RECORDING: &str = "e.id, e.match_key, e.pinned, e.selection, e.responses";
-pub(super) const REST: &str = "e.project, e.origin, e.version, e.created_at, e.updated_at, h.hit_count, e.request";
+pub(super) const RECORDING: &str = "e.id, e.key_version, e.match_key, e.fallback_key, e.pinned, e.selection, e.responses, \
+                                    e.param_hashes, e.created_at, e.updated_at";
+pub(super) const REST: &str = "e.project, e.origin, e.version, h.hit_count, e.request";
 pub(super) const TABLES: &str = "entries e JOIN hits h ON h.entry_id = e.id";
 
 fn read_recording(row: &mut Row) -> Result<Recording> {
     Ok(Recording {
         id: row.column()?,
-        key: row.column()?,
+        keys: row.keys()?,
         pinned: row.column()?,
         selection: row.column()?,
         responses: row.json()?,
+        params: row.json()?,
+        created_at: row.column()?,
+        updated_at: row.column()?,
     })
 }
 
@@ -97,8 +120,6 @@ pub(super) fn read_entry(row: &mut Row) -> Result<Entry> {
         project: row.column()?,
         origin: row.column()?,
         version: row.column()?,
-        created_at: row.column()?,
-        updated_at: row.column()?,
         hit_count: row.column()?,
         request: Arc::new(row.request()?),
     })
@@ -123,12 +144,31 @@ impl EntryFilter {
 }
 
 impl Db {
-    /// What serves this key: the oldest entry that has it, else the entry of the oldest alias that has it.
+    /// What serves a call, and by which of its keys.
+    pub async fn recording_for(&mut self, project: &ProjectId, keys: CallKeys) -> Result<Option<(Key, Recording)>> {
+        for key in [keys.v1, keys.current] {
+            if let Some(recording) = self.recording(project, key).await? {
+                return Ok(Some((key, recording)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What serves this key: the oldest entry that has it, else the entry of the oldest alias that has it, else the
+    /// same by their fallback keys.
     pub async fn recording(&mut self, project: &ProjectId, key: Key) -> Result<Option<Recording>> {
-        let oldest = "WHERE project = $1 AND match_key = $2 ORDER BY created_at, id LIMIT 1";
-        let id = format!("COALESCE((SELECT id FROM entries {oldest}), (SELECT entry_id FROM aliases {oldest}))");
-        let sql = format!("SELECT {RECORDING} FROM entries e WHERE e.id = {id}");
-        self.first(&sql, params![project, key], read_recording).await
+        static SQL: LazyLock<String> = LazyLock::new(|| {
+            let by = |column| {
+                let oldest = format!("WHERE project = $1 AND {column} = $2 ORDER BY created_at, id LIMIT 1");
+                format!("(SELECT id FROM entries {oldest}), (SELECT entry_id FROM aliases {oldest})")
+            };
+            format!(
+                "SELECT {RECORDING} FROM entries e WHERE e.id = COALESCE({}, {})",
+                by("match_key"),
+                by("fallback_key")
+            )
+        });
+        self.first(&SQL, params![project, key], read_recording).await
     }
 
     pub async fn recording_by_id(&mut self, id: Id) -> Result<Option<Recording>> {
@@ -149,6 +189,18 @@ impl Db {
             limit += u32::from(limit == 0 || bytes <= PAGE_BYTES);
         }
         let (rest, params) = filter.of(project)?.paged("e.id", Page { limit, ..page });
+        self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"), params, read_entry).await
+    }
+
+    /// The next few after this one, whatever their size.
+    pub async fn entries_after(
+        &mut self,
+        project: &ProjectId,
+        filter: &EntryFilter,
+        after: Option<Id>,
+    ) -> Result<Vec<Entry>> {
+        let page = Page { limit: ROWS_PER_PAGE, offset: 0 };
+        let (rest, params) = filter.of(project)?.and("e.id > ?", after).paged("e.id", page);
         self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"), params, read_entry).await
     }
 
@@ -180,15 +232,24 @@ impl Tx {
     pub async fn insert_entries(&mut self, entries: &[(&Entry, &[String])]) -> Result<()> {
         let mut rows = Vec::new();
         for (entry, _) in entries {
-            let Recording { id, key, pinned, selection, responses } = &entry.recording;
+            let Recording { id, keys, pinned, selection, responses, params, created_at, updated_at } = &entry.recording;
             let (request, responses) = (json(&*entry.request)?, json(responses)?);
-            let mut row = params![id, entry.project, key, entry.origin, pinned, selection, entry.version];
-            row.extend(params![entry.created_at, entry.updated_at, request.len() as u64, responses.len() as u64]);
+            let mut row =
+                params![id, entry.project, keys.version, keys.own, keys.fallback, json(params)?, entry.origin];
+            row.extend(params![
+                pinned,
+                selection,
+                entry.version,
+                created_at,
+                updated_at,
+                request.len() as u64,
+                responses.len() as u64
+            ]);
             row.extend(params![responses, request]);
             rows.push(row);
         }
-        let columns = "entries (id, project, match_key, origin, pinned, selection, version, created_at, updated_at, \
-                       request_bytes, response_bytes, responses, request)";
+        let columns = "entries (id, project, key_version, match_key, fallback_key, param_hashes, origin, pinned, \
+                       selection, version, created_at, updated_at, request_bytes, response_bytes, responses, request)";
         self.insert(columns, rows).await?;
         let hits = entries.iter().map(|(entry, _)| params![entry.recording.id, 0_i64]).collect();
         self.insert("hits (entry_id, hit_count)", hits).await?;
@@ -200,12 +261,12 @@ impl Tx {
 
     /// Writes everything but the request.
     pub async fn update_entry(&mut self, entry: &Entry) -> Result<()> {
-        let Recording { id, pinned, selection, responses, .. } = &entry.recording;
+        let Recording { id, pinned, selection, responses, updated_at, .. } = &entry.recording;
         self.announce_entry(entry).await?;
         let responses = json(responses)?;
         let sql = "UPDATE entries SET pinned = $2, selection = $3, version = $4, updated_at = $5, response_bytes = $6, \
                    responses = $7 WHERE id = $1";
-        let params = params![id, pinned, selection, entry.version, entry.updated_at, responses.len() as u64, responses];
+        let params = params![id, pinned, selection, entry.version, updated_at, responses.len() as u64, responses];
         self.run(sql, params).await.map(drop)
     }
 
@@ -220,10 +281,11 @@ impl Tx {
     }
 
     async fn announce_entry(&mut self, entry: &Entry) -> Result<()> {
-        let sql = "SELECT match_key FROM aliases WHERE entry_id = $1";
-        let alias_keys = self.all(sql, params![entry.recording.id], Row::column::<String>).await?;
-        for key in alias_keys.into_iter().chain([entry.recording.key.hex()]) {
-            self.announce(Change::Recording(entry.project.clone(), key));
+        let sql = "SELECT key_version, match_key, fallback_key FROM aliases WHERE entry_id = $1";
+        let all =
+            self.all(sql, params![entry.recording.id], Row::keys).await?.into_iter().chain([entry.recording.keys]);
+        for key in all.flat_map(|keys| keys.fallback.into_iter().chain([keys.own])) {
+            self.announce(Change::Recording(entry.project.clone(), key.hex()));
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
-//! What is derived from stored requests, and can be made again: keys, and the probes that find near requests.
+//! What is derived from stored requests, and can be made again: keys, the hashes of parameters, and the probes
+//! that find near requests.
 
 use super::value::{Row, json, params};
 use super::{Db, ProjectId, Result, Tx};
-use crate::call::{Id, Key, Request};
+use crate::call::{Id, Key, KeyVersion, ParamHashes, Request, StoredKeys};
 
 const ROWS_PER_PAGE: u32 = 200;
 const NEIGHBOURS_PER_SIDE: u32 = 3;
@@ -15,23 +16,31 @@ pub enum Keyed {
     Parked,
 }
 
+pub struct KeyedRequest {
+    pub id: Id,
+    pub version: KeyVersion,
+    pub request: Request,
+}
+
 impl Db {
-    /// The next page of a project's requests, with their current keys.
+    /// The next page of a project's requests.
     pub async fn keyed_requests(
         &mut self,
         kind: Keyed,
         project: &ProjectId,
         after: Option<Id>,
-    ) -> Result<Vec<(Id, Key, Request)>> {
-        let table = match kind {
-            Keyed::Entries => "entries",
-            Keyed::Aliases => "aliases",
-            Keyed::Parked => "pending JOIN pending_requests ON pending_id = id",
+    ) -> Result<Vec<KeyedRequest>> {
+        let current = format!("CAST({} AS BIGINT)", KeyVersion::CURRENT as i64);
+        let (version, table) = match kind {
+            Keyed::Entries => ("key_version", "entries"),
+            Keyed::Aliases => ("key_version", "aliases"),
+            Keyed::Parked => (current.as_str(), "pending JOIN pending_requests ON pending_id = id"),
         };
         let sql =
-            format!("SELECT id, match_key, request FROM {table} WHERE project = $1 AND id > $2 ORDER BY id LIMIT $3");
+            format!("SELECT id, {version}, request FROM {table} WHERE project = $1 AND id > $2 ORDER BY id LIMIT $3");
         let after = after.map(|id| id.to_string()).unwrap_or_default();
-        let read = |row: &mut Row| Ok((row.column()?, row.column()?, row.request()?));
+        let read =
+            |row: &mut Row| Ok(KeyedRequest { id: row.column()?, version: row.column()?, request: row.request()? });
         self.all(&sql, params![project, after, ROWS_PER_PAGE], read).await
     }
 
@@ -53,18 +62,21 @@ impl Db {
 }
 
 impl Tx {
-    /// The caller updates the project in the same transaction, which tells the caches.
-    pub async fn set_key(&mut self, kind: Keyed, id: Id, key: Key) -> Result<()> {
-        let sql = match kind {
-            Keyed::Entries => "UPDATE entries SET match_key = $2 WHERE id = $1",
-            Keyed::Aliases => "UPDATE aliases SET match_key = $2 WHERE id = $1",
-            Keyed::Parked => "UPDATE pending SET match_key = $2 WHERE id = $1",
-        };
-        self.run(sql, params![id, key]).await.map(drop)
+    /// With this and the next two, the caller updates the project in the same transaction, which tells the caches.
+    pub async fn set_entry_keys(&mut self, id: Id, keys: StoredKeys, hashes: &ParamHashes) -> Result<()> {
+        let sql = "UPDATE entries SET match_key = $2, fallback_key = $3, param_hashes = $4 WHERE id = $1 \
+                   AND (match_key <> $2 OR COALESCE(fallback_key, '') <> COALESCE($3, '') OR param_hashes <> $4)";
+        self.run(sql, params![id, keys.own, keys.fallback, json(hashes)?]).await.map(drop)
     }
 
-    pub async fn set_last_message(&mut self, pending: Id, text: &str) -> Result<()> {
-        self.run("UPDATE pending SET last_message = $2 WHERE id = $1", params![pending, json(text)?]).await.map(drop)
+    pub async fn set_alias_keys(&mut self, id: Id, keys: StoredKeys) -> Result<()> {
+        let sql = "UPDATE aliases SET match_key = $2, fallback_key = $3 WHERE id = $1";
+        self.run(sql, params![id, keys.own, keys.fallback]).await.map(drop)
+    }
+
+    pub async fn set_parked_key(&mut self, id: Id, key: Key, last_message: &str) -> Result<()> {
+        let sql = "UPDATE pending SET match_key = $2, last_message = $3 WHERE id = $1";
+        self.run(sql, params![id, key, json(last_message)?]).await.map(drop)
     }
 
     pub async fn replace_probes(&mut self, project: &ProjectId, entry: Id, probes: &[String]) -> Result<()> {

@@ -3,7 +3,8 @@
 use super::value::params;
 use super::{Db, Result, Store, StoreError, Tx};
 
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001_initial.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("migrations/0001_initial.sql"), include_str!("migrations/0002_key_versions.sql")];
 
 impl Store {
     /// Only reads until the database is known to be no newer than this release.

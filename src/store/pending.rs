@@ -34,6 +34,8 @@ pub struct Pending {
     pub attempts: u32,
     /// Servers up to this generation do not try again.
     pub failed_in: i64,
+    /// The last run in which the answerer took it, else 0.
+    pub taken_in: i64,
     pub failure: Option<Failure>,
     pub last_message: String,
 }
@@ -48,12 +50,39 @@ pub struct NewPending<'a> {
 }
 
 pub enum Claimant<'a> {
-    Worker { name: &'a str, project: Option<&'a ProjectId> },
-    Answerer { generation: i64, project: &'a ProjectId, from_run: i64 },
+    Worker {
+        name: &'a str,
+        project: Option<&'a ProjectId>,
+    },
+    /// With `only_taken_in`, the ceiling is reached, and only a call that this run has counted may be tried again.
+    Answerer {
+        eligible: Eligible<'a>,
+        only_taken_in: Option<i64>,
+    },
+}
+
+/// The calls that this server's answerer may take.
+#[derive(Clone, Copy)]
+pub struct Eligible<'a> {
+    pub generation: i64,
+    pub project: &'a ProjectId,
+    pub from_run: i64,
+}
+
+impl Eligible<'_> {
+    fn filter(self, now: Time) -> Filter {
+        let untried = free(now).and("project = ?", Some(self.project)).and("failed_in < ?", Some(self.generation));
+        untried.and("run >= ?", Some(self.from_run))
+    }
+}
+
+fn free(now: Time) -> Filter {
+    Filter::default().and("status = ?", Some(Status::Pending)).and("claimed_until <= ?", Some(now))
 }
 
 const COLUMNS: &str = "id, project, match_key, sample, run, status, created_at, reserved_entry_id, entry_id, \
-                       claimed_by, claimed_until, runner, attempts, failed_in, failure_reason, failure_status, last_message";
+                       claimed_by, claimed_until, runner, attempts, failed_in, taken_in, failure_reason, \
+                       failure_status, last_message";
 const UNCLAIMED: &str = "claimed_by = NULL, claimed_until = 0, runner = 0";
 const OURS: &str = "id = $1 AND status = 'pending' AND runner = $2";
 
@@ -73,6 +102,7 @@ fn read(row: &mut Row) -> Result<Pending> {
         runner: row.column()?,
         attempts: row.column()?,
         failed_in: row.column()?,
+        taken_in: row.column()?,
         failure: match (row.nullable()?, row.nullable()?) {
             (Some(reason), status) => Some(Failure { reason, status }),
             (None, _) => None,
@@ -129,6 +159,13 @@ impl Db {
         Ok(self.scalar(sql, params![project, generation, Time::now()]).await?.unwrap_or(0))
     }
 
+    /// The first call in the queue for which the run has no room, when it has room for so many more.
+    pub async fn first_beyond(&mut self, eligible: Eligible<'_>, run: i64, room: u32) -> Result<Option<Id>> {
+        let untaken = eligible.filter(Time::now()).and("taken_in <> ?", Some(run));
+        let (rest, params) = untaken.paged("id", Page { limit: 1, offset: room });
+        self.scalar(&format!("SELECT id FROM pending {rest}"), params).await
+    }
+
     /// The entry that answered a call, where it did not get the id that was reserved for it.
     pub async fn entry_in_place_of(&mut self, project: &ProjectId, reserved: Id) -> Result<Option<Id>> {
         let sql = "SELECT entry_id FROM pending WHERE status = 'answered' AND project = $1 AND reserved_entry_id = $2";
@@ -164,13 +201,11 @@ impl Tx {
 
     /// Claims the oldest call that nobody holds.
     pub async fn claim(&mut self, claimant: Claimant<'_>, now: Time, until: Time) -> Result<Option<Pending>> {
-        let free = Filter::default().and("status = ?", Some(Status::Pending)).and("claimed_until <= ?", Some(now));
         let (name, runner, free, started) = match claimant {
-            Claimant::Worker { name, project } => (name, 0, free.and("project = ?", project), ""),
-            Claimant::Answerer { generation, project, from_run } => {
-                let untried = free.and("project = ?", Some(project)).and("failed_in < ?", Some(generation));
+            Claimant::Worker { name, project } => (name, 0, free(now).and("project = ?", project), ""),
+            Claimant::Answerer { eligible, only_taken_in } => {
                 let started = ", attempts = 1, failure_reason = NULL, failure_status = NULL";
-                ("answerer", generation, untried.and("run >= ?", Some(from_run)), started)
+                ("answerer", eligible.generation, eligible.filter(now).and("taken_in = ?", only_taken_in), started)
             }
         };
         let (oldest, mut params) = free.paged("id", Page { limit: 1, offset: 0 });
@@ -184,6 +219,15 @@ impl Tx {
             self.announce(Change::Pending(pending.id));
         }
         Ok(claimed)
+    }
+
+    /// Counts a call towards the ceiling of the project's run. `is_last` tells the callers who still wait.
+    pub async fn count_taken(&mut self, call: &Pending, run: i64, is_last: bool) -> Result<()> {
+        if is_last {
+            self.announce(Change::Project(call.project.clone()));
+        }
+        self.run("UPDATE pending SET taken_in = $2 WHERE id = $1", params![call.id, run]).await?;
+        self.run("UPDATE projects SET taken = taken + 1 WHERE id = $1", params![call.project]).await.map(drop)
     }
 
     /// False when the claim is no longer this server's.

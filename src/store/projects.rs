@@ -70,10 +70,16 @@ pub struct ProjectRow {
     pub run: i64,
     /// Calls parked in this run.
     pub misses: u64,
+    /// Calls that were parked when this run began.
+    pub carried: u64,
+    /// Different calls that the answerer has taken in this run.
+    pub taken: u64,
+    /// Whether somebody set `include_params`, even to the default.
+    pub chose_params: bool,
     pub settings: String,
 }
 
-const SELECT: &str = "SELECT id, name, created_at, run, misses, settings FROM projects";
+const SELECT: &str = "SELECT id, name, created_at, run, misses, carried, taken, chose_params, settings FROM projects";
 
 fn read(row: &mut Row) -> Result<ProjectRow> {
     Ok(ProjectRow {
@@ -82,6 +88,9 @@ fn read(row: &mut Row) -> Result<ProjectRow> {
         created_at: row.column()?,
         run: row.column()?,
         misses: row.column()?,
+        carried: row.column()?,
+        taken: row.column()?,
+        chose_params: row.column()?,
         settings: row.column()?,
     })
 }
@@ -126,8 +135,14 @@ impl Tx {
 
     pub async fn start_run(&mut self, id: &ProjectId) -> Result<()> {
         self.announce(Change::Project(id.clone()));
-        self.run("UPDATE projects SET run = run + 1, misses = 0 WHERE id = $1", params![id]).await?;
+        let sql = "UPDATE projects SET run = run + 1, misses = 0, taken = 0, \
+                   carried = (SELECT COUNT(*) FROM pending WHERE status = 'pending' AND project = $1) WHERE id = $1";
+        self.run(sql, params![id]).await?;
         self.reset_sample_counts(id).await
+    }
+
+    pub async fn set_chose_params(&mut self, id: &ProjectId, chose: bool) -> Result<()> {
+        self.run("UPDATE projects SET chose_params = $2 WHERE id = $1", params![id, chose]).await.map(drop)
     }
 
     pub async fn count_misses(&mut self, id: &ProjectId, more: u64) -> Result<()> {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Result, StoreError};
-use crate::call::{Id, Key, Request, Time};
+use crate::call::{Id, Key, KeyVersion, Request, StoredKeys, Time};
 
 /// A parameter, or a column. NULL has a type, because PostgreSQL asks for one.
 pub enum Param {
@@ -65,6 +65,7 @@ stored_as!(Number(i64): u32, |number| i64::from(*number), |number| number.try_in
 stored_as!(Number(i64): u64, |number| i64::try_from(*number).unwrap_or(i64::MAX), |number| number.try_into().ok());
 stored_as!(Number(i64): bool, |flag| i64::from(*flag), |number| Some(number != 0));
 stored_as!(Number(i64): Time, |time| time.0, |number| Some(Time(number)));
+stored_as!(Number(i64): KeyVersion, |version| *version as i64, |number| KeyVersion::from_number(number.try_into().ok()?));
 stored_as!(Text(String): String, String::clone, Some);
 stored_as!(Text(String): Id, Id::to_string, |text| Id::parse(&text));
 stored_as!(Text(String): Key, |key| key.hex(), |text| Key::from_hex(&text));
@@ -111,6 +112,11 @@ impl Row {
 
     pub fn column<T: FromColumn>(&mut self) -> Result<T> {
         self.nullable()?.ok_or(StoreError::Damaged)
+    }
+
+    /// `key_version, match_key, fallback_key`
+    pub fn keys(&mut self) -> Result<StoredKeys> {
+        Ok(StoredKeys { version: self.column()?, own: self.column()?, fallback: self.nullable()? })
     }
 
     pub fn request(&mut self) -> Result<Request> {

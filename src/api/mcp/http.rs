@@ -22,7 +22,7 @@ const DEFAULT_WAIT_SECONDS: u32 = 25;
 
 /// Keeps no session: every message brings its own credential, and any replica can take it.
 pub async fn respond(headers: HeaderMap, asked: Asked) -> Result<Response> {
-    let received = asked.app.intake.read(asked.body()).await?;
+    let received = asked.body().await?;
     // Read by our own parser first, for its limits.
     let message = received.json()?.to_string();
     let mut request = Request::new(Body::from(message));

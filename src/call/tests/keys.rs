@@ -71,7 +71,7 @@ fn every_other_difference_gives_another_key() {
         json!({"response_format": format(json!({}))}),
         json!({"response_format": format(json!({"type": "object"}))}),
         calling(&[("a", "{}"), ("b", "{}")], &["a", "b"]),
-        calling(&[("a", "{}"), ("b", "{}")], &["b", "a"]),
+        calling(&[("a", "{}"), ("b", "{}")], &["b", "b"]),
         calling(&[("a", r#"{"n": 123456789012345678901234567}"#)], &[]),
         calling(&[("a", r#"{"n": 123456789012345678901234568}"#)], &[]),
         calling(&[("a", r#"{"n": "123456789012345678901234568"}"#)], &[]),

@@ -12,9 +12,8 @@ fn the_stored_form_opens_unchanged() {
 #[test]
 fn keys_and_probes_change_only_with_their_version() {
     let stored = Request::from_stored(STORED).unwrap();
-    let key = stored.key(&exact());
+    let key = stored.key_under(&exact(), KeyVersion::V1);
     assert_eq!(Key::from_hex(&key.hex()), Some(key));
-    assert_eq!(KEY_VERSION, 1);
     assert_eq!(key.hex(), "cf96401b9d536002cf6577eb2bc5cd395494c68a77b6fbe828550ab7abea6137");
     assert_eq!(
         stored.probes(),

@@ -18,12 +18,22 @@ pub struct Export {
     /// Where to keep the bundle; made if need be. Its recordings that the project lacks are removed
     #[arg(long, value_name = "DIR")]
     dir: PathBuf,
+    /// 1 or 2. Only 2 keeps when each answer was recorded [default: 1, unless the project needs more]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=2))]
+    format: Option<u8>,
 }
 
 impl Export {
     pub fn run(self, client: &Client) -> Done {
-        let bundle = client.get(&["projects", &self.project, "export"], &Value::Null)?;
+        let bundle = client.get(&["projects", &self.project, "export"], &json!({"format": self.format}))?;
         let written = Directory::open_to_write(&self.dir)?.write(bundle)?;
+        let named: Vec<_> = written.credentials.iter().map(ToString::to_string).collect();
+        tell((!named.is_empty()).then(|| {
+            format!(
+                "These hold something shaped like a credential, so read them before you commit: {}.",
+                named.join(", ")
+            )
+        }));
         client.show(&json!(written), |it| {
             let [entries, aliases, written, unchanged, removed] =
                 ["entries", "aliases", "written", "unchanged", "removed"].map(|count| it.text(count));

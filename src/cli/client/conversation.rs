@@ -26,6 +26,9 @@ pub fn message(message: &Value) -> String {
         Value::Array(parts) => parts.iter().map(part).collect(),
         _ => String::new(),
     };
+    if let Some(words) = message.at("refusal").as_str() {
+        text += &format!("  refuses:\n{}", block(words));
+    }
     for call in message.items("tool_calls") {
         text += &format!("  calls {} {}\n", call.text("function/name"), call.text("function/arguments"));
     }

@@ -10,6 +10,7 @@ use crate::policy::Environment;
 
 const BASE_URLS: [&str; 4] = ["OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"];
 const KEYS: [&str; 3] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "SEMULA_API_KEY"];
+const AGENTS_TRACING: &str = "OPENAI_AGENTS_DISABLE_TRACING";
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 
 pub fn start(command: &[OsString], server: &Ready) -> Result<Child, Exit> {
@@ -22,6 +23,11 @@ pub fn start(command: &[OsString], server: &Ready) -> Result<Child, Exit> {
     let base_url = format!("{}/v1/projects/{}", server.url, server.project);
     app.args(arguments).env_remove("ANTHROPIC_AUTH_TOKEN").env("SEMULA_URL", &server.url);
     app.envs(BASE_URLS.map(|name| (name, &base_url))).envs(KEYS.map(|name| (name, &server.token)));
+
+    // That library would send the prompts, and our token, to its vendor.
+    if environment.plain(AGENTS_TRACING).is_none() {
+        app.env(AGENTS_TRACING, "1");
+    }
 
     // Most clients would send even a loopback call to the proxy, prompts and all.
     if PROXIES.iter().any(|name| environment.plain(name).is_some()) {

@@ -20,6 +20,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::check::Sources;
 use super::exit::{self, Done, Exit};
+use crate::call::Time;
 use crate::service::Tally;
 use crate::store::ProjectId;
 use progress::Progress;
@@ -41,7 +42,7 @@ enum RunMode {
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula run --samples 3 -- python eval.py
-  semula run --recordings recordings --mode strict -- pytest"#)]
+  semula run --recordings recordings --mode strict --deny-refused -- pytest"#)]
 pub struct Run {
     /// [default: record if an answerer is configured, else replay]
     #[arg(long, value_enum)]
@@ -61,6 +62,12 @@ pub struct Run {
     /// Replace the unpinned answers that this run asks for
     #[arg(long)]
     rerecord: bool,
+    /// Like --rerecord, but only answers recorded before this time, such as 2027-01-05T09:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    rerecord_before: Option<Time>,
+    /// Exit 1 after any call that was refused as invalid, even if the command swallowed the error
+    #[arg(long)]
+    deny_refused: bool,
     #[command(flatten)]
     sources: Sources,
     #[arg(long, hide = true)]
@@ -70,6 +77,10 @@ pub struct Run {
     command: Vec<OsString>,
 }
 
+fn time(text: &str) -> Result<Time, &'static str> {
+    Time::parse(text).ok_or("write a date and a time with its zone, such as 2027-01-05T09:00:00Z")
+}
+
 enum Event {
     Signal { number: i32, from_the_terminal: bool },
     Server(Report),
@@ -77,8 +88,17 @@ enum Event {
 }
 
 impl Run {
+    /// Plain `--rerecord` replaces even an answer whose time lies in the future.
+    fn replaces_before(&self) -> Option<Time> {
+        self.rerecord_before.or(self.rerecord.then_some(Time(i64::MAX)))
+    }
+
+    fn is_strict(&self) -> bool {
+        self.mode == Some(RunMode::Strict)
+    }
+
     pub fn run(self) -> Done {
-        if self.rerecord && matches!(self.mode, Some(RunMode::Replay | RunMode::Strict)) {
+        if self.replaces_before().is_some() && matches!(self.mode, Some(RunMode::Replay | RunMode::Strict)) {
             return Err(Exit::new(exit::USAGE, "--rerecord needs --mode record"));
         }
         if self.as_server {
@@ -99,7 +119,7 @@ impl Run {
         };
 
         let (mut progress, mut tally) = (Progress::new(), Tally::default());
-        let mut server_died = false;
+        let (mut server_died, mut was_signalled) = (false, false);
         let status = loop {
             match events.recv() {
                 Ok(Event::Signal { number: SIGCHLD, .. }) => match app.try_wait() {
@@ -108,12 +128,14 @@ impl Run {
                     Err(error) => break Err(error),
                 },
                 // The app is not reaped yet, so its id is still its own.
-                Ok(Event::Signal { number, from_the_terminal: false }) => {
-                    let _ = Signal::from_named_raw(number).map(|signal| kill_process(Pid::from_child(&app), signal));
+                Ok(Event::Signal { number, from_the_terminal }) => {
+                    was_signalled = true;
+                    let signal = Signal::from_named_raw(number).filter(|_| !from_the_terminal);
+                    let _ = signal.map(|signal| kill_process(Pid::from_child(&app), signal));
                 }
                 Ok(Event::Server(Report::Tally(latest))) => {
                     progress.show(&latest);
-                    tally = latest;
+                    tally = *latest;
                 }
                 Ok(Event::ServerGone) => server_died = true,
                 Ok(_) => {}
@@ -124,14 +146,14 @@ impl Run {
         let server_is_fine = server.finish().is_some_and(|status| status.success()) && !server_died;
         for event in events.try_iter() {
             if let Event::Server(Report::Tally(latest)) = event {
-                tally = latest;
+                tally = *latest;
             }
         }
 
-        let is_strict = self.mode == Some(RunMode::Strict);
-        exit::eprint(&summary::text(&tally, &ready, is_strict));
+        let ended_well = !was_signalled && server_is_fine && status.as_ref().is_ok_and(ExitStatus::success);
+        exit::eprint(&summary::text(&self, &ready, &tally, ended_well));
         let status = status.map_err(Exit::failed)?;
-        if is_strict && tally.misses > 0 {
+        if (self.is_strict() && tally.misses > 0) || (self.deny_refused && tally.details.refused > 0) {
             Ok(ExitCode::FAILURE)
         } else if !server_is_fine && status.success() {
             Err(Exit::failed("the server stopped before the command did, so later calls were not served"))

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
 use super::{Event, Run, RunMode};
+use crate::call::Time;
 use crate::cli::exit::{self, Done, Exit};
 use crate::cli::server::{self, Running};
 use crate::policy::{Mode, Options};
@@ -24,7 +25,7 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Ready(Ready),
-    Tally(Tally),
+    Tally(Box<Tally>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +36,8 @@ pub struct Ready {
     pub token: String,
     pub has_answerer: bool,
     pub is_hosted: bool,
+    /// No answer of this run is older.
+    pub began: Time,
 }
 
 pub struct ServerProcess {
@@ -82,7 +85,7 @@ pub fn serve(run: &Run) -> Done {
     server::host(settings, async |approved, host| {
         let has_answerer = approved.answerer().is_some();
         let records = run.mode.map_or(has_answerer, |mode| mode == RunMode::Record);
-        if run.rerecord && !records {
+        if run.replaces_before().is_some() && !records {
             return Err(Exit::new(exit::USAGE, "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND"));
         }
         let (recordings, loaded) = match &run.recordings {
@@ -98,19 +101,20 @@ pub fn serve(run: &Run) -> Done {
             answerer: records && has_answerer,
             samples: run.samples,
             max_misses: run.max_misses,
-            rerecord: run.rerecord,
+            rerecord_before: run.replaces_before(),
         };
         let token = new_key().map_err(Exit::failed)?;
-        let mut server =
-            Running::start(&approved, host, Some(Eval::new(overrides, &token, recordings)), loaded).await?;
+        let eval = Eval::new(overrides, &token, recordings);
+        let began = eval.began;
+        let mut server = Running::start(&approved, host, Some(eval), loaded).await?;
         let (service, url) = (server.service.clone(), server.url.clone());
         let (token, is_hosted) = (token.expose_secret().into(), approved.server().hosted);
-        report(&Report::Ready(Ready { url, project, token, has_answerer, is_hosted }));
+        report(&Report::Ready(Ready { url, project, token, has_answerer, is_hosted, began }));
 
         let reporting = async {
             loop {
                 tokio::time::sleep(REPORT_INTERVAL).await;
-                report(&Report::Tally(service.tally().await));
+                report(&Report::Tally(service.tally().await.into()));
             }
         };
         let mut lifeline = tokio::io::stdin();
@@ -120,7 +124,7 @@ pub fn serve(run: &Run) -> Done {
             never = reporting => never,
         };
         server.end_work().await;
-        report(&Report::Tally(service.tally().await));
+        report(&Report::Tally(service.tally().await.into()));
         server.close().await;
         told.map(|()| ExitCode::SUCCESS)
     })

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::credentials::holds_credential;
 use super::folder::{Durability, Folder};
 use super::format::{self, Kind, MANIFEST, in_file};
 use super::text::{parse_bundle_text, render};
@@ -40,6 +41,9 @@ pub struct Written {
     pub written: u64,
     pub unchanged: u64,
     pub removed: u64,
+    /// Entries and aliases that hold something shaped like a credential.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<Id>,
 }
 
 pub(super) fn file_name(id: Id) -> String {
@@ -124,6 +128,10 @@ impl Directory {
         parse_bundle_text(&text).map(Some).map_err(|fault| bad_file(file, &fault))
     }
 
+    pub(super) fn manifest(&self) -> Result<Option<Value>> {
+        self.json(&self.root, MANIFEST, &mut 0)
+    }
+
     /// None where no bundle has been started.
     pub fn read(&self) -> Result<Option<Contents>> {
         let mut contents = Contents { bundle: Value::Null, notices: Vec::new(), bytes: 0 };
@@ -183,7 +191,7 @@ impl Directory {
     pub fn write(&self, mut bundle: Value) -> Result<Written> {
         let [entries, aliases] = Kind::BOTH.map(|kind| take_items(&mut bundle, kind));
         let (entries, aliases, project) = (entries?, aliases?, project_in(&bundle)?);
-        let present = self.json(&self.root, MANIFEST, &mut 0)?.as_ref().map(project_in).transpose()?;
+        let present = self.manifest()?.as_ref().map(project_in).transpose()?;
         if let Some(other) = present.as_ref().filter(|other| **other != project) {
             let fault =
                 format!("is of project '{other}', whose recordings would be lost. Export to another directory.");
@@ -198,6 +206,9 @@ impl Directory {
         }
 
         let mut written = Written { entries: entries.len(), aliases: aliases.len(), ..Written::default() };
+        written
+            .credentials
+            .extend(entries.iter().chain(&aliases).filter(|(_, item)| holds_credential(item)).map(|(id, _)| id));
         written.put(&self.root, MANIFEST, bundle).map_err(|error| self.failed(MANIFEST, &error))?;
         for (kind, items) in Kind::BOTH.into_iter().zip([entries, aliases]).filter(|(_, items)| !items.is_empty()) {
             let folder = self.root.make_folder(kind.name()).map_err(|error| self.failed(kind.name(), &error))?;

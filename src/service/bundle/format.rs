@@ -1,4 +1,4 @@
-//! The `semula/1` format, which every later release must read. It holds no key, and nothing that a replay changes.
+//! The bundle format, which every later release must read. It holds no key, and nothing that a replay changes.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -6,16 +6,15 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::Label;
 use crate::call::fields::{Field, Fields};
-use crate::call::{Id, Invalid, Request, Time, chat, judge_payload, quoted};
-use crate::secret::redact::Redactor;
+use crate::call::{Id, Invalid, KeyVersion, Keying, Request, StoredKeys, Time, chat, judge_payload, quoted};
 use crate::service::fields::is_label;
 use crate::service::{Code, Problem, Result};
-use crate::store::{Alias, Entry, ProjectId, Responses, Selection};
+use crate::store::{Alias, Entry, ProjectId, Response, Responses, Selection};
 
 type Checked<T> = std::result::Result<T, Invalid>;
 
-pub const FORMAT: &str = "semula/1";
 pub const MANIFEST: &str = "semula.json";
 
 /// What every JSON reader holds exactly.
@@ -67,6 +66,7 @@ pub fn in_file(file: &str, problem: Problem) -> Problem {
 }
 
 pub struct Manifest {
+    pub label: Label,
     pub id: ProjectId,
     pub name: Option<String>,
     pub settings: Map<String, Value>,
@@ -85,6 +85,7 @@ pub struct Bundle {
 }
 
 pub struct BundledEntry {
+    pub keys: StoredKeys,
     pub request: Request,
     pub responses: Responses,
     pub pinned: bool,
@@ -95,6 +96,7 @@ pub struct BundledEntry {
 }
 
 pub struct BundledAlias {
+    pub keys: StoredKeys,
     pub entry: Id,
     pub request: Request,
     pub created_at: Option<Time>,
@@ -116,10 +118,10 @@ impl Bundle {
 
 pub fn manifest(fields: &mut Fields) -> Checked<Manifest> {
     let format = fields.need_text("format")?;
-    if format != FORMAT {
-        let problem = format!("is {}, and this release reads only {FORMAT:?}", quoted(&format));
+    let Some(label) = Label::BOTH.into_iter().find(|label| label.name() == format) else {
+        let problem = format!(r#"is {}, and this release reads only "semula/1" and "semula/2""#, quoted(&format));
         return Err(fields.invalid("format", problem));
-    }
+    };
     let mut project = fields.need("project")?.object()?;
     let id = ProjectId::parse(&project.need_text("id")?);
     let id = id.ok_or_else(|| project.invalid("id", format_args!("is not valid: {}", ProjectId::RULE)))?;
@@ -132,7 +134,7 @@ pub fn manifest(fields: &mut Fields) -> Checked<Manifest> {
         Some(Field { value: Value::Object(settings), .. }) => settings,
         Some(other) => return Err(other.expected("an object")),
     };
-    project.finish().map(|()| Manifest { id, name, settings })
+    project.finish().map(|()| Manifest { label, id, name, settings })
 }
 
 fn items(bundle: &mut Fields, kind: Kind) -> Checked<Vec<Item>> {
@@ -151,27 +153,33 @@ fn items(bundle: &mut Fields, kind: Kind) -> Checked<Vec<Item>> {
 
 impl Item {
     /// Redacts the request, and judges each answer as if it had just been given.
-    pub fn entry(self, redactor: &Redactor, legacy_match: bool) -> Result<BundledEntry> {
-        entry(self.fields, redactor, legacy_match).map_err(|invalid| self.place.refuse(invalid))
+    pub fn entry(self, keying: &Keying, legacy_match: bool) -> Result<BundledEntry> {
+        entry(self.fields, keying, legacy_match).map_err(|invalid| self.place.refuse(invalid))
     }
 
-    pub fn alias(self, redactor: &Redactor) -> Result<BundledAlias> {
-        alias(self.fields, redactor).map_err(|invalid| self.place.refuse(invalid))
+    pub fn alias(self, keying: &Keying) -> Result<BundledAlias> {
+        alias(self.fields, keying).map_err(|invalid| self.place.refuse(invalid))
     }
 }
 
-fn entry(mut fields: Fields, redactor: &Redactor, legacy_match: bool) -> Checked<BundledEntry> {
-    let request = request(&mut fields, redactor)?;
-    let mut asked = Cow::Borrowed(&request);
+/// What an entry's answers have to fit.
+pub fn as_asked(request: &Request, legacy_match: bool) -> Cow<'_, Request> {
+    let mut asked = Cow::Borrowed(request);
     if legacy_match {
         // These are not in the key then, so an answer may have been recorded for a call with others.
         let params = &mut asked.to_mut().params;
         (params.tool_choice, params.response_format) = (None, None);
     }
+    asked
+}
+
+fn entry(mut fields: Fields, keying: &Keying, legacy_match: bool) -> Checked<BundledEntry> {
+    let (request, keys) = request(&mut fields, keying)?;
     let version = fields.take("version").map_or(Ok(1), Field::count).ok().and_then(|number| number.try_into().ok());
     let version = version.filter(|version| (1..=HIGHEST_VERSION).contains(version));
     let entry = BundledEntry {
-        responses: responses(&asked, fields.need("responses")?)?,
+        responses: responses(&as_asked(&request, legacy_match), fields.need("responses")?)?,
+        keys,
         request,
         pinned: fields.flag("pinned")?,
         selection: fields.take("selection").map_or(Ok(Selection::First), |given| given.one_of(&SELECTIONS))?,
@@ -183,16 +191,19 @@ fn entry(mut fields: Fields, redactor: &Redactor, legacy_match: bool) -> Checked
     fields.finish().map(|()| entry)
 }
 
-fn alias(mut fields: Fields, redactor: &Redactor) -> Checked<BundledAlias> {
-    let (entry, request) = (id(&mut fields, "entry_id")?, request(&mut fields, redactor)?);
+fn alias(mut fields: Fields, keying: &Keying) -> Checked<BundledAlias> {
+    let (entry, (request, keys)) = (id(&mut fields, "entry_id")?, request(&mut fields, keying)?);
     let created_at = time(&mut fields, "created_at")?;
-    fields.finish().map(|()| BundledAlias { entry, request, created_at })
+    fields.finish().map(|()| BundledAlias { keys, entry, request, created_at })
 }
 
-fn request(fields: &mut Fields, redactor: &Redactor) -> Checked<Request> {
+fn request(fields: &mut Fields, keying: &Keying) -> Checked<(Request, StoredKeys)> {
+    let version = fields.take("key_version").map_or(Ok(1), Field::count).ok().and_then(KeyVersion::from_number);
+    let version =
+        version.ok_or_else(|| fields.invalid("key_version", "must be 1 or 2: a higher one needs a newer semula"))?;
     let mut request = chat::request(fields.need("request")?.object()?)?;
-    request.redact(redactor);
-    Ok(request)
+    let keys = keying.stored(&mut request, version);
+    Ok((request, keys))
 }
 
 fn responses(request: &Request, list: Field) -> Checked<Responses> {
@@ -206,15 +217,20 @@ fn responses(request: &Request, list: Field) -> Checked<Responses> {
             let problem = format!("must be above the one before it, and below {}", Responses::MOST);
             return Err(fields.invalid("sample", problem));
         }
+        let is_spare = fields.flag("spare")?;
+        let recorded_at =
+            fields.object("source")?.map(|mut source| time(&mut source, "recorded_at")).transpose()?.flatten();
         let Field { value, path } = fields.into();
         let answer = judge_payload(request, value).map_err(|invalid| Invalid {
             message: format!("`{path}` is not a valid answer. {}", invalid.message),
             param: if invalid.param.is_empty() { path } else { format!("{path}.{}", invalid.param) },
         })?;
-        responses.set(sample, Arc::new(answer));
+        responses.set(Response { sample, answer: Arc::new(answer), recorded_at, is_spare });
     }
+    let is_all_spare = responses.iter().all(|response| response.is_spare);
     match responses.next_sample() {
         0 => Err(Invalid::at("responses", "must hold at least one answer")),
+        _ if is_all_spare => Err(Invalid::at("responses", "must hold an answer that is not `spare`")),
         _ => Ok(responses),
     }
 }
@@ -229,24 +245,35 @@ fn time(fields: &mut Fields, name: &str) -> Checked<Option<Time>> {
     fields.text(name)?.map(|text| Time::parse(&text).ok_or(wrong)).transpose()
 }
 
-pub fn manifest_json(id: &ProjectId, name: &str, settings: Map<String, Value>) -> Value {
-    json!({"format": FORMAT, "project": {"id": id, "name": name, "settings": settings}})
+pub fn manifest_json(label: Label, id: &ProjectId, name: &str, settings: Map<String, Value>) -> Value {
+    json!({"format": label.name(), "project": {"id": id, "name": name, "settings": settings}})
 }
 
-/// `request` is the entry's, as it may be shown.
-pub fn entry_json(entry: &Entry, request: &Request) -> Value {
-    json!({
-        "id": entry.recording.id,
+/// `request` is the entry's, as it may be shown. The label must be enough for the entry.
+pub fn entry_json(label: Label, entry: &Entry, request: &Request) -> Value {
+    let recording = &entry.recording;
+    let item = json!({
+        "id": recording.id,
         "version": entry.version,
-        "pinned": entry.recording.pinned,
-        "selection": entry.recording.selection,
-        "created_at": entry.created_at,
-        "updated_at": entry.updated_at,
+        "pinned": recording.pinned,
+        "selection": recording.selection,
+        "created_at": recording.created_at,
+        "updated_at": recording.updated_at,
         "request": request,
-        "responses": entry.recording.responses,
-    })
+        "responses": if label == Label::One { Cow::Owned(recording.responses.plainest()) } else { Cow::Borrowed(&recording.responses) },
+    });
+    with_key_version(item, label, recording.keys.version)
 }
 
-pub fn alias_json(alias: &Alias, request: &Request) -> Value {
-    json!({"id": alias.id, "entry_id": alias.entry, "created_at": alias.created_at, "request": request})
+pub fn alias_json(label: Label, alias: &Alias, request: &Request) -> Value {
+    let item = json!({"id": alias.id, "entry_id": alias.entry, "created_at": alias.created_at, "request": request});
+    with_key_version(item, label, alias.keys.version)
+}
+
+/// Version 1 goes without saying, so that the files of a `semula/1` bundle are those of a `semula/2` one.
+fn with_key_version(mut item: Value, label: Label, version: KeyVersion) -> Value {
+    if let Some(fields) = item.as_object_mut().filter(|_| label != Label::One && version != KeyVersion::V1) {
+        fields.insert("key_version".into(), json!(version));
+    }
+    item
 }

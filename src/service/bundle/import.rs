@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use super::format::{Bundle, BundledAlias, BundledEntry, Item, Manifest, Place};
 use super::merge::{Merge, Tallies};
 use super::portable;
-use crate::call::{Key, Matching, Request};
+use crate::call::{Keying, Request, StoredKeys};
 use crate::policy::{Permit, Principal, action};
-use crate::secret::redact::Redactor;
 use crate::service::fields::must_be;
 use crate::service::project::{covered, no_such_project, stored_settings};
 use crate::service::{Code, Fields, Problem, Result, Service, Settings, costly};
@@ -18,7 +17,6 @@ use crate::store::{Audited, Db, IDS_PER_LOOKUP, ProjectId, Tx};
 pub struct Ready<T> {
     pub place: Place,
     pub item: T,
-    pub key: Key,
     pub probes: Vec<String>,
 }
 
@@ -26,25 +24,23 @@ pub struct Ready<T> {
 type Batches<T> = Vec<Vec<Ready<T>>>;
 
 struct Rules {
-    redactor: Redactor,
-    matching: Matching,
+    keying: Keying,
     legacy_match: bool,
 }
 
 impl Rules {
     fn of(settings: &Settings) -> Result<Self> {
-        let (redactor, matching) = settings.compile()?;
-        Ok(Self { redactor, matching, legacy_match: settings.legacy_match })
+        Ok(Self { keying: settings.compile()?, legacy_match: settings.legacy_match })
     }
 
     fn entry(&self, item: Item) -> Result<Ready<BundledEntry>> {
-        let (place, item) = (item.place, item.entry(&self.redactor, self.legacy_match)?);
-        Ok(Ready { place, key: item.request.key(&self.matching), probes: item.request.probes(), item })
+        let (place, item) = (item.place, item.entry(&self.keying, self.legacy_match)?);
+        Ok(Ready { place, probes: item.request.probes(), item })
     }
 
     fn alias(&self, item: Item) -> Result<Ready<BundledAlias>> {
-        let (place, item) = (item.place, item.alias(&self.redactor)?);
-        Ok(Ready { place, key: item.request.key(&self.matching), probes: Vec::new(), item })
+        let (place, item) = (item.place, item.alias(&self.keying)?);
+        Ok(Ready { place, probes: Vec::new(), item })
     }
 
     async fn prepare<T>(&self, items: Vec<Item>, read: fn(&Self, Item) -> Result<Ready<T>>) -> Result<Batches<T>> {
@@ -57,12 +53,15 @@ impl Rules {
     }
 
     /// For a project whose settings changed while the bundle was being judged.
-    async fn rekey<T>(&self, mut batches: Batches<T>, request_of: fn(&mut T) -> &mut Request) -> Result<Batches<T>> {
+    async fn rekey<T>(
+        &self,
+        mut batches: Batches<T>,
+        parts_of: fn(&mut T) -> (&mut Request, &mut StoredKeys),
+    ) -> Result<Batches<T>> {
         costly(move || {
             for ready in batches.iter_mut().flatten() {
-                let request = request_of(&mut ready.item);
-                request.redact(&self.redactor);
-                ready.key = request.key(&self.matching);
+                let (request, keys) = parts_of(&mut ready.item);
+                *keys = self.keying.stored(request, keys.version);
             }
             batches
         })
@@ -111,13 +110,13 @@ impl Service {
     pub(super) async fn import_bundle(
         &self,
         permit: &Permit<'_, action::Import>,
-        Bundle { mut manifest, entries, aliases }: Bundle,
+        Bundle { manifest, entries, aliases }: Bundle,
         project: Option<ProjectId>,
         force: bool,
     ) -> Result<Imported> {
         let (who, id) = (permit.principal(), target(permit, project, &manifest)?);
         let mut notices = Vec::new();
-        let bundled = portable::read(std::mem::take(&mut manifest.settings), &mut notices)?;
+        let bundled = portable::read(manifest.label, manifest.settings.clone(), &mut notices)?;
         let foreseen = plan(&mut self.store.read().await?, &id, &bundled).await?;
         let mut rules = Rules::of(&foreseen.after)?;
         let mut entries = rules.prepare(entries, Rules::entry).await?;
@@ -127,8 +126,8 @@ impl Service {
         let plan = plan(&mut tx, &id, &bundled).await?;
         if !plan.after.makes_the_same_keys_as(&foreseen.after) {
             rules = Rules::of(&plan.after)?;
-            entries = rules.rekey(entries, |entry| &mut entry.request).await?;
-            aliases = rules.rekey(aliases, |alias| &mut alias.request).await?;
+            entries = rules.rekey(entries, |entry| (&mut entry.request, &mut entry.keys)).await?;
+            aliases = rules.rekey(aliases, |alias| (&mut alias.request, &mut alias.keys)).await?;
         }
         let project_created = self.apply_plan(&mut tx, who, &id, &manifest, &plan).await?;
         let (_, project) = self.current_project(&mut tx, &id).await?;
@@ -175,6 +174,9 @@ impl Service {
         let name = manifest.name.as_ref().filter(|_| plan.takes_settings && manifest.id == *id).unwrap_or(&row.name);
         if *name != row.name || !portable::differences(&plan.before, &plan.after).is_empty() {
             self.permit::<action::ConfigureProject>(who)?;
+        }
+        if plan.takes_settings && manifest.settings.contains_key("include_params") {
+            tx.set_chose_params(id, true).await?;
         }
         self.save_settings(tx, who, &row, name, &plan.after).await?;
         Ok(is_new)

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::format::{BundledAlias, BundledEntry, Place};
 use super::import::Ready;
 use super::portable::listed;
-use crate::call::{Id, Invalid, Request, Time};
+use crate::call::{Id, Invalid, Request, StoredKeys, Time};
 use crate::policy::{Principal, action};
 use crate::service::entry_writes::revision;
 use crate::service::{Code, Problem, Project, Result, Service, costly};
@@ -42,15 +42,16 @@ pub struct Merge<'a> {
     overtaken: Vec<Id>,
 }
 
-/// Whatever the order of their keys. `bundled` is redacted already.
-fn is_same_request(project: &Project, stored: &Request, bundled: &Request) -> bool {
-    json!(project.shown(stored)) == json!(bundled)
+/// Whatever the order of their keys. `bundled` is redacted already, and may have lost a key version that it did not need.
+fn is_same_request(project: &Project, stored: (&Request, StoredKeys), bundled: (&Request, StoredKeys)) -> bool {
+    bundled.1.version <= stored.1.version && json!(project.shown(stored.0, stored.1.version)) == json!(bundled.0)
 }
 
 fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry) -> bool {
-    let Recording { pinned, selection, responses, .. } = &stored.recording;
-    (*pinned, *selection, responses) == (bundled.pinned, bundled.selection, &bundled.responses)
-        && is_same_request(project, &stored.request, &bundled.request)
+    let Recording { pinned, selection, responses, keys, .. } = &stored.recording;
+    (*pinned, *selection) == (bundled.pinned, bundled.selection)
+        && responses.serve_the_same_as(&bundled.responses)
+        && is_same_request(project, (&stored.request, *keys), (&bundled.request, bundled.keys))
 }
 
 /// Does not say which project, which a tenant must not learn.
@@ -78,7 +79,7 @@ impl<'a> Merge<'a> {
         });
 
         let (mut new, mut revisions) = (Vec::new(), Vec::new());
-        for (is_same, stored, Ready { place, item, key, probes }) in compared.await? {
+        for (is_same, stored, Ready { place, item, probes }) in compared.await? {
             if stored.as_ref().is_some_and(|stored| stored.project != self.project.id) {
                 return Err(in_other_project(place));
             }
@@ -90,14 +91,24 @@ impl<'a> Merge<'a> {
             if item.pinned != was_pinned {
                 self.service.permit::<action::PinEntry>(self.who)?;
             }
-            let BundledEntry { request, responses, pinned, selection, version, created_at, updated_at } = item;
+            let BundledEntry { keys, request, responses, pinned, selection, version, created_at, updated_at } = item;
+            let created_at =
+                created_at.or(stored.as_ref().map(|stored| stored.recording.created_at)).unwrap_or(self.now);
+            let (params, updated_at) = (request.param_hashes(), updated_at.unwrap_or(self.now));
             let mut entry = Entry {
-                recording: Recording { id: place.id, key, pinned, selection, responses },
+                recording: Recording {
+                    id: place.id,
+                    keys,
+                    pinned,
+                    selection,
+                    responses,
+                    params,
+                    created_at,
+                    updated_at,
+                },
                 project: self.project.id.clone(),
                 origin: Origin::Import,
                 version,
-                created_at: created_at.or(stored.as_ref().map(|stored| stored.created_at)).unwrap_or(self.now),
-                updated_at: updated_at.unwrap_or(self.now),
                 hit_count: 0,
                 request: Arc::new(request),
             };
@@ -115,7 +126,7 @@ impl<'a> Merge<'a> {
                 Some(stored) => {
                     counts.updated += 1;
                     if version <= stored.version {
-                        (entry.version, entry.updated_at) = (stored.version + 1, self.now);
+                        (entry.version, entry.recording.updated_at) = (stored.version + 1, self.now);
                     }
                     self.overtaken.extend((version < stored.version).then_some(place.id));
                 }
@@ -138,7 +149,7 @@ impl<'a> Merge<'a> {
         let targets = tx.ids_in_project(&self.project.id, &targets).await?;
 
         let (counts, mut changed) = (&mut self.tallies.aliases, Vec::new());
-        for Ready { place, item: BundledAlias { entry, request, created_at }, key, .. } in batch {
+        for Ready { place, item: BundledAlias { keys, entry, request, created_at }, .. } in batch {
             let stored = stored.get(&place.id);
             if stored.is_some_and(|stored| stored.project != self.project.id) {
                 return Err(in_other_project(place));
@@ -148,7 +159,10 @@ impl<'a> Merge<'a> {
                 return Err(place.refuse(Invalid::at("entry_id", problem)));
             }
             match stored {
-                Some(stored) if stored.entry == entry && is_same_request(&self.project, &stored.request, &request) => {
+                Some(stored)
+                    if stored.entry == entry
+                        && is_same_request(&self.project, (&stored.request, stored.keys), (&request, keys)) =>
+                {
                     counts.unchanged += 1;
                     continue;
                 }
@@ -156,7 +170,7 @@ impl<'a> Merge<'a> {
                 None => counts.created += 1,
             }
             let created_at = created_at.or(stored.map(|stored| stored.created_at)).unwrap_or(self.now);
-            changed.push(Alias { id: place.id, project: self.project.id.clone(), entry, key, created_at, request });
+            changed.push(Alias { id: place.id, project: self.project.id.clone(), entry, keys, created_at, request });
         }
         Ok(tx.put_aliases(&changed).await?)
     }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::Label;
 use super::format::{MANIFEST, in_file};
 use crate::call::{Scrub, quoted};
 use crate::service::{Result, Settings};
@@ -21,7 +22,11 @@ const PORTABLE: [&str; 9] = [
 const MOST_NAMED: usize = 20;
 
 const FROM_PYTHON: &str = "The bundle's settings have no `scrub`, so it is from the Python semula and asks for that \
-                           tool's looser matching: all four scrubs, and `legacy_match`.";
+                           tool's looser matching: all four scrubs, and `legacy_match`. If it is not, \
+                           put `\"scrub\": []` back into the settings in semula.json.";
+
+const NEEDS_LABEL: &str = "semula 0.1 would pass over the \"*\" in `include_params`, and let calls share answers. \
+                           Set `format` to \"semula/2\" in semula.json, so that it refuses the bundle instead.";
 
 pub fn exported(settings: &Settings) -> Map<String, Value> {
     let mut fields = settings.to_map();
@@ -29,10 +34,15 @@ pub fn exported(settings: &Settings) -> Map<String, Value> {
     fields
 }
 
+pub fn is_from_python(label: Label, given: &Map<String, Value>) -> bool {
+    label == Label::One && !given.contains_key("scrub")
+}
+
 /// The settings that a bundle asks for, known to compile.
-pub fn read(mut given: Map<String, Value>, notices: &mut Vec<String>) -> Result<Settings> {
+pub fn read(label: Label, mut given: Map<String, Value>, notices: &mut Vec<String>) -> Result<Settings> {
     let mut base = Settings::default();
-    if !given.contains_key("scrub") {
+    let is_from_python = is_from_python(label, &given);
+    if is_from_python {
         base = Settings { scrub: Scrub::ALL.into(), include_params: Vec::new(), legacy_match: true, ..base };
         given.retain(|_, value| !value.is_null());
         notices.push(FROM_PYTHON.into());
@@ -45,7 +55,9 @@ pub fn read(mut given: Map<String, Value>, notices: &mut Vec<String>) -> Result<
     }
     given.retain(|name, _| PORTABLE.contains(&name.as_str()));
     let settings = base.merged(&given).and_then(|settings| settings.compile().map(|_| settings));
-    settings.map_err(|problem| in_file(MANIFEST, problem.within("project")))
+    let settings = settings.map_err(|problem| in_file(MANIFEST, problem.within("project")))?;
+    notices.extend((Label::for_settings(&settings) > label && !is_from_python).then(|| NEEDS_LABEL.into()));
+    Ok(settings)
 }
 
 /// What a project with these settings has after it took a bundle's. It loses no redaction pattern of its own.

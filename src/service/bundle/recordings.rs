@@ -1,19 +1,22 @@
 //! `semula run --recordings`: the database is in memory, and a bundle directory is what lasts.
 
+use std::borrow::Cow;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Mutex;
 
+use serde_json::Value;
+
 use super::directory::{Contents, Directory, MOST_BYTES, file_name};
 use super::folder::Durability;
-use super::format::{Bundle, Kind, MANIFEST, entry_json, manifest_json};
-use super::portable;
+use super::format::{Bundle, Kind, MANIFEST, Manifest, entry_json, manifest_json};
 use super::text::render;
+use super::{Label, portable};
 use crate::call::Id;
 use crate::policy::action;
 use crate::secret::log::log;
 use crate::service::eval::operator;
-use crate::service::{Code, Problem, Result, Service, Settings, costly, lock};
+use crate::service::{Code, Eval, Problem, Result, Service, Settings, costly, lock};
 use crate::store::{Entry, ProjectId};
 
 /// A directory that this run records to.
@@ -21,6 +24,8 @@ pub struct Recordings {
     directory: Directory,
     /// How much of [`MOST_BYTES`] is used: a run must not write what the next one would refuse to read.
     bytes: Mutex<u64>,
+    label: Mutex<Label>,
+    settings: Settings,
 }
 
 /// What a directory held when the run began.
@@ -36,21 +41,29 @@ impl Loaded {
         Self::new(Directory::open(path)?.read_existing()?, project)
     }
 
-    fn new(Contents { bundle, notices, .. }: Contents, project: Option<&ProjectId>) -> Result<Self> {
+    fn new(Contents { bundle, mut notices, .. }: Contents, project: Option<&ProjectId>) -> Result<Self> {
         let bundle = Bundle::read(bundle)?;
+        let own = &bundle.manifest.id;
+        notices.extend(project.filter(|asked| *asked != own).map(|asked| {
+            format!(
+                "The directory holds the recordings of project '{own}', and this run uses them as those of '{asked}'. \
+                 To keep the two apart, give '{asked}' a directory of its own."
+            )
+        }));
         Ok(Self { project: project.unwrap_or(&bundle.manifest.id).clone(), bundle, notices })
     }
 }
 
 impl Recordings {
-    /// Starts a bundle where there is none. One that exists keeps its `semula.json` as it is.
+    /// Starts a bundle where there is none. One that exists keeps its `semula.json` until it needs a new label.
     pub fn open(path: &Path, project: Option<&ProjectId>) -> Result<(Self, Loaded)> {
         let directory = Directory::open_to_write(path)?;
         let contents = match directory.read()? {
             Some(contents) => contents,
             None => {
                 let id = project.cloned().unwrap_or_default();
-                let manifest = render(manifest_json(&id, id.as_str(), portable::exported(&Settings::default())));
+                let settings = portable::exported(&Settings::default().with_all_params());
+                let manifest = render(manifest_json(Label::Two, &id, id.as_str(), settings));
                 let written = directory.root.replace(MANIFEST, &manifest, Durability::Synced);
                 written.map_err(|error| directory.failed(MANIFEST, &error))?;
                 directory.read_existing()?
@@ -59,7 +72,51 @@ impl Recordings {
         // Found out now, not after the first answer has been paid for.
         let writable = directory.folder(Kind::Entries)?.as_ref().unwrap_or(&directory.root).check_writable();
         writable.map_err(|error| directory.failed(Kind::Entries.name(), &error))?;
-        Ok((Self { directory, bytes: Mutex::new(contents.bytes) }, Loaded::new(contents, project)?))
+        let (bytes, loaded) = (Mutex::new(contents.bytes), Loaded::new(contents, project)?);
+        let Manifest { label, settings, .. } = &loaded.bundle.manifest;
+        let settings = portable::read(*label, settings.clone(), &mut Vec::new())?;
+        Ok((Self { directory, bytes, label: Mutex::new(*label), settings }, loaded))
+    }
+
+    fn store(&self, eval: &Eval, entry: &Entry) -> io::Result<()> {
+        let mut label = lock(&self.label);
+        if *label == Label::One
+            && Label::for_settings(&self.settings).max(Label::for_entry(entry, &self.settings)) > *label
+        {
+            self.relabel()?;
+            *label = Label::Two;
+            eval.seen().details.notices.push(format!(
+                "Entry {} needs more than semula/1 can hold, so {MANIFEST} now says semula/2, which semula 0.1 cannot read.",
+                entry.recording.id
+            ));
+        }
+        let mut entry = Cow::Borrowed(entry);
+        if *label == Label::One {
+            // This format has no time for each answer. While one is still to be replaced, the entry keeps that one's,
+            // so that `--rerecord-before` comes back to it.
+            let recording = &entry.recording;
+            let waiting = recording
+                .responses
+                .iter()
+                .filter(|it| it.recorded_at < Some(eval.began) && eval.must_rerecord(recording, it));
+            if let Some(oldest) = waiting.map(|response| recording.time_of(response)).min() {
+                entry.to_mut().recording.updated_at = oldest;
+            }
+        }
+        self.write(entry.recording.id, &render(entry_json(*label, &entry, &entry.request)))
+    }
+
+    /// Only the label changes, unless it was the label that gave the bundle the Python semula's matching.
+    fn relabel(&self) -> io::Result<()> {
+        let mut manifest = self.directory.manifest().ok().flatten().ok_or(ErrorKind::InvalidData)?;
+        *manifest.get_mut("format").ok_or(ErrorKind::InvalidData)? = Label::Two.name().into();
+        let project = manifest.get_mut("project").and_then(Value::as_object_mut).ok_or(ErrorKind::InvalidData)?;
+        let mut given = project.get("settings").and_then(Value::as_object).cloned().unwrap_or_default();
+        if portable::is_from_python(Label::One, &given) {
+            given.extend(portable::exported(&self.settings));
+            project.insert("settings".into(), given.into());
+        }
+        self.directory.root.replace(MANIFEST, &render(manifest), Durability::Synced)
     }
 
     fn write(&self, id: Id, text: &str) -> io::Result<()> {
@@ -87,11 +144,9 @@ impl Service {
 
     /// Before the entry's transaction commits, so that an answer is on disk before the app sees it.
     pub(in crate::service) async fn write_to_recordings(&self, entry: &Entry) -> Result<()> {
-        let Some(recordings) = self.eval_in(&entry.project).and_then(|eval| eval.recordings.as_ref()) else {
-            return Ok(());
-        };
-        let writing = || recordings.write(entry.recording.id, &render(entry_json(entry, &entry.request)));
-        costly(writing).await?.map_err(|error| {
+        let Some(eval) = self.eval_in(&entry.project) else { return Ok(()) };
+        let Some(recordings) = &eval.recordings else { return Ok(()) };
+        costly(|| recordings.store(eval, entry)).await?.map_err(|error| {
             log!(ERROR, "cannot write to the recordings directory", cause = error.kind());
             // The worker keeps an answer through an outage, which a full disk is; other faults will not pass.
             let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);

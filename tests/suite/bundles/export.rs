@@ -81,7 +81,8 @@ fn a_run_writes_the_files_that_an_export_would_and_none_of_its_overrides() {
     setup.run(&["import", "rec"]).exits(0);
     let files = setup.run(&["export", "shop", "--dir", "rec", "--json"]).exits(0).json();
     assert_eq!([&files["written"], &files["unchanged"]], [0, 2]);
-    let [shop, plain] = ["shop", "default"].map(|id| server.get(&format!("/api/v1/projects/{id}")).expect(200));
+    let [shop, mut plain] = ["shop", "default"].map(|id| server.get(&format!("/api/v1/projects/{id}")).expect(200));
+    plain["settings"]["include_params"] = json!(["*"]);
     assert_eq!(shop["settings"], plain["settings"]);
 }
 

@@ -80,7 +80,7 @@ fn a_bad_file_is_named_with_its_fault_and_nothing_is_imported() {
         ),
         (ALIAS, edited(ALIAS, "01J80000000000000000000002", "01J80000000000000000000009"), "`entry_id` names no entry"),
         ("entries/mine.json", files[FIRST].clone(), "Name it 01J80000000000000000000001.json"),
-        ("semula.json", edited("semula.json", "semula/1", "semula/2"), "`format` is \"semula/2\""),
+        ("semula.json", edited("semula.json", "semula/1", "semula/3"), "`format` is \"semula/3\""),
         ("semula.json", b"[]".into(), "must hold a JSON object"),
     ];
     for (file, bytes, fault) in faults {

@@ -132,7 +132,7 @@ fn a_bad_bundle_is_refused_whole_with_its_field() {
     good["aliases"] = json!([{"id": id(3), "entry_id": id(1), "request": chat("uno")}]);
     let unoffered = json!([{"tool_calls": [{"function": {"name": "rm"}}]}]);
     let faults = [
-        ("/format", json!("semula/2"), "format"),
+        ("/format", json!("semula/3"), "format"),
         ("/project/id", json!("../up"), "project.id"),
         ("/project/settings/samples", json!(0), "project.settings.samples"),
         ("/project/settings/scrub_patterns", json!(["("]), "project.settings.scrub_patterns[0]"),

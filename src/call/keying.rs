@@ -1,0 +1,92 @@
+//! From a request to its keys. An entry keeps the version of redaction and keying that it was made under, so a call
+//! is looked up under each.
+
+use serde::{Serialize, Serializer};
+
+use super::{Key, Matching, Request};
+use crate::secret::redact::{self, Redactor, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KeyVersion {
+    /// Release 0.1: its table of credentials, and the order of `required` and of tool results counts.
+    V1 = 1,
+    V2 = 2,
+}
+
+impl KeyVersion {
+    pub const CURRENT: Self = Self::V2;
+
+    pub fn from_number(number: u64) -> Option<Self> {
+        [Self::V1, Self::V2].into_iter().find(|version| *version as u64 == number)
+    }
+}
+
+impl Serialize for KeyVersion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(*self as u8)
+    }
+}
+
+/// What a call is looked up by, in this order. No key of one version equals one of another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CallKeys {
+    pub v1: Key,
+    pub current: Key,
+}
+
+/// What an entry or an alias is found by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct StoredKeys {
+    /// The version that it was made under, and its key under that.
+    pub version: KeyVersion,
+    pub own: Key,
+    /// An older one's key under the current version, for a call that nothing else serves.
+    pub fallback: Option<Key>,
+}
+
+impl StoredKeys {
+    pub fn current(own: Key) -> Self {
+        Self { version: KeyVersion::CURRENT, own, fallback: None }
+    }
+}
+
+/// A project's redaction and matching.
+pub struct Keying {
+    pub matching: Matching,
+    current: Redactor,
+    v1: Redactor,
+    has_patterns: bool,
+}
+
+impl Keying {
+    pub fn new(redactor: Redactor, has_patterns: bool, matching: Matching) -> Self {
+        Self { matching, v1: redactor.with_table(Table::V1), current: redactor, has_patterns }
+    }
+
+    pub fn redactor(&self, version: KeyVersion) -> &Redactor {
+        match version {
+            KeyVersion::V1 => &self.v1,
+            KeyVersion::V2 => &self.current,
+        }
+    }
+
+    /// Redacts a call's request as it is to be stored and shown.
+    pub fn admit(&self, request: &mut Request) -> CallKeys {
+        let mut differing = request.any_text(redact::may_hold_credential).then(|| request.clone());
+        // Nearly every request holds nothing that either table looks at, and is spared the copy and the second pass.
+        if differing.is_some() || self.has_patterns {
+            request.redact(&self.current);
+        }
+        differing.iter_mut().for_each(|copy| copy.redact(&self.v1));
+        let v1 = differing.as_ref().unwrap_or(request).key_under(&self.matching, KeyVersion::V1);
+        let is_read_alike = differing.is_none() && request.is_in_key_order();
+        CallKeys { v1, current: if is_read_alike { v1.lifted() } else { request.key(&self.matching) } }
+    }
+
+    /// Redacts a stored request under its own version, with any patterns that were added since.
+    pub fn stored(&self, request: &mut Request, version: KeyVersion) -> StoredKeys {
+        request.redact(self.redactor(version));
+        let fallback = (version != KeyVersion::CURRENT).then(|| self.admit(&mut request.clone()).current);
+        StoredKeys { version, own: request.key_under(&self.matching, version), fallback }
+    }
+}

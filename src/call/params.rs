@@ -1,0 +1,110 @@
+//! Which of a request's parameters can shape an answer, and which of those differ between two requests.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{KeyVersion, Matching, Request, nearest};
+
+/// The app's own bookkeeping: stored, so that it can be keyed by name, but no model would see it.
+pub(super) const BOOKKEEPING: [&str; 9] = [
+    "user",
+    "metadata",
+    "safety_identifier",
+    "store",
+    "include",
+    "service_tier",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "prompt_cache_options",
+];
+
+/// How a call is billed, routed, cached or traced. An answerer that passes calls on may want these.
+const DELIVERY: [&str; 12] = [
+    "stream_options",
+    "cache_control",
+    "cache_salt",
+    "cache_prompt",
+    "billing_policy",
+    "diagnostics",
+    "fallback_credit_token",
+    "inference_geo",
+    "storage_routing",
+    "session_id",
+    "request_id",
+    "client_metadata",
+];
+
+/// A hash of each parameter that can shape an answer: enough to tell that it differs, without the stored request.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<Box<str>, u64>", into = "BTreeMap<Box<str>, u64>")]
+pub struct ParamHashes(Box<[(Box<str>, u64)]>);
+
+impl From<BTreeMap<Box<str>, u64>> for ParamHashes {
+    fn from(hashes: BTreeMap<Box<str>, u64>) -> Self {
+        Self(hashes.into_iter().collect())
+    }
+}
+
+impl From<ParamHashes> for BTreeMap<Box<str>, u64> {
+    fn from(hashes: ParamHashes) -> Self {
+        hashes.0.into_iter().collect()
+    }
+}
+
+impl ParamHashes {
+    /// About the bytes that it holds on the heap.
+    pub fn weight(&self) -> usize {
+        self.0.iter().map(|(name, _)| 48 + name.len()).sum()
+    }
+
+    fn get(&self, name: &str) -> Option<u64> {
+        let at = self.0.binary_search_by(|(other, _)| (**other).cmp(name)).ok()?;
+        self.0.get(at).map(|(_, hash)| *hash)
+    }
+}
+
+/// The parameters that the key leaves out and in which a call differs from its recording, with the call's hashes.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Differing(BTreeMap<String, Option<u64>>);
+
+impl Differing {
+    /// Sorted.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+}
+
+impl Request {
+    /// One that nobody here knows counts: it is likelier to shape an answer than not. `stop`, `tool_choice` and
+    /// `response_format` are left to the key, which has them unless the recordings never did.
+    pub(super) fn shaping_params(&self) -> impl Iterator<Item = &str> {
+        let shapes = |name: &&str| *name != "stop" && !BOOKKEEPING.contains(name) && !DELIVERY.contains(name);
+        self.params.plain.keys().map(String::as_str).filter(shapes).map(|name| match name {
+            "max_completion_tokens" => "max_tokens",
+            name => name,
+        })
+    }
+
+    fn param_hash(&self, name: &str) -> Option<u64> {
+        self.param(name, KeyVersion::CURRENT).map(|text| nearest::hash(&text))
+    }
+
+    pub fn param_hashes(&self) -> ParamHashes {
+        let hashes = self.shaping_params().filter_map(|name| Some((name.into(), self.param_hash(name)?)));
+        hashes.collect::<BTreeMap<_, _>>().into()
+    }
+
+    pub fn differing_params(&self, recorded: &ParamHashes, matching: &Matching) -> Differing {
+        // The Python semula often stored none, which says nothing of what they were.
+        if matching.all_params || (matching.legacy && recorded.0.is_empty()) {
+            return Differing::default();
+        }
+        let names = self.shaping_params().chain(recorded.0.iter().map(|(name, _)| &**name));
+        let unkeyed = names.filter(|name| !matching.params.iter().any(|keyed| keyed == name));
+        let ours = unkeyed.map(|name| (name, self.param_hash(name)));
+        Differing(
+            ours.filter(|(name, hash)| *hash != recorded.get(name)).map(|(name, hash)| (name.into(), hash)).collect(),
+        )
+    }
+}
