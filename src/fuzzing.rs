@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use crate::call::{self, MatchSettings, Matching, Request, Submission};
 use crate::policy::{self, Approved, Environment, Options, Principal, PrincipalKind, Role, Target, Verdict, action};
 use crate::runner::{Printed, Reply};
-use crate::secret::redact::Redactor;
+use crate::secret::redact::{self, Redactor, Table};
 use crate::secret::tripwire::Tripwire;
 
 #[cfg(test)]
@@ -52,13 +52,17 @@ pub fn output(bytes: &[u8]) {
 /// A prompt.
 pub fn redaction(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let redacted = REDACTOR.redact(&text);
-    assert_eq!(REDACTOR.redact(&redacted), redacted);
-    assert!(redacted == text || redacted.contains("[REDACTED]"));
+    assert!(!redact::holds_credential(&REDACTOR.redact(&text)));
+    for table in [Table::V1, Table::V2] {
+        let redactor = REDACTOR.with_table(table);
+        let redacted = redactor.redact(&text);
+        assert_eq!(redactor.redact(&redacted), redacted);
+        assert!(redacted == text || redacted.contains("[REDACTED]"));
 
-    let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));
-    for credential in [format!("sk-{CANARY}{CANARY}"), format!("ghp_{CANARY}{CANARY}"), "pin2718".into()] {
-        assert!(!REDACTOR.redact(&format!("{before} {credential} {after}")).contains(&format!(" {credential} ")));
+        let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));
+        for credential in [format!("sk-{CANARY}{CANARY}"), format!("ghp_{CANARY}{CANARY}"), "pin2718".into()] {
+            assert!(!redactor.redact(&format!("{before} {credential} {after}")).contains(&format!(" {credential} ")));
+        }
     }
 }
 

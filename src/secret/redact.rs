@@ -1,6 +1,8 @@
 //! Takes credentials out of prompts before anything is keyed, stored or shown.
 
+mod randomness;
 mod v1;
+mod v2;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -25,10 +27,11 @@ pub enum Table {
     V2,
 }
 
-/// One fast scan. False only if neither table could change the text.
+/// A fast look, which is all that most prompts cost. False only if neither table could change the text.
 pub fn may_hold_credential(text: &str) -> bool {
-    static HINTED: LazyLock<Regex> = LazyLock::new(|| constant(v1::HINTS));
-    HINTED.is_match(text)
+    // As one pattern they have too many beginnings for a vector search, which makes it twice as slow as these two.
+    static HINTED: LazyLock<[Regex; 2]> = LazyLock::new(|| [constant(v1::HINTS), constant(&v2::hints())]);
+    HINTED.iter().any(|hints| hints.is_match(text))
 }
 
 /// Whether today's table would redact something.
@@ -83,7 +86,8 @@ impl Redactor {
         let mut spans: Vec<_> = self.patterns.iter().flat_map(|pattern| find_all(pattern, text)).collect();
         if self.defaults && may_hold_credential(text) {
             spans.extend(match self.table {
-                Table::V1 | Table::V2 => v1::find(text),
+                Table::V1 => v1::find(text),
+                Table::V2 => v2::find(text),
             });
         }
         if spans.is_empty() {

@@ -3,6 +3,8 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
+mod tables;
+
 fn with(defaults: bool, patterns: &[&str]) -> Redactor {
     Redactor::new(defaults, &patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>()).unwrap()
 }
@@ -79,10 +81,15 @@ fn a_bad_pattern_is_named_by_its_position() {
 /// The built-in patterns, on texts that are nothing but the beginnings of credentials. Finishing is the test.
 #[test]
 fn hostile_text_takes_linear_time() {
-    for unit in ["ask-", "-----BEGIN PRIVATE KEY-----", "bearer ", "AKIA"] {
-        let text = unit.repeat(500_000 / unit.len());
-        assert_eq!(with(true, &[]).redact(&text), text);
+    for unit in ["ask-", "-----BEGIN PRIVATE KEY-----", "bearer ", "AKIA", "eyJ", "://a:b", "hf_"] {
+        let text = unit.repeat(200_000 / unit.len());
+        for table in [Table::V1, Table::V2] {
+            assert_eq!(with(true, &[]).with_table(table).redact(&text), text);
+        }
     }
+    let names = "sk-learn-".repeat(10_000);
+    assert_eq!(with(true, &[]).redact(&names), names);
+    assert!(holds_credential(&format!(".sk-{}", "test".repeat(4)).repeat(20_000)));
 }
 
 #[test]
