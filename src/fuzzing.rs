@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use serde::de::IgnoredAny;
 
 use crate::call::{self, MatchSettings, Matching, Request, Submission};
-use crate::policy::{self, Approved, Environment, Options, Principal, PrincipalKind, Role, Target, Verdict, action};
+use crate::policy::{
+    self, Approved, Environment, Options, Output, Principal, PrincipalKind, Role, Target, Verdict, action,
+};
 use crate::runner::{Printed, Reply};
 use crate::secret::redact::{self, Redactor, Table};
 use crate::secret::tripwire::Tripwire;
@@ -15,6 +17,7 @@ use crate::secret::tripwire::Tripwire;
 mod tests;
 
 const CANARY: &str = "Qx7canary9Zk";
+const STOP: &str = "END";
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| Redactor::new(true, &["pin[0-9]{4}".into()]).unwrap());
 
@@ -30,22 +33,35 @@ pub fn output(bytes: &[u8]) {
     let is_json = |text| serde_json::from_str::<IgnoredAny>(text).is_ok();
     for wants_json in [false, true] {
         match printed.reply(wants_json) {
-            Reply::Json(json) => assert!(json.starts_with(['{', '[']) && is_json(json) && text.contains(json)),
+            Reply::Json(json) => {
+                let is_a_joined_stream = json.starts_with("[{") && !is_json(text);
+                assert!(json.starts_with(['{', '[']) && is_json(json) && (text.contains(json) || is_a_joined_stream));
+            }
             Reply::Text(reply) => assert!(reply == text || (wants_json && is_json(reply) && text.contains(reply))),
             Reply::BrokenPayload => assert!(!is_json(text)),
         }
     }
 
-    // What passes the tripwire holds no secret once it is parsed, joined and stored.
-    let request = serde_json::json!({"messages": [{"role": "user", "content": "hi"}],
-        "tools": [{"type": "function", "function": {"name": "f"}}]});
-    let submission = match printed.reply(false) {
-        Reply::Json(json) => Submission::Json(json),
-        Reply::Text(text) => Submission::Text(text),
-        Reply::BrokenPayload => return,
-    };
-    if let Ok(answer) = call::judge(&Request::from_chat(request).unwrap(), submission) {
-        assert!(printed.trips(&tripwire) || !serde_json::to_string(&answer).unwrap().contains(CANARY));
+    let tools = [serde_json::json!({"type": "function", "function": {"name": "f"}})];
+    for format in ["text", "json_object"] {
+        let request = serde_json::json!({"messages": [{"role": "user", "content": "hi"}], "tools": tools,
+            "stop": STOP, "response_format": {"type": format}});
+        let request = Request::from_chat(request).unwrap();
+        for mode in [Output::Auto, Output::Payload, Output::Text] {
+            let Ok(answer) = call::judge_output(&request, &printed, mode) else { continue };
+            // What passes the tripwire holds no secret once it is parsed, joined and stored.
+            let stored = serde_json::to_value(&answer).unwrap();
+            assert!(printed.trips(&tripwire) || !stored.to_string().contains(CANARY));
+            // It goes into a bundle and comes back as it was.
+            assert!(call::judge_payload(&request, stored).unwrap() == answer);
+
+            let content = answer.content().unwrap_or_default();
+            assert!(!content.contains(STOP));
+            match mode {
+                Output::Text => assert!(text.contains(content) && *answer.expand("m") == answer),
+                _ => assert!(content != text || request.wants_json() || !text.contains(r#"{"name":"f","arguments":"#)),
+            }
+        }
     }
 }
 

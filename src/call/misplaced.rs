@@ -35,7 +35,7 @@ const ENDS_OF_THINKING: [&str; 5] = ["</think>", "</thinking>", "</reasoning>", 
 /// Why this text cannot be the reply, if it cannot.
 pub(super) fn fault(request: &Request, text: &str) -> Option<String> {
     let plain = if text.contains('\x1b') { TERMINAL_CODE.replace_all(text, "") } else { text.into() };
-    if let Some(name) = called_tool(request, &plain) {
+    if let Some(name) = called_tool(request, text).or_else(|| called_tool(request, &plain)) {
         let form = r#"{"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}"#;
         return Some(format!(
             "The output has a call of the tool {} among other text. Print one payload and nothing else: {form}. \

@@ -22,7 +22,6 @@ const MAX_PASSES: usize = 8;
 /// A version of the built-in credentials. A recording keeps the one that it was made under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
-    #[allow(dead_code)]
     V1,
     V2,
 }
@@ -35,7 +34,6 @@ pub fn may_hold_credential(text: &str) -> bool {
 }
 
 /// Whether today's table would redact something.
-#[allow(dead_code)]
 pub fn holds_credential(text: &str) -> bool {
     Redactor { defaults: true, table: Table::V2, patterns: Vec::new() }.pass(text).is_some()
 }
@@ -65,7 +63,6 @@ impl Redactor {
         Ok(Self { defaults, table: Table::V2, patterns: compile(patterns)? })
     }
 
-    #[allow(dead_code)]
     pub fn with_table(&self, table: Table) -> Self {
         Self { table, ..self.clone() }
     }

@@ -2,16 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Server, Setup, StandIn, chat};
+use crate::support::{Reply, Server, Setup, StandIn, chat, with};
 
 const CHAT: &str = "/v1/chat/completions";
 const RESPONSES: &str = "/v1/responses";
 const MESSAGES: &str = "/v1/messages";
-
-fn with(mut body: Value, fields: Value) -> Value {
-    body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    body
-}
 
 fn hello(path: &str) -> Value {
     if path == RESPONSES { json!({"model": "m", "input": "Hello"}) } else { chat("Hello") }

@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod answerer_try;
+mod answers;
 mod audit;
 mod bundles;
 mod canary;
+mod ceiling;
 mod check;
 mod claims;
 mod client_commands;
@@ -17,17 +19,21 @@ mod faults;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod operators_command;
+mod parameters;
 mod quotas;
 mod references;
 mod rekeying;
 mod released;
 mod replay;
+mod requests;
+mod rerecord;
 mod review;
 mod roles;
 mod run;
 mod samples;
 mod security_md;
 mod source;
+mod summary;
 mod support;
 mod tenants;
 mod webhook;

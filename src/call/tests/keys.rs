@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 
 use super::*;
+use crate::secret::redact::Redactor;
 
 fn key(fields: Value) -> Key {
     request(fields).key(&exact())
@@ -192,5 +193,50 @@ proptest! {
         let of = |texts: &[String]| request(json!({"messages": texts.iter().map(|text| user(text.as_str())).collect::<Value>()}));
         prop_assert_eq!(of(&one).key(&exact()) == of(&other).key(&exact()), one == other);
         prop_assert_eq!(of(&one).compare(&of(&other), &exact()).score == 1.0, one == other);
+    }
+}
+
+#[test]
+fn the_order_of_required_counts_only_in_data_and_under_version_1() {
+    let schemas: [fn(Value) -> Value; 4] = [
+        |names| json!({"required": names}),
+        |names| json!({"anyOf": [{"items": {"required": names}}]}),
+        |names| json!({"properties": {"default": {"required": names}}}),
+        |names| json!({"const": {"required": names}}),
+    ];
+    for (schema, is_data) in schemas.into_iter().zip([false, false, false, true]) {
+        let places: [fn(Value) -> Request; 2] = [wanting, |schema| request(json!({"tools": [tool("f", schema)]}))];
+        for place in places {
+            let [one, other] = [json!(["a", "b"]), json!(["b", "a"])].map(|names| place(schema(names)));
+            assert_eq!(one.key(&exact()) != other.key(&exact()), is_data);
+            assert_ne!(one.key_under(&exact(), KeyVersion::V1), other.key_under(&exact(), KeyVersion::V1));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn results_count_by_their_calls_and_a_calls_keys_are_those_of_each_version(
+        order in Just(vec![0, 1, 2]).prop_shuffle(),
+        texts in prop::collection::vec("a|b|sk-learn-spam-classifier|https://a:made-up-9@h.example/", 3),
+        required in Just(vec!["a", "b"]).prop_shuffle(),
+    ) {
+        let conversation = |order: &[usize], texts: &[String]| {
+            let calls: Vec<_> = (0..3).map(|n| call(&format!("c{n}"), "f", "{}")).collect();
+            let mut messages = vec![user("Go"), json!({"role": "assistant", "tool_calls": calls})];
+            messages.extend(order.iter().map(|n| json!({"role": "tool", "tool_call_id": format!("c{n}"), "content": texts[*n]})));
+            request(json!({"messages": messages, "tools": [tool("f", json!({"required": required}))]}))
+        };
+        let given = conversation(&order, &texts);
+        prop_assert_eq!(given.key(&exact()), conversation(&[0, 1, 2], &texts).key(&exact()));
+        let swapped = [texts[1].clone(), texts[0].clone(), texts[2].clone()];
+        prop_assert_eq!(given.key(&exact()) == conversation(&order, &swapped).key(&exact()), texts[0] == texts[1]);
+
+        let keying = Keying::new(Redactor::new(true, &[]).unwrap(), false, exact());
+        let keys = keying.admit(&mut given.clone());
+        let stored = [KeyVersion::V1, KeyVersion::V2].map(|version| keying.stored(&mut given.clone(), version).own);
+        prop_assert!([keys.v1, keys.current] == stored && keys.v1 != keys.current);
     }
 }

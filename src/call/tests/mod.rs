@@ -2,6 +2,8 @@ mod answers;
 mod basics;
 mod keys;
 mod nearest;
+mod output;
+mod providers;
 mod requests;
 mod schemas;
 mod skeletons;
@@ -59,6 +61,10 @@ fn exact() -> Matching {
 
 fn judged(request: &Request, payload: &Value) -> Result<Answer, Invalid> {
     judge(request, Submission::Json(&payload.to_string()))
+}
+
+fn printed(request: &Request, output: &str) -> Result<Answer, Invalid> {
+    judge_output(request, &crate::runner::Printed::new(output.as_bytes()).unwrap(), crate::policy::Output::Auto)
 }
 
 fn any_json() -> impl Strategy<Value = Value> {

@@ -3,6 +3,7 @@
 mod export;
 mod files;
 mod import;
+mod labels;
 mod recordings;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use crate::support::{Client, chat};
 
 /// Paths within a directory, and their bytes.
-type Tree = BTreeMap<String, Vec<u8>>;
+pub type Tree = BTreeMap<String, Vec<u8>>;
 
 const FIRST: &str = "entries/01J80000000000000000000001.json";
 const PINNED: &str = "entries/01J80000000000000000000002.json";
@@ -24,7 +25,7 @@ fn python_bundle() -> Tree {
     tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/python-bundle"))
 }
 
-fn tree(root: &Path) -> Tree {
+pub fn tree(root: &Path) -> Tree {
     let (mut files, mut folders) = (Tree::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|found| found.unwrap().path()) {
@@ -39,7 +40,7 @@ fn tree(root: &Path) -> Tree {
 }
 
 /// Makes `root` hold these files and no others.
-fn plant(root: PathBuf, files: &Tree) -> PathBuf {
+pub fn plant(root: PathBuf, files: &Tree) -> PathBuf {
     let _ = fs::remove_dir_all(&root);
     for (name, bytes) in files {
         fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();

@@ -58,6 +58,12 @@ pub fn chat(prompt: &str) -> Value {
     json!({"model": "m", "messages": [{"role": "user", "content": prompt}]})
 }
 
+/// The body with these fields added or replaced.
+pub fn with(mut body: Value, fields: Value) -> Value {
+    body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    body
+}
+
 /// A finished command.
 #[derive(Debug)]
 pub struct Ran {

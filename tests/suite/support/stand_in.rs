@@ -31,6 +31,15 @@ impl StandIn {
         Self::new("echo \"answer $$\"")
     }
 
+    /// Prints whatever [`Self::will_print`] was last given.
+    pub fn parrot() -> Self {
+        Self::new("cat \"$NOTES/output\"")
+    }
+
+    pub fn will_print(&self, output: impl ToString) {
+        fs::write(self.path("output"), output.to_string()).unwrap();
+    }
+
     /// Like [`Self::unique`], once the gate is open.
     pub fn gated() -> Self {
         Self::new("gate; echo \"answer $$\"")
