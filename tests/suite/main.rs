@@ -18,6 +18,7 @@ mod faults;
 mod mcp;
 mod operators_command;
 mod quotas;
+mod real_inputs;
 mod references;
 mod rekeying;
 mod released;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::document::Document;
 use super::keywords::{self, Applies};
 use super::pattern;
+use super::reading::Reading;
 use crate::call::json;
 
 /// For all the checks of one answer. A step is about one subschema applied to one value.
@@ -64,7 +65,7 @@ impl Meter<'_> {
 
     fn apply(&mut self, schema: &Value, value: &Value, depth: usize) -> Option<Cost> {
         let depth = Some(depth + 1).filter(|depth| *depth <= MAX_DEPTH)?;
-        let mut cost = self.spend(own_steps(schema, value))?;
+        let mut cost = self.spend(own_steps(schema, value, self.document.reading))?;
         for (applies, sub) in keywords::in_place(schema) {
             cost.add(self.apply(sub, value, depth)?, applies);
         }
@@ -82,7 +83,10 @@ impl Meter<'_> {
                         cost.add(self.apply(sub, member, depth)?, Applies::Elsewhere);
                     }
                     for (pattern, sub) in by_pattern.into_iter().flatten() {
-                        cost.add(self.spend(pattern::match_steps(pattern, name))?, Applies::Elsewhere);
+                        cost.add(
+                            self.spend(pattern::match_steps(pattern, name, self.document.reading))?,
+                            Applies::Elsewhere,
+                        );
                         cost.add(self.apply(sub, member, depth)?, Applies::Elsewhere);
                     }
                     if let Some(sub) = schema.get("propertyNames") {
@@ -124,7 +128,7 @@ impl Meter<'_> {
 }
 
 /// The work of the keywords that hold no subschema.
-fn own_steps(schema: &Value, value: &Value) -> u64 {
+fn own_steps(schema: &Value, value: &Value, reading: Reading) -> u64 {
     let Some(keywords) = schema.as_object() else { return 1 };
     let listed = ["enum", "const", "required", "dependentRequired", "dependencies", "$ref"];
     let listed = listed.into_iter().filter_map(|keyword| keywords.get(keyword)).map(json::size).sum::<usize>();
@@ -139,7 +143,7 @@ fn own_steps(schema: &Value, value: &Value) -> u64 {
             let pattern = keywords.get("pattern").and_then(Value::as_str);
             // Some formats parse the text: `regex`, for one.
             let per_step = if keywords.contains_key("format") { 2 } else { BYTES_PER_STEP };
-            (text.len() / per_step, pattern.map_or(0, |pattern| pattern::match_steps(pattern, text)))
+            (text.len() / per_step, pattern.map_or(0, |pattern| pattern::match_steps(pattern, text, reading)))
         }
         _ => (0, 0),
     };

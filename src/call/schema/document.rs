@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::keywords::{self, has_unevaluated};
 use super::pattern;
+use super::reading::Reading;
 use crate::call::{json, quoted};
 
 const MAX_POINTER_BYTES: usize = 2048;
@@ -52,18 +53,30 @@ fn spend(left: &mut u64, amount: u64, why: &str) -> Result<(), String> {
 pub struct Document {
     pub root: Value,
     pub draft: Draft,
+    pub reading: Reading,
     pub has_unevaluated: bool,
+    pub has_patterns: bool,
+    /// The pointer to each subschema.
+    pub places: Vec<String>,
     /// The pointer that each rewritten `$ref` spells.
     targets: HashMap<String, String>,
 }
 
 impl Document {
-    pub fn read(source: &Value, allowance: &mut Allowance) -> Result<Self, String> {
+    pub fn read(source: &Value, reading: Reading, allowance: &mut Allowance) -> Result<Self, String> {
         spend(&mut allowance.bytes, json::size(source) as u64, "are larger than 4 MiB together")?;
-        let mut survey = Survey { allowance, places: HashMap::new(), names: HashMap::new(), references: Vec::new() };
+        let mut survey =
+            Survey { reading, allowance, places: HashMap::new(), names: HashMap::new(), references: Vec::new() };
         survey.visit(source, String::new(), "")?;
-        let mut document =
-            Self { root: source.clone(), draft: Draft::Draft202012, has_unevaluated: false, targets: HashMap::new() };
+        let mut document = Self {
+            root: source.clone(),
+            draft: Draft::Draft202012,
+            reading,
+            has_unevaluated: false,
+            has_patterns: false,
+            places: Vec::new(),
+            targets: HashMap::new(),
+        };
         while let Some((place, base, reference)) = survey.references.pop() {
             let target =
                 survey.resolve(&base, reference).and_then(|pointer| Some((source.pointer(&pointer)?, pointer)));
@@ -81,6 +94,7 @@ impl Document {
         }
         document.draft = draft(source, survey.places.values().any(|sub| sub.get("items").is_some_and(Value::is_array)));
         document.has_unevaluated = survey.places.values().copied().any(has_unevaluated);
+        document.has_patterns = survey.places.values().any(|schema| keywords::patterns(schema).next().is_some());
         for place in survey.places.keys() {
             if let Some(schema) = document.root.pointer_mut(place).and_then(Value::as_object_mut) {
                 let names = ["$id", "id", "$anchor", "$dynamicAnchor", "$schema"];
@@ -94,11 +108,16 @@ impl Document {
             let weight = if has_unevaluated(schema) { 20 } else { 1 };
             spend(&mut survey.allowance.expansion, expansion * weight, "combine their subschemas in too many ways")?;
         }
+        document.places = survey.places.into_keys().collect();
         Ok(document)
     }
 
     pub fn target(&self, schema: &Value) -> Option<&Value> {
-        self.root.pointer(self.targets.get(schema.get("$ref")?.as_str()?)?)
+        self.root.pointer(self.target_pointer(schema)?)
+    }
+
+    pub fn target_pointer(&self, schema: &Value) -> Option<&str> {
+        self.targets.get(schema.get("$ref")?.as_str()?).map(String::as_str)
     }
 
     fn in_place<'d>(&'d self, schema: &'d Value) -> impl Iterator<Item = &'d Value> {
@@ -153,6 +172,7 @@ impl Document {
 
 /// One pass over every subschema.
 struct Survey<'s, 'a> {
+    reading: Reading,
     allowance: &'a mut Allowance,
     places: HashMap<String, &'s Value>,
     /// The pointer of each `$id` (with no anchor) and of each anchor (under the pointer of its resource).
@@ -187,7 +207,7 @@ impl<'s> Survey<'s, '_> {
         self.references.extend(text("$ref").map(|reference| (place.clone(), base.to_owned(), reference)));
         for pattern in keywords::patterns(schema) {
             if self.allowance.patterns.insert(pattern.to_owned()) {
-                let weight = pattern::COMPILE_WEIGHT.saturating_add(pattern::weight(pattern));
+                let weight = pattern::COMPILE_WEIGHT.saturating_add(pattern::weight(pattern, self.reading));
                 spend(
                     &mut self.allowance.pattern_weight,
                     weight,
@@ -226,7 +246,7 @@ fn draft(source: &Value, has_old_tuple: bool) -> Draft {
     drafts.into_iter().find(|(name, _)| named.contains(name)).map_or(unnamed, |(_, draft)| draft)
 }
 
-fn fragment(pointer: &str) -> String {
+pub fn fragment(pointer: &str) -> String {
     pointer.bytes().fold("#".to_owned(), |mut fragment, byte| {
         if byte.is_ascii_alphanumeric() || b"/~$_-.".contains(&byte) {
             fragment.push(byte.into());

@@ -2,25 +2,29 @@
 //!
 //! A thread that validates cannot be stopped. So each piece of work is measured before it is handed to the
 //! validator: a schema when it is read ([`document`]), a value against a schema before each check ([`cost`]).
+//!
+//! Apps mean their schemas as their libraries do, so what the standard refuses gets two more tries ([`reading`]).
 
 mod cost;
 mod document;
+mod formats;
+mod javascript;
 mod keywords;
 mod pattern;
+mod reading;
+mod reason;
 mod skeleton;
+mod tolerance;
+mod working_copy;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
-use std::fmt::Write;
 
-use jsonschema::error::ValidationErrorKind;
-use jsonschema::paths::LocationSegment;
-use jsonschema::{PatternCache, PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 use super::request::Format;
-use super::{Invalid, Request, json, quoted, shorten};
-use document::{Allowance, Document};
+use super::{Invalid, Request, json, quoted};
+use reading::{Compiled, Reader, Reading};
 
 /// The deepest work that the budgets allow fits several times, also in a debug build. Unused pages cost nothing.
 const STACK_BYTES: usize = 64 << 20;
@@ -52,12 +56,25 @@ impl Request {
     }
 }
 
-/// Runs `work` where there is room for it: on a thread with a large stack, unless the request has no schema.
+/// Gives `work` the request's schemas, which accept what the standard, pydantic or zod would.
 pub fn with_schemas<T: Send>(
     request: &Request,
     work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
 ) -> Result<T, Invalid> {
-    let run = || work(&Schemas::new(request));
+    with_room(request, || work(&Schemas::new(request, &[Reading::Zod, Reading::Pydantic])))
+}
+
+/// As [`with_schemas`], but they accept and refuse exactly what version 0.1 does.
+#[allow(dead_code)]
+pub(super) fn with_released_schemas<T: Send>(
+    request: &Request,
+    work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
+) -> Result<T, Invalid> {
+    with_room(request, || work(&Schemas::new(request, &[])))
+}
+
+/// Runs it on a thread with a large stack, unless the request has no schema.
+fn with_room<T: Send>(request: &Request, run: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<T, Invalid> {
     if request.tools.is_empty() && !matches!(request.params.response_format, Some(Format::Schema(_))) {
         return run();
     }
@@ -67,53 +84,43 @@ pub fn with_schemas<T: Send>(
     finished.unwrap_or_else(|| Err(Invalid::at("", "has a schema that the server could not process")))
 }
 
-/// As [`with_schemas`], but it accepts and refuses exactly what version 0.1 does.
-#[allow(dead_code)]
-pub(super) fn with_released_schemas<T: Send>(
-    request: &Request,
-    work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
-) -> Result<T, Invalid> {
-    with_schemas(request, work)
-}
-
 /// A request's schemas, each compiled when first needed, and what is left of the budgets that they share.
 pub struct Schemas<'r> {
     request: &'r Request,
     tools: Vec<OnceCell<Result<Schema, Invalid>>>,
     output: OnceCell<Result<Schema, Invalid>>,
-    allowance: RefCell<Allowance>,
-    patterns: PatternCache,
-    check_steps: Cell<u64>,
+    standard: Reader,
+    lenient: Vec<Reader>,
     skeleton_steps: Cell<usize>,
 }
 
 pub struct Schema {
-    document: Document,
-    validator: Validator,
+    standard: Compiled,
+    /// One for each lenient reader, compiled only when the standard has refused something.
+    lenient: Vec<OnceCell<Result<Compiled, String>>>,
 }
 
 impl Schema {
     pub fn names(&self, key: &str) -> bool {
-        self.document.declares(key)
+        self.standard.document.declares(key)
     }
 }
 
 impl<'r> Schemas<'r> {
-    fn new(request: &'r Request) -> Self {
+    fn new(request: &'r Request, lenient: &[Reading]) -> Self {
         Self {
             request,
             tools: request.tools.iter().map(|_| OnceCell::new()).collect(),
             output: OnceCell::new(),
-            allowance: RefCell::new(Allowance::full()),
-            patterns: PatternCache::new(),
-            check_steps: Cell::new(cost::STEPS),
+            standard: Reader::new(Reading::Standard),
+            lenient: lenient.iter().copied().map(Reader::new).collect(),
             skeleton_steps: Cell::new(skeleton::STEPS_PER_REQUEST),
         }
     }
 
     /// Refuses every schema, and so is safe on any stack.
     pub fn unavailable(request: &'r Request) -> Self {
-        Self { allowance: RefCell::default(), ..Self::new(request) }
+        Self { standard: Reader::exhausted(), ..Self::new(request, &[]) }
     }
 
     pub fn tool(&self, index: usize) -> Result<Option<&Schema>, Invalid> {
@@ -130,63 +137,55 @@ impl<'r> Schemas<'r> {
 
     fn compile(&self, source: &Value, path: &str) -> Result<Schema, Invalid> {
         let unusable = |why: String| Invalid::at(path, format_args!("is not a usable JSON Schema: {why}"));
-        let document = Document::read(source, &mut self.allowance.borrow_mut()).map_err(unusable)?;
-        let validator = jsonschema::options()
-            .offline()
-            .with_draft(document.draft)
-            .should_validate_formats(true)
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(pattern::BACKTRACKS))
-            .with_pattern_cache(self.patterns.clone())
-            .build(&document.root)
-            .map_err(|error| {
-                unusable(format!("at #{}, {}", shorten(error.instance_path().as_str(), 200), told(&error)))
-            })?;
-        Ok(Schema { document, validator })
+        // A schema that is over a limit is so in every reading.
+        let standard = self.standard.compile(self.standard.read(source).map_err(unusable)?);
+        let schema = Schema { standard, lenient: self.lenient.iter().map(|_| OnceCell::new()).collect() };
+        if self.readings(&schema).any(|(_, compiled)| compiled.is_ok_and(|compiled| compiled.validator.is_ok())) {
+            return Ok(schema);
+        }
+        // The standard's cause may be one that the next reading forgives.
+        let causes = self
+            .readings(&schema)
+            .take(2)
+            .filter_map(|(_, compiled)| compiled.and_then(|compiled| compiled.validator.as_ref()).err());
+        Err(unusable(causes.last().cloned().unwrap_or_default()))
+    }
+
+    /// The standard first. Each other one is compiled when it is reached.
+    fn readings<'s>(
+        &'s self,
+        schema: &'s Schema,
+    ) -> impl Iterator<Item = (&'s Reader, Result<&'s Compiled, &'s String>)> {
+        let original = &schema.standard.document;
+        // Only patterns make pydantic's reading allow more than zod's.
+        let useful = |(reader, _): &(&Reader, _)| reader.reading != Reading::Pydantic || original.has_patterns;
+        let lenient = self.lenient.iter().zip(&schema.lenient).filter(useful);
+        let lenient =
+            lenient.map(|(reader, cell)| (reader, cell.get_or_init(|| reader.compile_working_copy(original)).as_ref()));
+        std::iter::once((&self.standard, Ok(&schema.standard))).chain(lenient)
     }
 
     /// `path` is where the value stands in the answer.
     pub fn check(&self, schema: &Schema, value: &Value, path: &str) -> Result<(), Invalid> {
-        let too_costly = || Invalid::at(path, "takes too much work to check against its schema: make it smaller");
-        let cost = cost::measure(&schema.document, value, &self.check_steps).ok_or_else(too_costly)?;
-        if schema.validator.is_valid(value) {
-            return Ok(());
-        }
         // Reasons cost far more than a verdict, and are asked for only when they are known to be cheap.
-        let error = cost.affords_reasons(json::size(value)).then(|| schema.validator.validate(value).err()).flatten();
-        let Some(error) = error else { return Err(Invalid::at(path, "does not fit its schema")) };
-        let error = most_specific(&error);
-        let mut place = String::new();
-        for segment in error.instance_path().segments() {
-            let _ = match segment {
-                LocationSegment::Property(name) => write!(place, ".{name}"),
-                LocationSegment::Index(index) => write!(place, "[{index}]"),
-            };
+        let (mut has_verdict, mut explainers) = (false, Vec::new());
+        for (reader, compiled) in self.readings(schema) {
+            let Ok(Compiled { document, validator: Ok(validator) }) = compiled else { continue };
+            let Some(cost) = cost::measure(document, value, &reader.check_steps) else { break };
+            if validator.is_valid(value) {
+                return Ok(());
+            }
+            has_verdict = true;
+            explainers.extend(cost.affords_reasons(json::size(value)).then_some((reader.reading, validator)));
         }
-        let place = if place.is_empty() { place } else { format!(" at ${}", shorten(&place, 200)) };
-        Err(Invalid::at(path, format_args!("does not fit its schema{place}: {}", told(error))))
+        if !has_verdict {
+            return Err(Invalid::at(path, "takes too much work to check against its schema: make it smaller"));
+        }
+        Err(Invalid::at(path, format_args!("does not fit its schema{}", reason::of(&explainers, value))))
     }
 
     /// The least value that fits, as far as that can be told cheaply.
     pub fn skeleton(&self, schema: &Schema) -> Value {
-        skeleton::build(&schema.document, &self.skeleton_steps)
+        skeleton::build(&schema.standard.document, &self.skeleton_steps)
     }
-}
-
-/// Of a union that failed, the branch that got furthest into the value, or else the only one of the right type.
-fn most_specific<'e>(error: &'e ValidationError<'e>) -> &'e ValidationError<'e> {
-    let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) = error.kind() else {
-        return error;
-    };
-    let depth = |error: &ValidationError<'_>| error.instance_path().segments().count();
-    let near = context
-        .iter()
-        .filter_map(|branch| Some((branch.len(), branch.first()?)))
-        .filter(|(_, first)| depth(first) > depth(error) || !matches!(first.kind(), ValidationErrorKind::Type { .. }));
-    near.min_by_key(|(faults, first)| (*faults, usize::MAX - depth(first)))
-        .map_or(error, |(_, first)| most_specific(first))
-}
-
-fn told(error: &ValidationError<'_>) -> String {
-    let brief = json::size(error.instance()) <= 80;
-    shorten(&if brief { error.to_string() } else { error.masked_with("the value").to_string() }, 400)
 }

@@ -153,7 +153,9 @@ impl<'d> Builder<'d> {
         let text = match (format, all.each("pattern").find_map(Value::as_str)) {
             (Some((_, example)), _) => (*example).to_owned(),
             (None, Some(pattern)) => {
-                self.spend(usize::try_from(pattern::weight(pattern)).ok()? / 4 + 10 * pattern.len())?;
+                self.spend(
+                    usize::try_from(pattern::weight(pattern, self.document.reading)).ok()? / 4 + 10 * pattern.len(),
+                )?;
                 let examples = all.each("examples").filter_map(|examples| examples.get(0));
                 let given = all.each("default").chain(examples).find_map(Value::as_str).map(str::to_owned);
                 pattern::sample(pattern, min_length).or(given).unwrap_or_default()
@@ -211,6 +213,9 @@ fn number(all: &All<'_, '_>, whole: bool, variant: usize) -> Option<Number> {
         |keyword, start, tighter: fn(f64, f64) -> f64| all.each(keyword).filter_map(Value::as_f64).fold(start, tighter);
     let (least, above) = (bound("minimum", f64::MIN, f64::max), bound("exclusiveMinimum", f64::MIN, f64::max));
     let (most, below) = (bound("maximum", f64::MAX, f64::min), bound("exclusiveMaximum", f64::MAX, f64::min));
+    let excludes = |keyword| all.each(keyword).any(|flag| flag == true);
+    let above = if excludes("exclusiveMinimum") { above.max(least) } else { above };
+    let below = if excludes("exclusiveMaximum") { below.min(most) } else { below };
     let (low, high) = (least.max(above), most.min(below));
     let multiple = all.each("multipleOf").find_map(Value::as_f64);
     let step = multiple.filter(|step| !whole || step.fract() == 0.0).unwrap_or(1.0);
