@@ -29,7 +29,7 @@ pub enum Table {
 
 /// A fast look, which is all that most prompts cost. False only if neither table could change the text.
 pub fn may_hold_credential(text: &str) -> bool {
-    // As one pattern they have too many beginnings for a vector search, which makes it twice as slow as these two.
+    // As one pattern they have too many beginnings for a vector search, and are far slower than as two.
     static HINTED: LazyLock<[Regex; 2]> = LazyLock::new(|| [constant(v1::HINTS), constant(&v2::hints())]);
     HINTED.iter().any(|hints| hints.is_match(text))
 }

@@ -40,7 +40,10 @@ pub fn looks_like_key(body: &str) -> bool {
     };
     let pieces = body.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
     // Base64 has `-` and `_` anywhere, so its pieces may all be short. Unlike most names, it also mixes cases.
-    let mixes_cases = body.as_bytes().windows(2).any(|pair| matches!(pair, [b'a'..=b'z', b'A'..=b'Z']));
+    let capitals_after = |kind: fn(&u8) -> bool| {
+        body.bytes().zip(body.bytes().skip(1)).filter(|(last, next)| kind(last) && next.is_ascii_uppercase()).count()
+    };
+    let mixes_cases = capitals_after(u8::is_ascii_lowercase) > 0 || capitals_after(u8::is_ascii_digit) > 2;
     let is_long_and_no_number = |piece: &&[u8]| piece.len() >= SHORTEST_PIECE && !piece.iter().all(u8::is_ascii_digit);
     (mixes_cases && is_random(body.as_bytes()))
         || pieces.filter(is_long_and_no_number).any(|piece| is_random(piece) || repeats(piece))

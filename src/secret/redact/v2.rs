@@ -47,10 +47,10 @@ static SHAPES: LazyLock<[Shape; 12]> = LazyLock::new(|| {
         shape(r#"(?i-u:secret[_ -]?access[_ -]?key)[\\"' :=]{1,8}([A-Za-z0-9/+=]{40,})"#, |_| true),
         shape("((?:xox[a-z]-(?:[0-9]-)?|xapp-[0-9]-[A-Z0-9]+-)[0-9]{9,}-[A-Za-z0-9-]{10,})", |_| true),
         // Too short to be sure to look random, so their exact length counts for them.
-        shape(r"(gl(?:pat|rt|dt)-~B{20}|smla_live_[A-Za-z0-9]{32})(?:[^A-Za-z0-9_-]|$)", |key| {
-            key.contains(char::is_uppercase)
-                && !key.split_once(['-', '_']).is_some_and(|(_, body)| reads_as_words(body))
-        }),
+        shape(
+            r"(gl(?:pat|rt|dt)-~B{20}|AIza~B{35}|[sr]k_live_[A-Za-z0-9]{24}|smla_live_[A-Za-z0-9]{32})(?:[^A-Za-z0-9_-]|$)",
+            |key| key.get(key.len() - 20..).is_some_and(|end| end.contains(char::is_uppercase) && !reads_as_words(end)),
+        ),
         shape(r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})", |_| true),
         shape(r"(SG\.~B{22}\.~B{43,})", looks_like_key),
         shape(r#"(?i-u:authorization *[\\"':=][\\"' :=]{0,7}bearer)[ \t]+(~T{7,}[A-Za-z0-9_~+/-]=*)"#, |_| true),

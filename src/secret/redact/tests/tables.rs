@@ -128,9 +128,9 @@ proptest! {
 
     #[test]
     fn joined_words_stay_after_any_prefix(prefix in prop::sample::select(PREFIXES), words in words(&[WORDS, JARGON]), joint in "[-_]") {
-        // `key-20240115` is how a made-up key ends, and a GitLab token has this length.
+        // `key-20240115` is how a made-up key ends, and real keys have these lengths.
         let body = words.join(&joint);
-        prop_assume!(!body.ends_with("20240115") && (prefix, body.len()) != ("glpat-", 20));
+        prop_assume!(!body.ends_with("20240115") && ![("glpat-", 20), ("AIza", 35)].contains(&(prefix, body.len())));
         let text = format!("Review {prefix}{body}.");
         prop_assert_eq!(redacted(Table::V2, &text), text);
     }
