@@ -21,6 +21,7 @@ mod mcp;
 mod operators_command;
 mod parameters;
 mod quotas;
+mod real_inputs;
 mod references;
 mod rekeying;
 mod released;
