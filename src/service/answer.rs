@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::entry_writes::Edit;
 use super::pending::no_such_call;
 use super::{Code, Problem, Result, Service, costly};
-use crate::call::{Answer, Id, Request, Submission, judge, judge_output};
+use crate::call::{Answer, CallKeys, Id, Request, Submission, judge, judge_output};
 use crate::policy::{Output, Permit, Principal, PrincipalKind, action};
 use crate::runner::Printed;
 use crate::store::{Audited, Entry, Origin, Pending, Response, Selection, Tx};
@@ -63,23 +63,14 @@ impl Service {
         let pending = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&pending)?;
         let Pending { project, key, sample, reserved_entry_id, .. } = pending;
-        let mut existing = tx.recording(&project, key).await?;
-        let mut own_key = key;
-        if existing.is_none() {
-            // The call may have been parked under the key of an older entry, which has been deleted since.
-            own_key = self.current_project(&mut tx, &project).await?.1.admit(&mut request).current;
-            existing = if own_key == key { None } else { tx.recording(&project, own_key).await? };
-        }
         let response = Response::new(sample, answer);
-        let entry = match existing {
+        let entry = match tx.recording(&project, key).await? {
             Some(recording) => self.add_response(&mut tx, who, recording.id, response.clone()).await?,
             None => {
-                // Re-keying can part a call from the entry whose id it reserved.
-                let is_taken = tx.recording_by_id(reserved_entry_id).await?.is_some();
-                let id = if is_taken { Id::new() } else { reserved_entry_id };
-                let entry = Entry::new(id, project.clone(), own_key, request, response.clone(), origin);
-                self.save_new(&mut tx, who, &entry, &probes).await?;
-                id
+                let keys = self.current_project(&mut tx, &project).await?.1.admit(&mut request);
+                let new =
+                    Entry::new(reserved_entry_id, project.clone(), keys.current, request, response.clone(), origin);
+                self.add_entry(&mut tx, who, new, keys, &probes).await?
             }
         };
         // Re-keying can also leave two parked calls that are now the same.
@@ -95,6 +86,35 @@ impl Service {
         }
         tx.commit().await?;
         Ok(json!({"entry_id": entry, "pending_id": id, "status": "answered"}))
+    }
+
+    /// Returns the id of the entry that has the answer, which is seldom another than the new one's.
+    async fn add_entry(
+        &self,
+        tx: &mut Tx,
+        who: &Principal,
+        mut new: Entry,
+        keys: CallKeys,
+        probes: &[String],
+    ) -> Result<Id> {
+        match tx.recording_for(&new.project, keys).await? {
+            Some((_, old)) if self.is_superseded(&new.project, &old, keys) => {
+                let old = tx.entry(old.id).await?.ok_or_else(Problem::internal)?;
+                self.save_over(tx, who, &old, new, probes).await.map(|()| old.recording.id)
+            }
+            // The call was parked under the key of an older entry, which has been deleted since.
+            Some((key, other)) if key == keys.current => {
+                let response = new.recording.responses.iter().next().cloned().ok_or_else(Problem::internal)?;
+                self.add_response(tx, who, other.id, response).await
+            }
+            _ => {
+                // Re-keying can part a call from the entry whose id it reserved.
+                if tx.recording_by_id(new.recording.id).await?.is_some() {
+                    new.recording.id = Id::new();
+                }
+                self.save_new(tx, who, &new, probes).await.map(|()| new.recording.id)
+            }
+        }
     }
 
     async fn add_response(&self, tx: &mut Tx, who: &Principal, id: Id, mut response: Response) -> Result<Id> {

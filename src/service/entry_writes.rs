@@ -39,6 +39,25 @@ impl Service {
         self.write_to_recordings(entry).await
     }
 
+    /// Gives an entry another's request and answers. Its id, history and aliases stay.
+    pub(super) async fn save_over(
+        &self,
+        tx: &mut Tx,
+        who: &Principal,
+        old: &Entry,
+        mut new: Entry,
+        probes: &[String],
+    ) -> Result<()> {
+        let Recording { id, selection, created_at, .. } = old.recording;
+        new.recording = Recording { id, selection, created_at, ..new.recording };
+        new.version = old.version + 1;
+        tx.announce_entry(old).await?;
+        tx.replace_entry(&new, probes).await?;
+        tx.add_revisions(&[(id, revision(who, &new, "recorded afresh".into(), false))]).await?;
+        self.check_byte_quota(tx, &new.project).await?;
+        self.write_to_recordings(&new).await
+    }
+
     /// Releases the parked calls that a recording has come to answer.
     pub(super) async fn settle(&self, tx: &mut Tx, project: &ProjectId, recording: &Recording) -> Result<()> {
         for pending in tx.parked_under(project, recording.keys.own).await? {

@@ -9,7 +9,7 @@ use super::held::{Held, Slot};
 use super::replay::{Answers, Call, Resolved};
 use super::samples::Hold;
 use super::{Code, Problem, Result, Service, costly};
-use crate::call::{AnswerRef, Id, Request};
+use crate::call::{AnswerRef, Id, KeyVersion, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::secret::log::log;
 use crate::store::{Db, NewPending, Pending, ProjectRow, Recording, Status, Tx};
@@ -60,8 +60,11 @@ impl Service {
         if project.settings != call.project.settings {
             call = Call::new(project, call.request, call.n);
         }
-        let recording = tx.recording_for(&id, call.keys).await?;
-        let recording = recording.as_ref().map(|(_, recording)| recording);
+        let recording = match tx.recording_for(&id, call.keys).await? {
+            Some((_, old)) if self.is_superseded(&id, &old, call.keys) => tx.recording(&id, call.keys.current).await?,
+            found => found.map(|(_, recording)| recording),
+        };
+        let recording = recording.as_ref();
         let key = call.key_of(recording);
         let is_counted = call.demand().is_counted(recording);
         let taken = if is_counted { tx.samples_taken(&id, key).await? } else { HashMap::new() };
@@ -80,6 +83,10 @@ impl Service {
         }
         if !is_checked {
             check_schemas(&call.request).await?;
+        }
+        // A further answer must fit the request as its entry holds it.
+        if let Some(older) = recording.map(|recording| recording.keys.version).filter(|it| *it != KeyVersion::CURRENT) {
+            call.request = call.project.shown(&call.request, older);
         }
         let parked = tx.parked_under(&id, key).await?;
         let slots = self.park(&mut tx, &row, &call, &parked, recording, &samples).await?;

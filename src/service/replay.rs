@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::held::Held;
 use super::journal::Note;
 use super::samples::Demand;
-use super::{Project, Result, Service};
+use super::{Eval, Project, Result, Service};
 use crate::call::{Answer, AnswerRef, CallKeys, Differing, Key, ParamHashes, Request, Served};
 use crate::policy::{Permit, action};
 use crate::store::{CallOutcome, ProjectId, Recording};
@@ -91,6 +91,15 @@ impl Service {
             return None;
         }
         Some(Served { id: AnswerRef { entry: recording.id, sample }, answer: response.answer.clone() })
+    }
+
+    /// Whether `--rerecord` is to replace this entry's request too: version 1 redacted the call wrongly, and a new
+    /// answer under that key would again serve every prompt that was merged into it.
+    pub(super) fn is_superseded(&self, project: &ProjectId, recording: &Recording, keys: CallKeys) -> bool {
+        let is_stale = |eval: &Eval| recording.responses.iter().all(|response| eval.must_rerecord(recording, response));
+        recording.keys.own == keys.v1
+            && recording.keys.fallback != Some(keys.current)
+            && self.eval_in(project).is_some_and(is_stale)
     }
 
     pub(super) async fn recording(&self, project: &ProjectId, keys: CallKeys) -> Result<Option<Arc<Recording>>> {

@@ -40,7 +40,7 @@ impl Db {
 
 impl Tx {
     /// Like [`Self::update_entry`], with the request. Its history, hits and aliases stay.
-    /// The caller updates the project in the same transaction, which tells the caches of the old key.
+    /// The caller tells the caches of the old keys in the same transaction.
     pub async fn replace_entry(&mut self, entry: &Entry, probes: &[String]) -> Result<()> {
         self.update_entry(entry).await?;
         let (Recording { id, keys, params, created_at, .. }, request) = (&entry.recording, json(&*entry.request)?);

@@ -280,7 +280,8 @@ impl Tx {
         self.insert("revisions (entry_id, version, ts, actor, summary, forced)", rows.collect()).await
     }
 
-    async fn announce_entry(&mut self, entry: &Entry) -> Result<()> {
+    /// Tells the caches that what it serves has changed.
+    pub async fn announce_entry(&mut self, entry: &Entry) -> Result<()> {
         let sql = "SELECT key_version, match_key, fallback_key FROM aliases WHERE entry_id = $1";
         let all =
             self.all(sql, params![entry.recording.id], Row::keys).await?.into_iter().chain([entry.recording.keys]);

@@ -142,3 +142,25 @@ fn a_bundle_of_0_1_serves_the_same_calls_also_once_it_is_semula_2() {
     assert_eq!(new.map(|prompt| eval.ask(prompt).content().to_owned()), answers);
     eval.finish().exits(0);
 }
+
+#[test]
+fn rerecording_parts_the_prompts_that_0_1_merged_and_a_further_sample_does_not() {
+    let stand_in = StandIn::unique();
+    let setup = Setup::new().answerer(&stand_in);
+    let dir = plant(setup.dir().join("rec"), &tree(&root().join("tests/fixtures/keys-0.1/bundle")));
+    let prompts = ["Review sk-learn-spam-classifier", "Review sk-learn-image-segmenter"];
+    Eval::start(&setup, &["--recordings", "rec"]).call(&with(chat(prompts[0]), json!({"n": 2}))).expect(200);
+    assert_eq!(stand_in.prompts(), ["Review [REDACTED]"]);
+
+    let eval = Eval::start(&setup, &["--recordings", "rec", "--rerecord"]);
+    let held = prompts.map(|prompt| eval.ask_in_background(prompt));
+    let answers = held.map(|reply| reply.join().unwrap().content().to_owned());
+    assert_eq!(prompts.map(|prompt| eval.ask(prompt).content().to_owned()), answers);
+    eval.finish().exits(0);
+    assert!(answers[0] != answers[1] && prompts.iter().all(|prompt| stand_in.prompts().contains(&prompt.to_string())));
+
+    let eval = Eval::start(&setup, &["--recordings", "rec", "--mode", "strict"]);
+    assert_eq!(prompts.map(|prompt| eval.ask(prompt).content().to_owned()), answers);
+    eval.ask("Review sk-learn-something-other").refused(424, "semula_no_match");
+    assert_eq!((stand_in.runs(), tree(&dir).len()), (3, 11));
+}

@@ -65,7 +65,6 @@ pub fn with_schemas<T: Send>(
 }
 
 /// As [`with_schemas`], but they accept and refuse exactly what version 0.1 does.
-#[allow(dead_code)]
 pub(super) fn with_released_schemas<T: Send>(
     request: &Request,
     work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,

@@ -39,7 +39,7 @@ fn a_stream_is_an_answer_as_it_came_off_the_wire_unless_it_broke_off() {
         format!("data: {CHUNK}\n\ndata: {{\"error\": {{\"message\": \"Lost\"}}}}\n\ndata: [DONE]"),
         "data: {\"error\": {\"message\": \"Busy\"}}\n\ndata: [DONE]".into(),
         "event: message_start\ndata: {\"type\": \"message_start\"}\n\n".into(),
-        COMPLETION[..COMPLETION.len() - 9].into(),
+        COMPLETION.replace("}}]}", ""),
         COMPLETION.replace('"', "'"),
         r#"{"error": {"message": "Cut"#.into(),
     ] {
