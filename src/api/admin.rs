@@ -86,11 +86,6 @@ impl Asked {
         Ok(self.body().await?.fields()?.with_query(&self.query))
     }
 
-    /// For a route that reads no body.
-    fn query_fields(&self) -> Fields {
-        Fields::default().with_query(&self.query)
-    }
-
     /// The operator key is taken for a person's, and a token for an agent's.
     fn origin(&self) -> Origin {
         if self.who.kind == PrincipalKind::Operator { Origin::Human } else { Origin::Agent }
@@ -130,11 +125,11 @@ async fn update_project(asked: Asked) -> Result<Response> {
 }
 
 async fn delete_project(asked: Asked) -> Result<Response> {
-    ok(asked.service().delete_project(asked.permit()?, &asked.id, asked.query_fields()).await)
+    ok(asked.service().delete_project(asked.permit()?, &asked.id, asked.fields().await?).await)
 }
 
 async fn start_run(asked: Asked) -> Result<Response> {
-    ok(asked.service().start_run(asked.permit()?, &asked.id, asked.query_fields()).await)
+    ok(asked.service().start_run(asked.permit()?, &asked.id).await)
 }
 
 async fn list_entries(asked: Asked) -> Result<Response> {

@@ -43,12 +43,14 @@ impl Front {
         let route = Route::parse(request.uri().path());
         let dialect = route.as_ref().map_or(Dialect::Chat, Route::dialect);
         let posted_to = (request.method() == Method::POST).then(|| request.uri().clone());
-        self.dispatch(route, request).await.unwrap_or_else(|problem| {
-            if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
-                self.app.service.note_refusal(uri.path(), &problem);
-            }
-            reply::problem(dialect, problem)
-        })
+        let problem = match self.dispatch(route, request).await {
+            Ok(response) => return response,
+            Err(problem) => problem,
+        };
+        if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
+            Box::pin(self.app.service.note_refusal(uri.path(), &problem)).await;
+        }
+        reply::problem(dialect, problem)
     }
 
     async fn dispatch(&self, route: Option<Route>, mut request: Request<Body>) -> Result<Response> {

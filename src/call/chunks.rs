@@ -9,7 +9,7 @@ use super::answer::{Piece, Reply, null_as_empty};
 use super::fields::{Field, Fields};
 use super::message::ToolCall;
 use super::payload::Author;
-use super::{Invalid, chat};
+use super::{Invalid, chat, json};
 
 /// A Chat Completions delta.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,12 +90,9 @@ impl Stream {
                 FunctionChunk { name: given.text("name")?, arguments: chat::arguments(given.take("arguments"))? };
             author.finish(given)?;
         }
-        let index = match fields.take("index").map(Field::count).transpose()? {
-            Some(index) if author == Author::Provider => {
-                // Some make up a new id for every piece of one call.
-                id.take_if(|_| function.name.is_none());
-                self.position_of(index, id.as_deref())
-            }
+        let given = fields.take("index").map(Field::count).transpose()?;
+        let index = match given {
+            _ if author == Author::Provider => self.position_of(given, &mut id, function.name.as_deref()),
             Some(index) => usize::try_from(index).unwrap_or(usize::MAX),
             None if function.name.is_some() => self.reply.tool_calls.len(),
             None => self.reply.tool_calls.len().saturating_sub(1),
@@ -116,14 +113,33 @@ impl Stream {
         author.finish(fields).map(|()| CallChunk { index, id, function })
     }
 
-    /// Some providers count calls from 1, and some give every call the index 0 and an id of its own.
-    fn position_of(&mut self, index: u64, id: Option<&str>) -> usize {
-        let calls = &self.reply.tool_calls;
-        let position = self.positions.entry(index).or_insert(calls.len());
-        if id.zip(calls.get(*position)).is_some_and(|(id, call)| id != call.id) {
-            *position = calls.len();
+    /// Providers count calls from 0 or from 1, give them all one index or none, and may repeat a call's name or make up
+    /// a new id with each piece. So only another name, or another id after whole arguments, begins a call at an index.
+    fn position_of(&mut self, index: Option<u64>, id: &mut Option<String>, name: Option<&str>) -> usize {
+        let calls = &mut self.reply.tool_calls;
+        let (next, last) = (calls.len(), calls.len().saturating_sub(1));
+        let position = match index {
+            Some(index) => self.positions.entry(index).or_insert(next),
+            None => &mut { last },
+        };
+        if let Some(call) = calls.get_mut(*position) {
+            let is_whole =
+                || call.function.arguments.trim_end().ends_with('}') && json::is_json(&call.function.arguments);
+            let is_another = |name| {
+                name != call.function.name
+                    || (id.as_ref() != Some(&call.id) && (id.is_some() || index.is_none()) && is_whole())
+            };
+            if name.is_some_and(is_another) {
+                *position = next;
+            } else if let Some(late) = id.take().filter(|_| call.id.is_empty()) {
+                call.id = late;
+            }
         }
         *position
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty() && self.reply.refusal.is_none()
     }
 
     pub fn finish(mut self) -> (Reply, Vec<Chunk>) {

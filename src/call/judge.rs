@@ -106,18 +106,27 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
         )));
     }
     let is_stray = |key: &str| value.get(0).unwrap_or(value).get(key).is_some() && !is_asked_for(key);
+    let has_call = || {
+        ["name", "function", "function_call", "tool_call", "tool_calls", "message"].into_iter().any(is_stray)
+            && misplaced::called_tool(request, text).is_some()
+    };
     Ok(match value {
-        Value::Object(object) if payload::has_only_payload_keys(object) => {
+        // A grader's verdict looks just like this.
+        Value::Object(object) if schema.is_none() && object.len() == 1 && payload::is_refusal(object) => {
+            return Err(rejection(format!(
+                r#"This could be a refusal, or the JSON that was asked for. Give a refusal as {{"message": {{"refusal": "…"}}}}. {}."#,
+                payload::HOW_TO_WRAP
+            )));
+        }
+        Value::Object(object) if payload::has_only_payload_keys(object) || payload::is_refusal(object) => {
             object.keys().all(|key| is_asked_for(key)) && fits()
         }
-        Value::Object(object) if object.len() == 1 && object.get("refusal").is_some_and(Value::is_string) => {
-            is_asked_for("refusal") || fits()
+        // A call in the wrong form is rejected as a payload, which shows the right one.
+        _ if has_call() => false,
+        Value::Object(object) if object.get("role").is_some_and(|role| role == "assistant") => {
+            let wraps_json = object.get("content").and_then(Value::as_str).is_some_and(json::is_json);
+            (is_asked_for("role") || !wraps_json) && fits()
         }
-        // A call in the wrong form, whose rejection as a payload shows the right one.
-        _ if ["name", "tool_calls"].into_iter().any(is_stray) && misplaced::called_tool(request, text).is_some() => {
-            false
-        }
-        Value::Object(object) if object.get("role").is_some_and(|role| role == "assistant") => fits(),
         value if payload::is_array_of_chunks(value) => fits(),
         // If it does not fit, that is the most useful thing to say about it.
         _ => true,

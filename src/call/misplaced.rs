@@ -7,22 +7,27 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Request, provider, quoted};
+use super::{Request, payload, provider, quoted};
 use crate::runner::{Printed, Reply};
 use crate::secret::redact::constant;
 
-/// A brace, or a key that calls have, with the start of its value. Models use either kind of quote.
+/// A brace; a key that calls have, with the start of its value; or any other member that is a string, so that the
+/// braces in it are passed over. Models use either kind of quote.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     constant(concat!(
-        r#"["']name["']\s*:\s*["'](?<name>[^"'\n]{1,256})["']"#,
+        r#"["']name["']\s*:\s*["'](?:functions\.)?(?<name>[^"'\n]{1,256})["']"#,
         r#"|["'](?<key>arguments|args|input|parameters|description|tool_calls)["']\s*:"#,
-        r#"(?<schema>\s*\{\s*["'](?:type["']\s*:\s*["']object|properties["']))?|[{}]"#,
+        r#"(?:(?<schema>\s*\{\s*["'](?:type["']\s*:\s*["']object|properties["']))|\s*"(?:[^"\\\n]|\\.)*")?"#,
+        r#"|"\s*:\s*"(?:[^"\\\n]|\\.)*"|[{}]"#,
     ))
 });
 
-/// The calls that models are trained to write in tags, with no JSON around the name.
+/// The calls that models are trained to write in tags.
 static TAGGED_CALL: LazyLock<Regex> = LazyLock::new(|| {
-    constant(r#"(?:[<:]invoke name="|<function=|<function name="|<tool_call>\s*|\[TOOL_CALLS\]\s*)([A-Za-z0-9_.-]+)"#)
+    constant(concat!(
+        r#"(?:[<:]invoke name="|<function=|<function name="|(?:<tool_call>|\[TOOL_CALLS\])[\s\[]*(?:\{\s*"name"\s*:\s*")?)"#,
+        "([A-Za-z0-9_.-]+)"
+    ))
 });
 
 /// Colours and cursor movement, window titles, and the spinner that a CLI draws between them.
@@ -43,41 +48,58 @@ pub(super) fn fault(request: &Request, text: &str) -> Option<String> {
             quoted(name)
         ));
     }
-    let after_thinking = ENDS_OF_THINKING.iter().filter_map(|end| plain.split_once(end)).map(|(_, rest)| rest);
-    let behind =
-        after_thinking.chain((plain != text).then_some(&*plain)).any(is_payload) || ends_in_a_completion(&plain);
-    behind.then(|| {
-        "The output has a payload behind other text, such as escape codes, a banner or the model's thinking. \
-         Print the payload alone."
+    let after_thinking = ENDS_OF_THINKING.iter().filter_map(|end| plain.rsplit_once(end)).map(|(_, rest)| rest);
+    let is_behind = after_thinking.chain((plain != text).then_some(&*plain)).any(holds_payload);
+    (is_behind || holds_providers_reply(&plain)).then(|| {
+        "The output has a payload or a provider's reply among other text, such as escape codes, a banner or the \
+         model's thinking. Print one payload alone."
             .to_owned()
     })
 }
 
-fn is_payload(text: &str) -> bool {
-    let Ok(printed) = Printed::new(text.as_bytes()) else { return false };
-    match printed.reply(false) {
-        // As it is, this would be a payload or a rejection, and never text.
-        Reply::Json(json) => {
-            let value = serde_json::from_str::<Value>(json).unwrap_or_default();
-            let first = value.get(0).unwrap_or(&value).as_object();
-            let has_payload_key =
-                |key: &String| ["content", "tool_calls", "message", "chunks", "refusal"].contains(&key.as_str());
-            first.is_some_and(|first| first.keys().any(has_payload_key)) || is_from_a_provider(&value)
-        }
-        Reply::BrokenPayload => true,
-        Reply::Text(_) => false,
-    }
+fn holds_payload(text: &str) -> bool {
+    let opens_broken = Printed::new(text.as_bytes()).is_ok_and(|printed| printed.reply(false) == Reply::BrokenPayload);
+    opens_broken
+        || values_on_own_lines(text).any(|found| is_from_a_provider(&found.value) || payload::read(found.value).is_ok())
+}
+
+/// As with a program's banner, or `curl -i`. A model that shows such a reply as an example fences it, but may well
+/// write `{"error": "…"}` bare.
+fn holds_providers_reply(text: &str) -> bool {
+    let is_example =
+        |found: &Found| found.is_fenced || (!found.is_event && found.value.get("error").is_some_and(Value::is_string));
+    values_on_own_lines(text).any(|found| !is_example(&found) && is_from_a_provider(&found.value))
 }
 
 fn is_from_a_provider(value: &Value) -> bool {
     provider::is_completion(value) || provider::mark_of_no_answer(value).is_some()
 }
 
-/// A program's banner, then a provider's reply on lines of its own. A model that shows one as an example fences it.
-fn ends_in_a_completion(text: &str) -> bool {
-    let last = ["\n{", "\n["].iter().filter_map(|opening| text.get(text.rfind(opening)?..));
-    last.filter_map(|rest| serde_json::from_str::<Value>(rest).ok())
-        .any(|value| provider::is_completion(&value) || value.pointer("/error/message").is_some())
+struct Found {
+    value: Value,
+    is_fenced: bool,
+    is_event: bool,
+}
+
+/// The JSON objects and arrays that begin a line, or an event's data. The parser's limit on nesting bounds how often
+/// a byte is read.
+fn values_on_own_lines(text: &str) -> impl Iterator<Item = Found> {
+    let (mut rest, mut is_fenced) = (text.trim_start(), false);
+    std::iter::from_fn(move || {
+        while !rest.is_empty() {
+            is_fenced ^= rest.trim_start_matches(' ').starts_with("```");
+            let data = rest.strip_prefix("data:").map(|data| data.trim_start_matches(' '));
+            let start = data.unwrap_or(rest);
+            let mut values = serde_json::Deserializer::from_str(start).into_iter::<Value>();
+            let value = if start.starts_with(['{', '[']) { values.next().and_then(Result::ok) } else { None };
+            let after = start.get(value.as_ref().map_or(0, |_| values.byte_offset())..).unwrap_or_default();
+            rest = after.split_once('\n').map_or("", |(_, next_line)| next_line);
+            if let Some(value) = value {
+                return Some(Found { value, is_fenced, is_event: data.is_some() });
+            }
+        }
+        None
+    })
 }
 
 /// What has been seen of one object. It need not be valid JSON: a call that is cut or misspelt is no text either.

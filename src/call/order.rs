@@ -22,7 +22,11 @@ impl Request {
             _ => None,
         };
         let mut schemas = self.tools.iter().filter_map(|tool| tool.function.parameters.as_ref()).chain(output);
-        schemas.all(is_sorted) && results_in_call_order(&self.messages).is_none_or(|order| order.is_sorted())
+        schemas.all(is_sorted) && self.has_results_in_call_order()
+    }
+
+    pub(super) fn has_results_in_call_order(&self) -> bool {
+        results_in_call_order(&self.messages).is_none_or(|order| order.is_sorted())
     }
 }
 
@@ -34,7 +38,7 @@ pub(super) fn results_in_call_order(messages: &[Message]) -> Option<Vec<usize>> 
     let (mut numbers, mut order) = (0.., Vec::with_capacity(messages.len()));
     for run in messages.chunk_by(are_results) {
         let mut run: Vec<_> = run.iter().zip(&mut numbers).collect();
-        run.sort_by_key(|(result, _)| result.tool_call_id.as_deref().and_then(|id| positions.get(id).copied()));
+        run.sort_by_cached_key(|(result, _)| result.tool_call_id.as_deref().and_then(|id| positions.get(id).copied()));
         for (message, number) in run {
             positions.extend(message.tool_calls.iter().map(|call| call.id.as_str()).zip(&mut calls));
             order.push(number);

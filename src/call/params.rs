@@ -69,10 +69,18 @@ impl ParamHashes {
 pub struct Differing(BTreeMap<String, Option<u64>>);
 
 impl Differing {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Sorted.
-    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
+}
+
+fn usual_name(name: &str) -> &str {
+    if name == "max_completion_tokens" { "max_tokens" } else { name }
 }
 
 impl Request {
@@ -80,10 +88,7 @@ impl Request {
     /// `response_format` are left to the key, which has them unless the recordings never did.
     pub(super) fn shaping_params(&self) -> impl Iterator<Item = &str> {
         let shapes = |name: &&str| *name != "stop" && !BOOKKEEPING.contains(name) && !DELIVERY.contains(name);
-        self.params.plain.keys().map(String::as_str).filter(shapes).map(|name| match name {
-            "max_completion_tokens" => "max_tokens",
-            name => name,
-        })
+        self.params.plain.keys().map(String::as_str).filter(shapes).map(usual_name)
     }
 
     fn param_hash(&self, name: &str) -> Option<u64> {
@@ -93,6 +98,14 @@ impl Request {
     pub fn param_hashes(&self) -> ParamHashes {
         let hashes = self.shaping_params().filter_map(|name| Some((name.into(), self.param_hash(name)?)));
         hashes.collect::<BTreeMap<_, _>>().into()
+    }
+
+    /// Takes the other's values for the parameters that differ.
+    pub fn adopt_params(&mut self, other: &Self, differing: &Differing) {
+        let differs = |name: &str| differing.0.contains_key(usual_name(name));
+        self.params.plain.retain(|name, _| !differs(name));
+        let theirs = other.params.plain.iter().filter(|(name, _)| differs(name));
+        self.params.plain.extend(theirs.map(|(name, value)| (name.clone(), value.clone())));
     }
 
     pub fn differing_params(&self, recorded: &ParamHashes, matching: &Matching) -> Differing {

@@ -34,7 +34,9 @@ impl Author {
     /// Takes all that a message or a delta says but its tool calls.
     pub fn words(self, message: &mut Fields) -> Result<Reply, Invalid> {
         role(message)?;
-        message.refuse("function_call", "give it in `tool_calls`")?;
+        if let Some(call) = message.take("function_call").filter(|call| !json::is_empty(&call.value)) {
+            return Err(call.invalid("is not supported: give it in `tool_calls`"));
+        }
         let content = match message.take("content") {
             Some(parts) if self == Self::Provider && parts.value.is_array() => provider::text_of_parts(parts)?,
             text => text
@@ -64,6 +66,11 @@ fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
 pub(super) fn has_only_payload_keys(object: &Map<String, Value>) -> bool {
     object.keys().all(|key| is_payload_key(key, object))
         && FORMS.iter().chain(&BESIDE).any(|key| object.contains_key(*key))
+}
+
+pub(super) fn is_refusal(object: &Map<String, Value>) -> bool {
+    object.get("refusal").is_some_and(Value::is_string)
+        && object.keys().all(|key| key == "role" || is_payload_key(key, object))
 }
 
 pub(super) fn is_array_of_chunks(value: &Value) -> bool {
@@ -173,15 +180,19 @@ impl Draft {
         if !field.value.is_object() {
             return self.stream.get_or_insert_default().push(field, self.author);
         }
-        let mut chunk = field.object()?;
-        if chunk.peek("object").is_some_and(|kind| kind == "error") {
-            return Err(chunk.invalid("object", "reports a failure, and a failure is no answer"));
+        if provider::is_error_event(&field.value) {
+            return Err(field.invalid("reports a failure, and a failure is no answer"));
         }
+        let mut chunk = field.object()?;
         self.beside(&mut chunk)?;
+        let mut whole = None;
         if let Some(choice) = self.choice(&mut chunk)? {
             chunk = choice;
+            // Some send all of it as one event. After deltas, a message only repeats them.
+            whole = chunk.take("message").filter(|_| self.stream.as_ref().is_none_or(Stream::is_empty));
         }
-        let delta = match chunk.take("delta") {
+        let delta = match chunk.take("delta").filter(|delta| whole.is_none() || !json::is_empty(&delta.value)).or(whole)
+        {
             Some(delta) => self.author.finish(chunk).map(|()| delta)?,
             None => chunk.into(),
         };

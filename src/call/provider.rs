@@ -30,13 +30,15 @@ const FINISH_WORDS: [(FinishReason, &[&str]); 4] = [
     ),
 ];
 
-/// All the keys that stand at the top of providers' errors.
-const ERROR_KEYS: [&str; 12] = [
+/// All the keys that stand at the top of the errors of providers and of their gateways.
+const ERROR_KEYS: [&str; 14] = [
     "error",
     "detail",
+    "title",
     "message",
     "code",
     "status",
+    "statusCode",
     "type",
     "object",
     "param",
@@ -45,6 +47,10 @@ const ERROR_KEYS: [&str; 12] = [
     "request_id",
     "user_id",
 ];
+
+/// What web frameworks put in `detail`.
+const HTTP_PHRASES: [&str; 6] =
+    ["Not Found", "Unauthorized", "Not authenticated", "Forbidden", "Method Not Allowed", "Internal Server Error"];
 
 /// Replies of other APIs than Chat Completions: a key, its value, and a second key that is there too.
 const OTHER_REPLIES: [(&str, &str, &str); 4] = [
@@ -80,22 +86,44 @@ pub(super) fn is_completion(value: &Value) -> bool {
 
 /// The key by which a value shows itself to be a provider's error, or a reply that cannot be read, and not a model's JSON.
 pub(super) fn mark_of_no_answer(value: &Value) -> Option<&'static str> {
-    // Google's streams put an error in a list.
-    let object = value.as_array().map_or(Some(value), |items| items.first())?.as_object()?;
-    let has_text = |key: &&str| object.get(*key).is_some_and(says_something);
+    // Google's streams put each reply, and an error, in a list.
+    let value = value.get(0).unwrap_or(value);
+    let object = value.as_object()?;
     let is = |key: &str, word: &str| object.get(key).is_some_and(|value| value == word);
-    if object.keys().all(|key| ERROR_KEYS.contains(&key.as_str())) {
-        let alone = Some("detail").filter(|_| object.len() == 1).into_iter();
-        return alone.chain(["error"]).find(has_text).or(is("object", "error").then_some("object"));
-    }
     let other = OTHER_REPLIES.iter().find(|(key, word, second)| is(key, word) && object.contains_key(*second));
     let ollama = ["model", "created_at", "done"].iter().all(|key| object.contains_key(*key)).then_some("done");
-    let gemini = (object.contains_key("candidates") && object.contains_key("usageMetadata")).then_some("usageMetadata");
-    other.map(|(_, _, second)| *second).or(ollama).or(gemini)
+    let gemini = value.pointer("/candidates/0/content/parts").map(|_| "candidates");
+    let messages_stream = (is("type", "message_start") || is("type", "response.created")).then_some("type");
+    mark_of_error(object).or(other.map(|(_, _, second)| *second)).or(ollama).or(gemini).or(messages_stream)
 }
 
-fn says_something(value: &Value) -> bool {
-    (value.is_string() || value.is_object()) && !json::is_empty(value)
+fn mark_of_error(object: &Map<String, Value>) -> Option<&'static str> {
+    let says_failure = |key: &&str| {
+        object.get(*key).is_some_and(|value| match (*key, value) {
+            ("error", Value::Object(details)) => !details.is_empty(),
+            // Beside a `status` or a `message` of its own, this is as likely a model's "none".
+            ("error", Value::String(text)) => {
+                !text.is_empty() && !object.contains_key("status") && !object.contains_key("message")
+            }
+            ("object" | "type", Value::String(kind)) => {
+                object.len() > 1 && (kind == "error" || kind.ends_with("_error"))
+            }
+            ("code" | "status" | "statusCode", Value::Number(status)) => {
+                object.len() > 1 && status.as_u64().is_some_and(|status| (400..600).contains(&status))
+            }
+            ("detail", Value::String(text)) => HTTP_PHRASES.contains(&text.as_str()),
+            ("request_id", _) => object.contains_key("message"),
+            _ => false,
+        })
+    };
+    let has_only_error_keys = object.keys().all(|key| ERROR_KEYS.contains(&key.as_str()));
+    ERROR_KEYS.into_iter().find(says_failure).filter(|_| has_only_error_keys)
+}
+
+/// An error in the place of a stream's next chunk.
+pub(super) fn is_error_event(chunk: &Value) -> bool {
+    let is_error = |key| chunk.get(key).is_some_and(|kind| kind == "error");
+    is_error("object") || is_error("type") || chunk.as_object().and_then(mark_of_error).is_some()
 }
 
 /// Providers report a failure inside a reply too: beside its choices, or in one.

@@ -7,13 +7,13 @@ use crate::secret::redact::{MARKER, Redactor, Table};
 
 impl Request {
     /// Whether a stored request can do without its key version. The old table must neither change it nor be able to
-    /// turn other calls into it, as it could wherever something was redacted.
+    /// turn other calls into it, as it could wherever something was redacted; and `tail_n` must keep the same messages.
     pub fn is_keyed_alike_by_0_1(&self, version: KeyVersion) -> bool {
         let is_changed = |table: Redactor| {
             self.clone().any_text(|text| text.contains(MARKER) || matches!(table.redact(text), Cow::Owned(_)))
         };
-        version == KeyVersion::V1
-            || Redactor::new(true, &[]).is_ok_and(|table| !is_changed(table.with_table(Table::V1)))
+        let is_redacted_alike = || Redactor::new(true, &[]).is_ok_and(|table| !is_changed(table.with_table(Table::V1)));
+        version == KeyVersion::V1 || (self.has_results_in_call_order() && is_redacted_alike())
     }
 
     /// Whether release 0.1 would load these answers to it, and serve them unchanged.

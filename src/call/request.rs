@@ -1,5 +1,6 @@
 //! The one form of a request, whichever API the app used.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::ser::SerializeMap;
@@ -138,6 +139,17 @@ impl Request {
 
     pub fn allows_parallel_calls(&self) -> bool {
         self.params.plain.get("parallel_tool_calls") != Some(&Value::Bool(false))
+    }
+
+    /// What a stored request's answers have to fit.
+    pub fn as_asked(&self, legacy_match: bool) -> Cow<'_, Self> {
+        let mut asked = Cow::Borrowed(self);
+        if legacy_match {
+            // These are not in the key then, so an answer may have been recorded for a call with others.
+            let params = &mut asked.to_mut().params;
+            (params.tool_choice, params.response_format) = (None, None);
+        }
+        asked
     }
 
     /// A preview of at most 200 characters.

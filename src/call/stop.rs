@@ -24,19 +24,23 @@ impl Request {
 }
 
 impl Answer {
-    /// Ends the content, and its chunks, before the first stop sequence in it. True if there was one.
+    /// Ends the answer before the first stop sequence in its content, as a provider would have: the calls that follow
+    /// the text go too. True if there was one.
     pub(super) fn cut_at_stop(&mut self, request: &Request) -> bool {
         let Some(content) = &mut self.message.content else { return false };
         let stops = request.stops().iter().take(MAX_STOPS).filter_map(Value::as_str).filter(|stop| !stop.is_empty());
         let Some(mut left) = stops.filter_map(|stop| content.find(stop)).min() else { return false };
         content.truncate(left);
-        for text in self.chunks.iter_mut().filter_map(|chunk| chunk.content.as_mut()) {
-            text.truncate(left);
-            left -= text.len();
+        self.message.tool_calls.clear();
+        for chunk in &mut self.chunks {
+            chunk.tool_calls.clear();
+            if let Some(text) = &mut chunk.content {
+                text.truncate(left);
+                left -= text.len();
+            }
         }
         self.chunks.retain(|chunk| chunk.pieces().next().is_some());
-        // The model would have stopped here, before it ran out of tokens.
-        if self.finish_reason == FinishReason::Length && self.message.tool_calls.is_empty() {
+        if self.finish_reason != FinishReason::ContentFilter {
             self.finish_reason = FinishReason::Stop;
         }
         true

@@ -82,7 +82,7 @@ fn classify(text: &str) -> Reply<'_> {
     }
 }
 
-/// A provider's server-sent events, or its chunks with one on each line.
+/// The server-sent events of a chat stream, or its chunks with one on each line.
 fn joined_stream(text: &str) -> Option<String> {
     let is_framing =
         |line: &str| line.is_empty() || [":", "event:", "id:", "retry:"].iter().any(|field| line.starts_with(field));
@@ -98,7 +98,8 @@ fn joined_stream(text: &str) -> Option<String> {
         event.pointer("/choices/0/finish_reason").and_then(Value::as_str).is_some_and(|reason| !reason.is_empty())
     };
     // A stream that broke off stays open, and so is a broken payload.
-    let closing = if is_done || events.iter().any(has_finished) { "]" } else { "" };
+    let has_failed = text.lines().any(|line| line.strip_prefix("event:").is_some_and(|name| name.trim() == "error"));
+    let closing = if !has_failed && (is_done || events.iter().any(has_finished)) { "]" } else { "" };
     Some(format!("[{}{closing}", events.join(",")))
 }
 
@@ -106,9 +107,8 @@ fn joined_stream(text: &str) -> Option<String> {
 fn is_an_event(line: &str) -> bool {
     let event = serde_json::from_str::<Value>(line).unwrap_or_default();
     has_choices(&event)
+        || event.pointer("/choices/0/index").is_some()
         || event.get("choices").and_then(Value::as_array).is_some_and(Vec::is_empty)
-        || event.pointer("/error/message").is_some()
-        || event.get("type").is_some_and(|kind| kind == "message_start" || kind == "response.created")
 }
 
 fn is_json(text: &str) -> bool {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::entry_writes::Edit;
+use super::filing::Given;
 use super::pending::no_such_call;
 use super::{Code, Problem, Result, Service, costly};
-use crate::call::{Answer, CallKeys, Id, Request, Submission, judge, judge_output};
+use crate::call::{Answer, Id, Request, Submission, judge, judge_output};
 use crate::policy::{Output, Permit, Principal, PrincipalKind, action};
 use crate::runner::Printed;
-use crate::store::{Audited, Entry, Origin, Pending, Response, Selection, Tx};
+use crate::store::{Audited, Origin, Pending, Response, Tx};
 
 #[derive(Clone)]
 pub enum Payload {
@@ -59,19 +59,15 @@ impl Service {
     }
 
     async fn store_answer(&self, mut tx: Tx, who: &Principal, id: Id, accepted: Accepted) -> Result<Value> {
-        let Accepted { answer, probes, mut request, origin } = accepted;
+        let Accepted { answer, probes, request, origin } = accepted;
         let pending = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&pending)?;
         let Pending { project, key, sample, reserved_entry_id, .. } = pending;
-        let response = Response::new(sample, answer);
+        let (response, (_, current)) = (Response::new(sample, answer), self.current_project(&mut tx, &project).await?);
+        let given = Given { who, project: &current, request, response: response.clone(), probes, origin };
         let entry = match tx.recording(&project, key).await? {
-            Some(recording) => self.add_response(&mut tx, who, recording.id, response.clone()).await?,
-            None => {
-                let keys = self.current_project(&mut tx, &project).await?.1.admit(&mut request);
-                let new =
-                    Entry::new(reserved_entry_id, project.clone(), keys.current, request, response.clone(), origin);
-                self.add_entry(&mut tx, who, new, keys, &probes).await?
-            }
+            Some(recording) => self.add_response(&mut tx, recording.id, given).await?,
+            None => self.add_entry(&mut tx, reserved_entry_id, given).await?,
         };
         // Re-keying can also leave two parked calls that are now the same.
         for same in tx.parked_under(&project, key).await?.iter().filter(|other| other.sample == sample) {
@@ -86,51 +82,5 @@ impl Service {
         }
         tx.commit().await?;
         Ok(json!({"entry_id": entry, "pending_id": id, "status": "answered"}))
-    }
-
-    /// Returns the id of the entry that has the answer, which is seldom another than the new one's.
-    async fn add_entry(
-        &self,
-        tx: &mut Tx,
-        who: &Principal,
-        mut new: Entry,
-        keys: CallKeys,
-        probes: &[String],
-    ) -> Result<Id> {
-        match tx.recording_for(&new.project, keys).await? {
-            Some((_, old)) if self.is_superseded(&new.project, &old, keys) => {
-                let old = tx.entry(old.id).await?.ok_or_else(Problem::internal)?;
-                self.save_over(tx, who, &old, new, probes).await.map(|()| old.recording.id)
-            }
-            // The call was parked under the key of an older entry, which has been deleted since.
-            Some((key, other)) if key == keys.current => {
-                let response = new.recording.responses.iter().next().cloned().ok_or_else(Problem::internal)?;
-                self.add_response(tx, who, other.id, response).await
-            }
-            _ => {
-                // Re-keying can part a call from the entry whose id it reserved.
-                if tx.recording_by_id(new.recording.id).await?.is_some() {
-                    new.recording.id = Id::new();
-                }
-                self.save_new(tx, who, &new, probes).await.map(|()| new.recording.id)
-            }
-        }
-    }
-
-    async fn add_response(&self, tx: &mut Tx, who: &Principal, id: Id, mut response: Response) -> Result<Id> {
-        let mut entry = tx.entry(id).await?.ok_or_else(Problem::internal)?;
-        let (recording, sample) = (&mut entry.recording, response.sample);
-        let replaced = recording.responses.get(sample);
-        // Only `--rerecord` parks a sample that exists, and the entry may have been pinned since.
-        if recording.pinned && replaced.is_some() {
-            return Ok(id);
-        }
-        // A pinned entry may gain a sample, but not one that its selection would then serve.
-        let is_first = recording.responses.iter().all(|other| other.is_spare || sample < other.sample);
-        let would_be_selected = is_first || recording.selection != Selection::First;
-        response.is_spare = replaced.map_or(recording.pinned && would_be_selected, |replaced| replaced.is_spare);
-        recording.responses.set(response);
-        let edit = Edit { summary: format!("recorded sample {sample}"), forced: false, changes_answers: true };
-        self.save_edit(tx, who, &mut entry, edit).await.map(|()| id)
     }
 }

@@ -8,6 +8,7 @@ mod entries;
 mod entry_writes;
 mod eval;
 mod fields;
+mod filing;
 mod held;
 mod journal;
 mod long_poll;

@@ -9,7 +9,7 @@ use super::held::{Held, Slot};
 use super::replay::{Answers, Call, Resolved};
 use super::samples::Hold;
 use super::{Code, Problem, Result, Service, costly};
-use crate::call::{AnswerRef, Id, KeyVersion, Request};
+use crate::call::{AnswerRef, Differing, Id, KeyVersion, Request};
 use crate::policy::{Mode, Permit, Principal, action};
 use crate::secret::log::log;
 use crate::store::{Db, NewPending, Pending, ProjectRow, Recording, Status, Tx};
@@ -61,7 +61,9 @@ impl Service {
             call = Call::new(project, call.request, call.n);
         }
         let recording = match tx.recording_for(&id, call.keys).await? {
-            Some((_, old)) if self.is_superseded(&id, &old, call.keys) => tx.recording(&id, call.keys.current).await?,
+            Some((_, old)) if self.is_superseded(&call.project, &old, call.keys) => {
+                tx.recording(&id, call.keys.current).await?
+            }
             found => found.map(|(_, recording)| recording),
         };
         let recording = recording.as_ref();
@@ -75,7 +77,7 @@ impl Service {
                 tx.count_delivery(&id, key, *sample).await?;
             }
             tx.commit().await?;
-            return Ok(call.resolved(Answers::Hit(served), recording.map(|recording| &recording.params)));
+            return Ok(call.hit(served, recording));
         }
         if !self.may_park(who, &call) {
             drop(tx);
@@ -84,24 +86,39 @@ impl Service {
         if !is_checked {
             check_schemas(&call.request).await?;
         }
-        // A further answer must fit the request as its entry holds it.
+        let parked = tx.parked_under(&id, key).await?;
+        let differs = self.fit_to_entry(&mut tx, &mut call, &parked, recording).await?;
+        let slots = self.park(&mut tx, &row, &call, &parked, recording, &samples).await?;
+        let hold = if is_counted { Some(Hold::take(self, &mut tx, &id, key, &samples).await?) } else { None };
+        tx.commit().await?;
+        Ok(Resolved { answers: Answers::Held(Box::new(Held::new(self, &call.project, slots, hold))), differs })
+    }
+
+    /// An entry holds one request for all of its answers, so a further answer is asked for with that request's
+    /// redaction and parameters: those of the calls that are parked for it already, else the stored ones. Returns the
+    /// parameters that the call gives up.
+    async fn fit_to_entry(
+        &self,
+        tx: &mut Tx,
+        call: &mut Call,
+        parked: &[Pending],
+        recording: Option<&Recording>,
+    ) -> Result<Differing> {
         if let Some(older) = recording.map(|recording| recording.keys.version).filter(|it| *it != KeyVersion::CURRENT) {
             call.request = call.project.shown(&call.request, older);
         }
-        let parked = tx.parked_under(&id, key).await?;
-        let slots = self.park(&mut tx, &row, &call, &parked, recording, &samples).await?;
-        // The answer will be made for the call that this one joins, which the entry will then hold.
-        let joined = parked.iter().find(|other| samples.contains(&other.sample)).or(parked.first());
-        let recorded = match (recording, joined) {
-            (Some(recording), _) => Some(recording.params.clone()),
-            (None, Some(joined)) if !call.project.keying.matching.all_params => {
-                tx.pending_with_request(joined.id).await?.map(|(_, request)| request.param_hashes())
+        let first = match (parked.first(), recording) {
+            _ if call.project.keying.matching.all_params => None,
+            (Some(first), _) => tx.pending_with_request(first.id).await?.map(|(_, request)| Arc::new(request)),
+            (None, Some(recording)) if !self.replaces_whole(&call.project, recording) => {
+                tx.entry(recording.id).await?.map(|entry| entry.request)
             }
             (None, _) => None,
         };
-        let hold = if is_counted { Some(Hold::take(self, &mut tx, &id, key, &samples).await?) } else { None };
-        tx.commit().await?;
-        Ok(call.resolved(Answers::Held(Box::new(Held::new(self, &call.project, slots, hold))), recorded.as_ref()))
+        let Some(first) = first else { return Ok(Differing::default()) };
+        let differs = call.differs_from(&first.param_hashes());
+        call.request.adopt_params(&first, &differs);
+        Ok(differs)
     }
 
     /// [`Self::decide`] without its writes.

@@ -93,9 +93,8 @@ impl Service {
         Ok(json!({"id": id, "deleted": true}))
     }
 
-    pub async fn start_run(&self, permit: Permit<'_, action::StartRun>, id: &str, fields: Fields) -> Result<Value> {
+    pub async fn start_run(&self, permit: Permit<'_, action::StartRun>, id: &str) -> Result<Value> {
         let id = covered(&permit, id)?;
-        fields.finish()?;
         let mut tx = self.store.write().await?;
         tx.project(&id).await?.ok_or_else(no_such_project)?;
         tx.start_run(&id).await?;

@@ -40,9 +40,13 @@ impl Call {
         recording.map_or(self.keys.current, |recording| recording.keys.own)
     }
 
-    pub(super) fn resolved(&self, answers: Answers, recorded: Option<&ParamHashes>) -> Resolved {
-        let differs = recorded.map(|recorded| self.request.differing_params(recorded, &self.project.keying.matching));
-        Resolved { answers, differs: differs.unwrap_or_default() }
+    pub(super) fn differs_from(&self, recorded: &ParamHashes) -> Differing {
+        self.request.differing_params(recorded, &self.project.keying.matching)
+    }
+
+    pub(super) fn hit(&self, served: Vec<Served>, recording: Option<&Recording>) -> Resolved {
+        let differs = recording.map(|recording| self.differs_from(&recording.params)).unwrap_or_default();
+        Resolved { answers: Answers::Hit(served), differs }
     }
 
     pub(super) fn demand(&self) -> Demand {
@@ -56,7 +60,7 @@ impl Service {
         let resolved = async {
             let recording = self.recording(&call.project.id, call.keys).await?;
             match self.replay(&call, recording.as_deref()) {
-                Some(served) => Ok(call.resolved(Answers::Hit(served), recording.as_ref().map(|it| &it.params))),
+                Some(served) => Ok(call.hit(served, recording.as_deref())),
                 None => Box::pin(self.decide(&permit, call, recording.as_deref())).await,
             }
         };
@@ -93,13 +97,17 @@ impl Service {
         Some(Served { id: AnswerRef { entry: recording.id, sample }, answer: response.answer.clone() })
     }
 
-    /// Whether `--rerecord` is to replace this entry's request too: version 1 redacted the call wrongly, and a new
-    /// answer under that key would again serve every prompt that was merged into it.
-    pub(super) fn is_superseded(&self, project: &ProjectId, recording: &Recording, keys: CallKeys) -> bool {
+    /// Whether `--rerecord` has all of an entry's answers still to replace, and so may change its request too.
+    pub(super) fn replaces_whole(&self, project: &Project, recording: &Recording) -> bool {
         let is_stale = |eval: &Eval| recording.responses.iter().all(|response| eval.must_rerecord(recording, response));
-        recording.keys.own == keys.v1
-            && recording.keys.fallback != Some(keys.current)
-            && self.eval_in(project).is_some_and(is_stale)
+        recording.responses.next_sample() <= project.settings.samples && self.eval_in(&project.id).is_some_and(is_stale)
+    }
+
+    /// Whether an entry makes way for a new one: version 1 redacted the call wrongly, and a new answer under that key
+    /// would again serve every prompt that was merged into it.
+    pub(super) fn is_superseded(&self, project: &Project, recording: &Recording, keys: CallKeys) -> bool {
+        let was_merged = recording.keys.own == keys.v1 && recording.keys.fallback != Some(keys.current);
+        was_merged && self.replaces_whole(project, recording)
     }
 
     pub(super) async fn recording(&self, project: &ProjectId, keys: CallKeys) -> Result<Option<Arc<Recording>>> {

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, RunEnd, Service};
-use crate::call::{AnswerRef, Differing, Id, Key, Served, Time, shorten};
+use super::{Problem, Project, RunEnd, Service};
+use crate::call::{AnswerRef, Differing, Id, Key, KeyVersion, Served, Time, shorten};
 use crate::runner::Reason;
-use crate::secret::redact::Redactor;
 use crate::store::{CallOutcome, Response};
 
 /// Of each list.
@@ -88,7 +87,7 @@ impl Seen {
         let new = served.iter().filter(|served| self.delivered.insert((key, served.id, differs.clone()))).count();
         let Details { repeats, differing, differing_params: names, .. } = &mut self.details;
         *repeats += u64::from(new < served.len());
-        *differing += u64::from(differs.names().len() > 0);
+        *differing += u64::from(!differs.is_empty());
         names.extend(differs.names().take(MOST_LISTED - names.len()).map(|name| shorten(name, 64)));
     }
 
@@ -115,10 +114,13 @@ impl Seen {
 
 impl Service {
     /// For an app's POST that ended in this problem. The path and the field are the app's own words.
-    pub fn note_refusal(&self, path: &str, problem: &Problem) {
+    pub async fn note_refusal(&self, path: &str, problem: &Problem) {
         let Some(eval) = self.eval.as_ref().filter(|_| problem.code.is_refusal()) else { return };
-        let Ok(redactor) = Redactor::new(true, &[]) else { return };
-        let tamed = |text: &str| shorten(&redactor.redact(text), 100);
+        let project = self.project_by_id(&eval.overrides.project).await.ok();
+        let redacted = |project: &Project, text: &str| {
+            project.settings.with_patterns(|| shorten(&project.keying.redactor(KeyVersion::CURRENT).redact(text), 100))
+        };
+        let tamed = |text: &str| project.as_deref().map(|project| redacted(project, text)).unwrap_or_default();
         let (status, code) = (problem.code.0, problem.code.1.into());
         eval.seen().refusal(Refusal { path: tamed(path), status, code, field: problem.param.as_deref().map(tamed) });
     }

@@ -96,3 +96,24 @@ fn a_call_that_joins_a_parked_one_is_told_too() {
     server.answer(&parked, &json!({"content": "Cold."})).expect(200);
     assert_eq!(joined.join().unwrap().header("x-semula-differs"), "temperature");
 }
+
+#[test]
+fn an_answer_is_filed_under_the_parameters_that_it_was_made_with() {
+    let stand_in = StandIn::unique();
+    let setup = Setup::new().answerer(&stand_in);
+    setup.start().add_entry(&asking(json!({"temperature": 0, "max_tokens": 9})), "Cold.");
+    let warm = json!({"temperature": 1});
+    let last_params = || stand_in.inputs().pop().unwrap()["request"]["params"].take();
+
+    let eval = Eval::start(&setup, &["--rerecord"]);
+    assert_eq!([0; 2].map(|_| eval.call(&asking(warm.clone())).header("x-semula-differs").to_owned()), ["", ""]);
+    assert_eq!(last_params(), json!({"model": "m", "temperature": 1}));
+    let two = eval.call(&asking(json!({"temperature": 2, "seed": 1, "n": 2})));
+    assert_eq!(two.header("x-semula-differs"), "seed, temperature");
+    assert_eq!((stand_in.runs(), last_params()), (2, json!({"model": "m", "temperature": 1})));
+    eval.finish().exits(0);
+
+    let server = setup.start();
+    server.configure(json!({"include_params": ["*"]}));
+    assert_eq!(server.call(&asking(with(warm, json!({"n": 2})))).expect(200)["choices"], two.json["choices"]);
+}

@@ -152,15 +152,36 @@ fn rerecording_parts_the_prompts_that_0_1_merged_and_a_further_sample_does_not()
     Eval::start(&setup, &["--recordings", "rec"]).call(&with(chat(prompts[0]), json!({"n": 2}))).expect(200);
     assert_eq!(stand_in.prompts(), ["Review [REDACTED]"]);
 
+    // Not while the run would leave one of its samples as it is.
     let eval = Eval::start(&setup, &["--recordings", "rec", "--rerecord"]);
+    assert_eq!(eval.ask(prompts[0]).content(), eval.ask(prompts[1]).content());
+    eval.finish().exits(0);
+
+    let eval = Eval::start(&setup, &["--recordings", "rec", "--rerecord", "--samples", "2"]);
     let held = prompts.map(|prompt| eval.ask_in_background(prompt));
     let answers = held.map(|reply| reply.join().unwrap().content().to_owned());
-    assert_eq!(prompts.map(|prompt| eval.ask(prompt).content().to_owned()), answers);
     eval.finish().exits(0);
     assert!(answers[0] != answers[1] && prompts.iter().all(|prompt| stand_in.prompts().contains(&prompt.to_string())));
 
     let eval = Eval::start(&setup, &["--recordings", "rec", "--mode", "strict"]);
     assert_eq!(prompts.map(|prompt| eval.ask(prompt).content().to_owned()), answers);
     eval.ask("Review sk-learn-something-other").refused(424, "semula_no_match");
-    assert_eq!((stand_in.runs(), tree(&dir).len()), (3, 11));
+    assert_eq!((stand_in.runs(), tree(&dir).len()), (4, 11));
+}
+
+#[test]
+fn an_answer_that_an_entry_of_0_1_could_not_hold_is_not_stored() {
+    let stand_in = StandIn::new(r#"echo '"postgres://app:[REDACTED]@db"'"#);
+    let setup = Setup::new().answerer(&stand_in);
+    let url = "postgres://app:made-up-1@db";
+    let request =
+        with(chat("q"), json!({"response_format": {"type": "json_schema", "json_schema": {"schema": {"const": url}}}}));
+    let entry =
+        json!({"id": "01K00000000000000000000001", "request": request, "responses": [{"content": format!("{url:?}")}]});
+    let bundle =
+        json!({"format": "semula/1", "project": {"id": "default", "settings": {"scrub": []}}, "entries": [entry]});
+    setup.start().post("/api/v1/import", &json!({"bundle": bundle})).expect(200);
+    Eval::start(&setup, &["--rerecord"]).call(&request).refused(424, "semula_answerer_failed");
+    assert!(!json!(stand_in.inputs()).to_string().contains("made-up-1"));
+    assert_eq!(setup.start().call(&request).content(), format!("{url:?}"));
 }

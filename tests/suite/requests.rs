@@ -92,7 +92,6 @@ fn a_query_string_is_obeyed_by_an_import_and_a_delete() {
     for (method, path, body) in [
         ("POST", "/api/v1/import?projcet=shop", bundle("x")),
         ("DELETE", "/api/v1/projects/shop?dry_run=true", Value::Null),
-        ("POST", "/api/v1/projects/shop/runs?max_misses=5", Value::Null),
     ] {
         server.send(method, path, &body).refused(400, "invalid_request");
     }

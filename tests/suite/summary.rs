@@ -84,3 +84,14 @@ fn the_agents_library_is_kept_from_tracing_unless_the_user_chose() {
     assert_eq!(Eval::start(&Setup::new(), &[]).env[NAME], "1");
     assert_eq!(Eval::start(&Setup::new().env(NAME, "0"), &[]).env[NAME], "0");
 }
+
+#[test]
+fn a_refusals_path_and_field_are_redacted_as_the_project_asks() {
+    let setup = Setup::new();
+    setup.start().configure(json!({"redact_patterns": ["card-\\d+"]}));
+    let eval = Eval::start(&setup, &[]);
+    eval.post("/v1/card-42", &chat("x")).expect(404);
+    eval.call(&with(chat("x"), json!({"response_format": {"type": "text", "card-42": 1}}))).expect(400);
+    let summary = eval.finish().exits(0).stderr;
+    assert!(summary.matches("[REDACTED]").count() == 2 && !summary.contains("card-42"), "{summary}");
+}

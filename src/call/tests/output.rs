@@ -6,7 +6,11 @@ const CHUNK: &str = r#"{"id":"c","choices":[{"delta":{"content":"Hi"},"finish_re
 const LAST_CHUNK: &str = r#"{"id":"c","choices":[{"delta":{"content":"!"},"finish_reason":"stop"}]}"#;
 const COMPLETION: &str = r#"{"id":"c","object":"chat.completion","choices":[{"message":{"content":"Hi!"}}]}"#;
 
-const CALLS: [&str; 9] = [
+const CALLS: [&str; 13] = [
+    r#"{"arguments": {"code": "if (x) {"}, "name": "book"}"#,
+    r#"{"arguments": "{\"code\": \"}\"}", "name": "book"}"#,
+    r#"{"name": "functions.book", "arguments": {}}"#,
+    "<tool_call>\n{\"name\": \"book\"}\n</tool_call>",
     r#"{"tool_calls": [{"function": {"name": "book", "arguments": {"n": 2}}}]}"#,
     r#"{"message": {"tool_calls": [{"function": {"name": "book"}}]}}"#,
     r#"{"name": "book", "arguments": {"n": 2}}"#,
@@ -28,6 +32,7 @@ fn a_stream_is_an_answer_as_it_came_off_the_wire_unless_it_broke_off() {
         format!(": PROCESSING\r\n\r\ndata: {CHUNK}\r\n\r\ndata:{LAST_CHUNK}\r\n\r\ndata: [DONE]\r\n\r\n"),
         format!("data: {CHUNK}\n\ndata: {}\n\ndata: [DONE]", LAST_CHUNK.replace("\"stop\"", "null")),
         format!("{CHUNK}\n{LAST_CHUNK}\n"),
+        format!("data: {{\"choices\": [{{\"index\": 0}}]}}\n\ndata: {CHUNK}\n\ndata: {LAST_CHUNK}"),
     ] {
         let answer = printed(&booking(), &whole).unwrap();
         assert_eq!((answer.content(), answer.pieces().len()), (Some("Hi!"), 2));
@@ -40,6 +45,12 @@ fn a_stream_is_an_answer_as_it_came_off_the_wire_unless_it_broke_off() {
         "data: {\"error\": {\"message\": \"Busy\"}}\n\ndata: [DONE]".into(),
         "event: message_start\ndata: {\"type\": \"message_start\"}\n\n".into(),
         COMPLETION.replace("}}]}", ""),
+        format!("data: {CHUNK}\n\nevent: error\ndata: {{\"why\": \"load\"}}\n\ndata: [DONE]"),
+        format!("HTTP/1.1 200 OK\r\n\r\ndata: {CHUNK}\n\ndata: {LAST_CHUNK}"),
+        format!("A banner\n{COMPLETION}\nTook 2 s"),
+        "data: {\"error\": \"overloaded\"}".into(),
+        "data: {\"candidates\": [{\"content\": {\"parts\": []}}]}".into(),
+        "{\"model\": \"m\", \"created_at\": \"now\", \"done\": false}\n".repeat(2),
         COMPLETION.replace('"', "'"),
         r#"{"error": {"message": "Cut"#.into(),
     ] {
@@ -59,6 +70,13 @@ fn a_payload_behind_escape_codes_thinking_or_a_banner_is_rejected() {
         }
     }
     assert!(printed(&asking("Hi"), "\x1b[1;39m{\n\x1b[0m\x1b[34;1m\"content\"\x1b[0m: \"Hi!\"}").is_err());
+    for text in [
+        "<think>a</think>\nHere it is:\n{\"content\": \"Hi\"}",
+        "<think>a </think> b</think>\n```json\n{\"content\": \"Hi\"}\n```\nHope that helps.",
+        "\x1b[32mLoaded\x1b[0m\n{\"content\": \"Hi\"}",
+    ] {
+        assert!(printed(&asking("Hi"), text).is_err(), "{text}");
+    }
     assert!(printed(&asking("Hi"), &format!("A new version is out!\n{COMPLETION}")).is_err());
 }
 
@@ -75,6 +93,7 @@ fn text_that_only_resembles_these_is_the_reply() {
         "<think>Hm.</think>\n```json\n{\"label\": \"x\"}\n```",
         "\x1b[1mAt nine.\x1b[0m",
         "data: the plural of datum",
+        "Return this:\n{\"error\": \"not found\"}",
         "{\"n\": 1}\n{\"n\": 2}",
         &format!("A reply looks like this:\n```json\n{COMPLETION}\n```"),
     ] {
@@ -85,10 +104,13 @@ fn text_that_only_resembles_these_is_the_reply() {
 #[test]
 fn a_bare_call_is_no_json_content() {
     let request = request(json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}));
-    assert!(printed(&request, CALLS[2]).is_err());
+    let bare = r#"{"name": "book", "arguments": {}}"#;
+    for wrong in [bare.to_owned(), format!(r#"{{"type": "function", "function": {bare}}}"#)] {
+        assert!(printed(&request, &wrong).is_err());
+    }
     let message = r#"{"role": "assistant", "tool_calls": [{"function": {"name": "book", "arguments": {}}}]}"#;
     assert_eq!(printed(&request, message).unwrap().tool_calls().len(), 1);
-    let plan = format!(r#"{{"plan": [{}]}}"#, CALLS[2]);
+    let plan = format!(r#"{{"plan": [{bare}]}}"#);
     assert_eq!(printed(&request, &plan).unwrap().content(), Some(plan.as_str()));
 }
 
@@ -96,6 +118,15 @@ fn a_bare_call_is_no_json_content() {
 fn objects_that_never_close_overflow_no_stack() {
     let text = format!("So {}", r#"{"input": "#.repeat(20_000));
     assert_eq!(printed(&booking(), &text).unwrap().content(), Some(text.trim()));
+}
+
+#[test]
+fn a_call_that_follows_a_stop_sequence_was_never_made() {
+    let request = request(json!({"tools": [tool("book", json!({}))], "stop": "END"}));
+    let made = json!({"tool_calls": [{"function": {"name": "book", "arguments": {"note": "END"}}}]});
+    let said = |text: &str| printed(&request, &json!({"chunks": [text, made]}).to_string()).unwrap();
+    assert_eq!(said("Sure.").tool_calls()[0].function.arguments, r#"{"note":"END"}"#);
+    assert_eq!(json!(said("Sure.END")), json!(judged(&request, &json!({"chunks": ["Sure."]})).unwrap()));
 }
 
 proptest! {

@@ -50,6 +50,37 @@ fn each_way_of_numbering_streamed_calls_gives_the_same_two() {
 }
 
 #[test]
+fn a_call_whose_name_is_repeated_stays_one_and_a_message_may_be_the_only_event() {
+    let piece = |index: &Value, id: &str, arguments: &str| json!({"tool_calls": [{"index": index, "id": id, "function": {"name": "book", "arguments": arguments}}]});
+    for (index, ids) in [(json!(0), ["a", "b"]), (json!(0), ["", "a"]), (Value::Null, ["a", "a"])] {
+        let deltas = [piece(&index, ids[0], ""), piece(&index, ids[1], "{\"n\":1}")];
+        assert_eq!(
+            json!(judged(&booking(), &stream(&deltas)).unwrap().tool_calls()),
+            json!([call("a", "book", "{\"n\":1}")])
+        );
+    }
+    let unnumbered = [piece(&Value::Null, "", "{}"), piece(&Value::Null, "", "{}")];
+    assert_eq!(judged(&booking(), &stream(&unnumbered)).unwrap().tool_calls().len(), 2);
+    let only =
+        json!([completion(json!({"message": {"content": "Half", "function_call": {}}, "finish_reason": "length"}))]);
+    assert_eq!(judged(&booking(), &only).unwrap().content(), Some("Half"));
+}
+
+#[test]
+fn where_any_json_would_fit_a_refusal_or_a_message_is_still_not_content() {
+    let object = request(json!({"response_format": {"type": "json_object"}}));
+    assert!(judged(&object, &json!({"refusal": "yes"})).unwrap_err().message.contains("could be a refusal"));
+    for (request, payload) in [
+        (&object, json!({"refusal": "No.", "templates": false})),
+        (&object, json!({"role": "assistant", "content": null, "refusal": "No."})),
+        (&wanting(json!({"type": "object"})), json!({"refusal": "No."})),
+    ] {
+        assert_eq!(judged(request, &payload).unwrap().refusal(), Some("No."));
+    }
+    assert_eq!(judged(&object, &json!({"role": "assistant", "content": "{}"})).unwrap().content(), Some("{}"));
+}
+
+#[test]
 fn a_vendors_word_for_the_end_maps_to_what_it_means_or_is_rejected() {
     let reason = |word: Value| {
         let answer = judged(&booking(), &completion(json!({"message": {"content": "x"}, "finish_reason": word})));
@@ -80,6 +111,11 @@ fn an_error_or_an_unreadable_reply_is_no_answer_even_where_json_is_asked_for() {
         json!({"error": "model not found"}),
         json!([{"error": error}]),
         json!({"detail": "Not Found"}),
+        json!({"message": "Wrong key", "type": "invalid_request_error", "param": "api_key", "code": "wrong_api_key"}),
+        json!({"message": "Unauthorized", "request_id": "req"}),
+        json!({"statusCode": 401, "message": "Access denied"}),
+        json!([first, {"message": "Overloaded", "code": 503}]),
+        json!([first, {"type": "error", "message": "Overloaded"}]),
         json!({"type": "error", "error": error, "request_id": "req"}),
         json!({"object": "error", "message": "Too long", "type": "BadRequestError", "param": null, "code": 400}),
         json!({"choices": [{"message": good}], "error": error}),
@@ -109,7 +145,10 @@ fn a_models_own_json_is_still_the_content() {
         (object.clone(), json!({"error": null})),
         (object.clone(), json!({"error": "none", "label": "x"})),
         (object.clone(), json!({"question": "?", "choices": [{"message": "Hi"}]})),
-        (object.clone(), json!({"refusal": "yes"})),
+        (object.clone(), json!({"status": "ok", "error": "none"})),
+        (object.clone(), json!({"detail": "The sky is blue"})),
+        (object.clone(), json!({"role": "assistant", "content": "Hello."})),
+        (naming("refusal"), json!({"refusal": "yes"})),
         (object.clone(), json!({"templates": false})),
         (object, json!({"content": "x", "refusal": true})),
         (naming("error"), json!({"error": {"message": "A typo"}})),

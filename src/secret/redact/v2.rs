@@ -20,7 +20,10 @@ const BEFORE_BASE64: &str = concat!(
     r"pypi-AgE|dckr_pat_|hvs\.|sb_secret_|ATATT3|AGE-SECRET-KEY-1"
 );
 
-const URL_USER: &str = r":(?://|\\/\\/)[A-Za-z0-9._~%+@$-]*:";
+/// `{"`, also with a space or a new line between the two, in base64.
+const JWT_START: &str = "(?:eyJ|eyAi|ewog)";
+
+const URL_USER: &str = r":(?://|\\/\\/)[A-Za-z0-9._~%+@$\\[:^ascii:]-]*:";
 const URL_PASSWORD: &str = r#"[^\x00-\x20/\\"`<>{}@]+"#;
 
 /// Whether it must start a word, and a pattern whose one group is the prefix of a key.
@@ -38,7 +41,7 @@ type Shape = (Regex, fn(&str) -> bool);
 static SHAPES: LazyLock<[Shape; 12]> = LazyLock::new(|| {
     // `~B` is a character of base64url, and `~T` one of a bearer token.
     let shape = |pattern: &str, test: fn(&str) -> bool| {
-        (constant(&pattern.replace("~B", "[A-Za-z0-9_-]").replace("~T", "[A-Za-z0-9._~+/-]")), test)
+        (constant(&pattern.replace("~B", "[A-Za-z0-9_-]").replace("~T", "[A-Za-z0-9._~+/|-]")), test)
     };
     [
         shape(&format!("{WORD_START}((?:AKIA|ASIA)[A-Z0-9]{{16}})(?-u:\\b|[a-z_])"), |id| {
@@ -54,16 +57,21 @@ static SHAPES: LazyLock<[Shape; 12]> = LazyLock::new(|| {
         shape(r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})", |_| true),
         shape(r"(SG\.~B{22}\.~B{43,})", looks_like_key),
         shape(r#"(?i-u:authorization *[\\"':=][\\"' :=]{0,7}bearer)[ \t]+(~T{7,}[A-Za-z0-9_~+/-]=*)"#, |_| true),
-        shape(r"(?i-u:bearer)[ \t]+(~T{15,}[A-Za-z0-9_~+/-]=*)", looks_like_key),
+        shape(r"(?i-u:bearer)(?:[ \t]+|%20)(~T{15,}[A-Za-z0-9_~+/-]=*)", looks_like_key),
         // A JWT: encrypted, or else signed or not.
-        shape(r"(eyJ~B{10,}\.(?:~B*\.~B{16,}\.~B+\.~B{16,}|e[wy3]~B+(?:\.~B+)?))", looks_like_key),
-        // `docker://image:tag@sha256:…` has no password, so it matches with no group.
         shape(
-            &format!("{URL_USER}(?:{URL_PASSWORD}@sha256:|({URL_PASSWORD}(?:@[A-Za-z0-9!#$%&*+.:^_~-]*)*)@)"),
+            &format!(r"({JWT_START}~B{{9,}}\.(?:~B*\.~B{{16,}}\.~B+\.~B{{16,}}|e[wy3]~B+(?:\.~B+)?))"),
+            looks_like_key,
+        ),
+        // `ssh://git@host:repo@tag` and `docker://image:tag@sha256:…` have no password, so they match with no group.
+        shape(
+            &format!(
+                "://git@[a-z.]+:|{URL_USER}(?:{URL_PASSWORD}@sha(?:256|512):|({URL_PASSWORD}(?:@[A-Za-z0-9!#$%&*+.:^_~-]*)*)@)"
+            ),
             is_password,
         ),
         // A PEM key: a whole block, and as much of one as was pasted.
-        shape(&format!("({PEM_BEGIN}(?:-?[^-])*-----END [A-Z0-9 ]{{0,48}}-----)"), is_mostly_key),
+        shape(&format!("({PEM_BEGIN}(?:-?[^-])*-?-----END [A-Z0-9 ]{{0,48}}-----)"), is_mostly_key),
         shape(&format!(r"({PEM_BEGIN}(?:(?:[ \t\r\n]|\\[nr])*[A-Za-z0-9+/=]{{16,}})+)"), is_mostly_key),
     ]
 });
@@ -73,13 +81,13 @@ const PEM_BEGIN: &str = "-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----";
 /// Not the middle of a word: also after an escape of JSON or of a URL, and after a colour code however it is spelt.
 const WORD_START: &str = concat!(
     r"(?:^|[^A-Za-z0-9]|\\[nrt]|(?:%|%25|\\x|\\u[0-9A-Fa-f]{2})[0-9A-Fa-f]{2}|",
-    r"(?:\[|%5B)[0-9;]{1,24}m|(?:\x1b|1[bB]|033|\\e|\^\[)(?:\[[0-9;?]{0,24}[A-Za-z]|\(B))"
+    r"(?:\[|%5B)[0-9;:]{1,24}m|(?:\x1b|1[bB]|033|\\e|\^\[)(?:\[[0-9;?]{0,24}[A-Za-z]|\(B))"
 );
 
 /// What every credential holds that has none of [`super::v1::HINTS`].
 pub fn hints() -> String {
     format!(
-        r"(?:{BEFORE_LETTERS}|{BEFORE_BASE64}|SG\.)[A-Za-z0-9_.-]{{16}}|eyJ[A-Za-z0-9_-]{{10}}|{URL_USER}{URL_PASSWORD}@"
+        r"(?:{BEFORE_LETTERS}|{BEFORE_BASE64}|SG\.)[A-Za-z0-9_.-]{{16}}|{JWT_START}[A-Za-z0-9_-]{{9}}|{URL_USER}{URL_PASSWORD}@"
     )
 }
 
@@ -124,8 +132,9 @@ fn without_words_after_dots(body: &str) -> &str {
 
 /// Not a port with more text after it, a query, or what stands for a password in a template.
 fn is_password(found: &str) -> bool {
-    static OTHER: LazyLock<Regex> =
-        LazyLock::new(|| constant(r"^[0-9]+[?#,;)\]|'&[:^ascii:]]|[?#].*=|^(?:\$[A-Z_]+|%s|%\([a-z_]+\)s|\*+)$"));
+    static OTHER: LazyLock<Regex> = LazyLock::new(|| {
+        constant(r"^[0-9]+[?#,;)\]|'&[:^ascii:]]|[?#].*=|;[A-Za-z]+=|^(?:\$[A-Z_]+|%s|%\([a-z_]+\)s|\*+)$")
+    });
     !OTHER.is_match(found)
 }
 

@@ -162,23 +162,12 @@ impl Item {
     }
 }
 
-/// What an entry's answers have to fit.
-pub fn as_asked(request: &Request, legacy_match: bool) -> Cow<'_, Request> {
-    let mut asked = Cow::Borrowed(request);
-    if legacy_match {
-        // These are not in the key then, so an answer may have been recorded for a call with others.
-        let params = &mut asked.to_mut().params;
-        (params.tool_choice, params.response_format) = (None, None);
-    }
-    asked
-}
-
 fn entry(mut fields: Fields, keying: &Keying, legacy_match: bool) -> Checked<BundledEntry> {
     let (request, keys) = request(&mut fields, keying)?;
     let version = fields.take("version").map_or(Ok(1), Field::count).ok().and_then(|number| number.try_into().ok());
     let version = version.filter(|version| (1..=HIGHEST_VERSION).contains(version));
     let entry = BundledEntry {
-        responses: responses(&as_asked(&request, legacy_match), fields.need("responses")?)?,
+        responses: responses(&request.as_asked(legacy_match), fields.need("responses")?)?,
         keys,
         request,
         pinned: fields.flag("pinned")?,

@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 
-use super::format::as_asked;
 use crate::call::ALL_PARAMS;
 use crate::service::Settings;
 use crate::store::{Alias, Entry};
@@ -44,7 +43,8 @@ impl Label {
         Self::one_if(
             responses.iter().all(|response| !response.is_spare)
                 && request.is_keyed_alike_by_0_1(entry.recording.keys.version)
-                && as_asked(request, settings.legacy_match)
+                && request
+                    .as_asked(settings.legacy_match)
                     .is_answered_alike_by_0_1(responses.iter().map(|it| &*it.answer)),
         )
     }

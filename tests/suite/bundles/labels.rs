@@ -17,6 +17,8 @@ fn recordings() -> Vec<(Value, Value, bool)> {
         with(chat(prompt), json!({"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}))
     };
     let text = json!({"content": "x"});
+    let calls = ["a", "b"].map(|id| json!({"id": id, "function": {"name": "f", "arguments": "{}"}}));
+    let result = |id: &str| json!({"role": "tool", "tool_call_id": id, "content": id});
     vec![
         (chat("Plain"), text.clone(), false),
         (chat("No template"), json!({"content": "{{x}}", "templates": false}), false),
@@ -28,6 +30,11 @@ fn recordings() -> Vec<(Value, Value, bool)> {
         (wanting("Cut JSON", json!({})), json!({"content": "{", "finish_reason": "length"}), true),
         (wanting("A time", json!({"format": "time"})), json!({"content": "\"09:30:00\""}), true),
         (wanting("Loose", json!({"required": null})), json!({"content": "{}"}), true),
+        (
+            json!({"messages": [{"role": "assistant", "tool_calls": calls}, result("b"), result("a")]}),
+            text.clone(),
+            true,
+        ),
         (chat("Review sk-learn-spam-classifier"), text.clone(), true),
         (chat("Open postgres://app:made-up-pass-1@db.example.com/"), text, true),
     ]

@@ -250,3 +250,23 @@ fn the_first_table_stays_as_it_was_released() {
     let own = with(false, &["pin"]).with_table(Table::V1);
     assert_eq!(own.redact(&format!("pin sk-{tail}")), format!("{MARKER} sk-{tail}"));
 }
+
+#[test]
+fn credentials_go_in_the_forms_in_which_they_are_pasted() {
+    let (redactor, key) = (with(true, &[]), "Zq7Lw2Xv9Kp4Rt6Yb8Nm3Hc5Jd1Fg0Sa2Ue4");
+    for text in [
+        format!("\x1b[38:5:196msk-{key}"),
+        format!("Authorization: Bearer 12|{key}"),
+        format!("?auth=Bearer%20{key}"),
+        format!("eyAiYWxnIjogIkhTMjU2IiB9.eyAic3ViIjogMSB9.{key}"),
+        format!(r"mssql://CORP\bob:{key}@db and smtp://josé:{key}@mail"),
+        format!("------BEGIN {0} KEY-----\n-{key}\n-{key}\n------END {0} KEY-----", "PRIVATE"),
+    ] {
+        assert!(!redactor.redact(&text).contains("Zq7Lw2"), "{text}");
+    }
+    for text in
+        ["git+ssh://git@github.com:repo.git@v1.2", "oci://app:v1.2@sha512:0a", "jdbc:sqlserver://db:port;user=bob@corp"]
+    {
+        assert_eq!(redactor.redact(text), text);
+    }
+}
