@@ -15,6 +15,9 @@ mod runner;
 mod call;
 
 #[cfg(feature = "server")]
+mod adapter;
+
+#[cfg(feature = "server")]
 mod store;
 
 #[cfg(feature = "server")]

@@ -99,7 +99,7 @@ impl<'t> Object<'t> {
 }
 
 /// The first tool that the request offers and the text calls.
-pub(super) fn called_tool<'t>(request: &Request, text: &'t str) -> Option<&'t str> {
+pub fn called_tool<'t>(request: &Request, text: &'t str) -> Option<&'t str> {
     let offered: HashSet<&str> = request.tools.iter().map(|tool| tool.function.name.as_str()).collect();
     if offered.is_empty() {
         return None;

@@ -35,6 +35,7 @@ pub use judge::{Submission, judge, judge_output, judge_payload};
 pub use key::Key;
 pub use keying::{CallKeys, KeyVersion, Keying, StoredKeys};
 pub use matching::{ALL_PARAMS, MatchSettings, Matching, Scrub};
+pub use misplaced::called_tool;
 pub use params::{Differing, ParamHashes};
 pub use request::Request;
 pub use shape::answerer_input;

@@ -1,4 +1,4 @@
-//! `semula answerer try`: one made-up call through the real runner and validation. Nothing is stored.
+//! `semula answerer`, and its `try`: one made-up call through the real runner and validation. Nothing is stored.
 
 use std::future::pending;
 use std::process::ExitCode;
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::check::Sources;
 use super::exit::{self, Done, Exit};
+use super::init::Init;
 use super::{data_dir, server};
 use crate::call::{self, Answer, Id, Invalid, Request};
 use crate::policy::{Answerer, Options, Target, printable};
@@ -17,6 +18,8 @@ const SHOWN_CHARACTERS: usize = 2000;
 
 #[derive(clap::Subcommand)]
 pub enum AnswererCommand {
+    /// Print an env file that makes a model CLI the answerer, with its tools, history and settings off
+    Init(Init),
     /// Send the answerer one made-up call, and report the outcome and the time. Needs no server
     #[command(after_help = r#"Example:
   SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula answerer try --tools --show-stderr
@@ -39,9 +42,17 @@ pub struct Try {
 
 impl AnswererCommand {
     pub fn run(self) -> Done {
-        let Self::Try(flags) = self;
+        match self {
+            Self::Init(init) => init.run(),
+            Self::Try(flags) => flags.run(),
+        }
+    }
+}
+
+impl Try {
+    fn run(self) -> Done {
         let settings = || {
-            let (environment, options) = flags.sources.read();
+            let (environment, options) = self.sources.read();
             (environment, Options { require_answerer: true, ..options })
         };
         server::host(settings, async |approved, host| {
@@ -50,14 +61,12 @@ impl AnswererCommand {
             let Some((rehearsal, answerer)) = rehearsal.zip(approved.answerer()) else {
                 return Err(Exit::new(exit::CONFIGURATION, "a hosted server has no answerer; unset SEMULA_HOSTED"));
             };
-            let done = flags.call(&rehearsal, answerer).await;
+            let done = self.call(&rehearsal, answerer).await;
             rehearsal.drain().await;
             done
         })
     }
-}
 
-impl Try {
     async fn call(&self, rehearsal: &Rehearsal, answerer: &Answerer) -> Done {
         let request = Request::from_chat(self.request()).map_err(|invalid| Exit::failed(invalid.message))?;
         let (shape, id) = (request.shape(), Id::new());
@@ -67,10 +76,10 @@ impl Try {
             let retry = rejected.as_ref().map(|(invalid, output)| (invalid, output.as_str()));
             let input = call::answerer_input(&request, &shape, "default", id, retry);
             let started = Instant::now();
-            let (outcome, stderr) = rehearsal.run(input, pending()).await;
+            let (outcome, transcript) = rehearsal.run(input, pending()).await;
             let seconds = started.elapsed().as_secs_f64();
             if self.show_stderr {
-                exit::eprint(&stderr.lines().map(|line| format!("  stderr| {line}\n")).collect::<String>());
+                exit::eprint(&margined("stderr", &transcript.stderr));
             }
             let report = |verdict: &str, detail: String| {
                 exit::print(&format!("{verdict} in {seconds:.2} s (attempt {attempt})\n{detail}"));
@@ -78,7 +87,9 @@ impl Try {
             let printed = match outcome {
                 Outcome::Printed(printed) => printed,
                 Outcome::Failed(failure) => {
-                    report("failed", self.explain(failure, answerer));
+                    // Some model CLIs print their errors on stdout.
+                    let stdout = if failure.reason == Reason::SecretInOutput { "" } else { &transcript.stdout };
+                    report("failed", self.explain(failure, answerer) + &margined("stdout", stdout));
                     return Ok(ExitCode::from(exit::FAILED));
                 }
                 Outcome::Cancelled => return Err(Exit::failed("the run was cancelled")),
@@ -134,10 +145,15 @@ impl Try {
     }
 }
 
+fn margined(stream: &str, text: &str) -> String {
+    text.lines().map(|line| format!("  {stream}| {line}\n")).collect()
+}
+
 fn describe(answer: &Answer) -> String {
     let content = answer.content().map(|content| labelled("content", content));
     let calls = answer.tool_calls().iter().map(|call| format!("{} {}", call.function.name, call.function.arguments));
-    content.into_iter().chain(calls.map(|call| labelled("call", &call))).collect()
+    let refusal = answer.refusal().map(|refusal| labelled("refusal", refusal));
+    content.into_iter().chain(refusal).chain(calls.map(|call| labelled("call", &call))).collect()
 }
 
 /// The answerer's text is untrusted, so it is escaped and kept short.

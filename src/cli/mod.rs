@@ -1,10 +1,12 @@
 //! The command line.
 
+mod adapter;
 mod answerer;
 mod check;
 mod client;
 mod data_dir;
 mod exit;
+mod init;
 mod policy;
 mod run;
 mod serve;
@@ -35,9 +37,12 @@ enum Command {
     Run(run::Run),
     /// Start a server
     Serve(serve::Serve),
-    /// Try the answerer without a server
+    /// Set up the answerer, or try it without a server
     #[command(subcommand)]
     Answerer(answerer::AnswererCommand),
+    /// Be the answerer, by way of a model CLI. For SEMULA_ANSWERER_COMMAND
+    #[command(subcommand)]
+    Adapter(adapter::AdapterCommand),
     /// Read the rules that settings are judged by
     #[command(subcommand)]
     Policy(policy::PolicyCommand),
@@ -69,6 +74,7 @@ pub fn main() -> ExitCode {
             Ok(ExitCode::SUCCESS)
         }
         Some(Command::Answerer(command)) => command.run(),
+        Some(Command::Adapter(command)) => command.run(),
         Some(Command::Policy(command)) => command.run(),
         None if arguments.check.check => arguments.check.run(),
         None => Err(Exit::new(exit::USAGE, "name a command or --check; `semula --help` lists them")),

@@ -45,16 +45,20 @@ impl PolicyCommand {
                 format!("{:#}\n", json!({"policy_digest": policy.digest().to_string(), "policy": policy}))
             }
             Self::Show(_) => show(&policy),
-            Self::Explain { rule, .. } if flags.json => format!("{:#}\n", json!(find(&policy, rule)?)),
-            Self::Explain { rule, .. } => explain(find(&policy, rule)?),
+            Self::Explain { rule, .. } if flags.json => format!("{:#}\n", json!(find(&policy, rule)?.last())),
+            Self::Explain { rule, .. } => find(&policy, rule)?.into_iter().map(explain).collect::<Vec<_>>().join("\n"),
         });
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn find<'a>(policy: &'a Policy, id: &str) -> Result<&'a Rule, Exit> {
-    let missing = || Exit::new(exit::NOT_FOUND, "no rule has that id; `semula policy show` lists them");
-    policy.rules().iter().find(|rule| rule.id == id).ok_or_else(missing)
+/// One rule, or a built-in one and then the site's of the same id.
+fn find<'a>(policy: &'a Policy, id: &str) -> Result<Vec<&'a Rule>, Exit> {
+    let found: Vec<_> = policy.rules().iter().filter(|rule| rule.id == id).collect();
+    if found.is_empty() {
+        return Err(Exit::new(exit::NOT_FOUND, "no rule has that id; `semula policy show` lists them"));
+    }
+    Ok(found)
 }
 
 fn show(policy: &Policy) -> String {

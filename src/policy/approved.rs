@@ -169,6 +169,8 @@ pub struct Command {
     pub fresh_home: bool,
     /// Absolute. Each run makes its directories here.
     pub temp_root: PathBuf,
+    /// It is a model CLI that hands its model the input as text, images and all.
+    pub text_only: bool,
 }
 
 #[derive(Clone)]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::env_file::CURLY_QUOTES;
-use super::facts::{Fact, Place};
-use super::settings::{COMMAND, ENV, Reader};
-use super::{AnswererName, Command, Environment, SecretBytes, files, printable};
+use super::facts::{Fact, Place, Value as Seen};
+use super::settings::{COMMAND, ENV, Reader, boolean};
+use super::{AnswererName, Command, Environment, SecretBytes, adapter, files, printable, recipes};
 
 /// As much of a script as Linux reads to find its interpreter.
 const SHEBANG_BYTES: usize = 256;
@@ -24,6 +24,9 @@ pub fn read(
     reader.facts.flag(Fact::CommandTempDirWritable, &Place::setting("TMPDIR"), writable);
     // A run always gets a TMPDIR of its own.
     let passed = variables.iter().map(|(name, _)| name.as_str()).filter(|name| env.is_set(name));
+    for name in passed.clone().filter(|name| env.plain(name).as_deref().and_then(boolean) != Some(true)) {
+        reader.facts.text(Fact::CommandVariablesOff, &Place::setting(name), name);
+    }
     for name in passed.chain(fresh_home.then_some("HOME")).chain(["TMPDIR"]) {
         reader.facts.text(Fact::CommandVariables, &Place::setting(ENV), name);
     }
@@ -37,15 +40,27 @@ pub fn read(
         None => reader.facts.flag(Fact::CommandExecutable, &item(0), false),
     }
     note_arguments(reader, &argv);
+    let adapter_at = adapter::position(env, &argv);
+    reader.facts.flag(Fact::CommandAdapter, &Place::setting(COMMAND), adapter_at.is_some());
+    let text_only = adapter_at.is_none() && names_a_text_only_cli(reader);
+    reader.facts.flag(Fact::CommandTextOnly, &Place::setting(COMMAND), text_only);
     let program = program?;
-    note_executable(reader, Path::new(&program));
+    note_executable(reader, Path::new(&program), &item(0));
+    let for_the_adapter = adapter_at.map(|at| adapter::read(reader, &argv, at, &variables)).unwrap_or_default();
+
     let name = printable(basename(&program));
     reader.show(COMMAND, &format!("set ({name})"));
-    let args = argv.into_iter().skip(1).map(Into::into).collect();
-    Some((Command { program: program.into(), args, env: variables, fresh_home, temp_root }, AnswererName(name)))
+    let args = argv.into_iter().skip(1).chain(for_the_adapter).map(Into::into).collect();
+    let command = Command { program: program.into(), args, env: variables, fresh_home, temp_root, text_only };
+    Some((command, AnswererName(name)))
 }
 
-fn item(index: usize) -> Place {
+fn names_a_text_only_cli(reader: &Reader) -> bool {
+    let mut programs = reader.facts.of(Fact::CommandPrograms).iter();
+    programs.any(|(_, program)| matches!(program, Seen::Text(name) if recipes().text_only.contains(name)))
+}
+
+pub fn item(index: usize) -> Place {
     Place::item(COMMAND, index)
 }
 
@@ -69,7 +84,7 @@ fn parse(text: &str) -> Result<Vec<String>, (Fact, Place)> {
 }
 
 /// As a shell finds it: against the starting directory if it has a slash, else on `PATH`. Symlinks stay.
-fn find(env: &Environment, program: &str) -> Option<String> {
+pub fn find(env: &Environment, program: &str) -> Option<String> {
     let directories = match (program.contains('/'), env.is_set("PATH")) {
         (true, _) => vec![PathBuf::new()],
         (false, true) => env.paths("PATH"),
@@ -79,19 +94,19 @@ fn find(env: &Environment, program: &str) -> Option<String> {
     candidates.find(|path| files::is_executable(path))?.into_os_string().into_string().ok()
 }
 
-fn note_executable(reader: &mut Reader, program: &Path) {
-    let (env, facts, place) = (reader.env, &mut reader.facts, item(0));
-    facts.flag(Fact::CommandExecutable, &place, true);
-    facts.text(Fact::CommandPaths, &place, &program.to_string_lossy());
-    facts.text(Fact::CommandPaths, &place, &program.canonicalize().unwrap_or_default().to_string_lossy());
-    facts.flag(Fact::CommandOthersCanWrite, &place, files::others_can_write(program, env.user));
-    facts.flag(Fact::CommandOwnedByRoot, &place, files::owned_by_root(program));
+pub fn note_executable(reader: &mut Reader, program: &Path, place: &Place) {
+    let (env, facts) = (reader.env, &mut reader.facts);
+    facts.flag(Fact::CommandExecutable, place, true);
+    facts.text(Fact::CommandPaths, place, &program.to_string_lossy());
+    facts.text(Fact::CommandPaths, place, &program.canonicalize().unwrap_or_default().to_string_lossy());
+    facts.flag(Fact::CommandOthersCanWrite, place, files::others_can_write(program, env.user));
+    facts.flag(Fact::CommandOwnedByRoot, place, files::owned_by_root(program));
 
     // A binary may be executable and yet unreadable.
     let Some(head) = files::head(program, SHEBANG_BYTES) else { return };
     match String::from_utf8_lossy(&head).strip_prefix("#!") {
-        Some(script) => facts.flag(Fact::CommandInterpreterFound, &place, has_interpreter(env, script)),
-        None => facts.flag(Fact::CommandLacksShebang, &place, !head.contains(&0)),
+        Some(script) => facts.flag(Fact::CommandInterpreterFound, place, has_interpreter(env, script)),
+        None => facts.flag(Fact::CommandLacksShebang, place, !head.contains(&0)),
     }
 }
 
@@ -136,6 +151,6 @@ fn note_arguments(reader: &mut Reader, argv: &[String]) {
     }
 }
 
-fn basename(path: &str) -> &str {
+pub fn basename(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use secrecy::ExposeSecret;
 
 use super::facts::{Fact, Facts, Place};
-use super::{SecretBytes, env_file, files, settings};
+use super::{SecretBytes, command, env_file, files, settings};
 use crate::secret::Secret;
 
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub struct Environment {
     variables: BTreeMap<OsString, (SecretBytes, Option<Place>)>,
     file_facts: Facts,
     start_dir: PathBuf,
+    own_program: Option<PathBuf>,
     // The machine and the build, here so that tests can vary them.
     pub(super) user: u32,
     pub(super) policy_dir: PathBuf,
@@ -46,7 +47,12 @@ impl SettingError {
 impl Environment {
     pub fn from_process() -> Self {
         let has_tls_roots = || !rustls_native_certs::load_native_certs().certs.is_empty();
-        Self { has_tls_roots, ..Self::new(std::env::vars_os(), std::env::current_dir().unwrap_or_default()) }
+        let own_program = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
+        Self {
+            has_tls_roots,
+            own_program,
+            ..Self::new(std::env::vars_os(), std::env::current_dir().unwrap_or_default())
+        }
     }
 
     pub fn new<N: Into<OsString>, V: Into<OsString>>(
@@ -58,6 +64,7 @@ impl Environment {
             variables: variables.into_iter().map(entry).collect(),
             file_facts: Facts::default(),
             start_dir,
+            own_program: None,
             user: rustix::process::geteuid().as_raw(),
             policy_dir: "/etc/semula/policy.d".into(),
             has_postgres: cfg!(feature = "postgres"),
@@ -119,6 +126,12 @@ impl Environment {
             name.to_ascii_uppercase().starts_with("SEMULA_") && !settings::PLAIN.contains(&&*name)
         };
         self.variables.keys().filter(hidden).cloned().collect()
+    }
+
+    /// Whether a command that began with `program` would start the file that is running now.
+    pub fn is_own_program(&self, program: &str) -> bool {
+        let found = command::find(self, program).and_then(|path| Path::new(&path).canonicalize().ok());
+        found.is_some() && found == self.own_program
     }
 
     /// As it is, untrimmed.

@@ -103,6 +103,12 @@ facts! {
     Text CommandAbsentFiles "command.absent_files"
     Text CommandPrograms "command.programs"
     Text CommandVariables "command.variables"
+    Text CommandVariablesOff "command.variables_off"
+    Flag CommandAdapter "command.adapter"
+    Flag CommandTextOnly "command.text_only"
+
+    Flag AdapterCliFound "adapter.cli_found"
+    Flag AdapterArgumentsKnown "adapter.arguments_known"
 
     Text WebhookScheme "webhook.scheme"
     Text WebhookHost "webhook.host"

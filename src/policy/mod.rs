@@ -6,11 +6,13 @@
 // What is enforced, and how it is judged.
 mod access;
 mod facts;
+mod recipes;
 mod rule;
 mod rulebook;
 mod site;
 
 // Where facts come from.
+mod adapter;
 mod answerer;
 mod command;
 mod env_file;
@@ -35,6 +37,7 @@ pub use approved::{
 };
 pub use environment::{Environment, SettingError};
 pub use files::decode;
+pub use recipes::{Adapter, Recipe, is_model_name, recipes};
 pub use report::{Report, paragraph, printable};
 pub use rule::{Rule, Severity};
 pub use rulebook::{Digest, Policy};

@@ -28,7 +28,9 @@ pub struct Shown {
 }
 
 pub struct Report {
+    /// Errors and warnings.
     findings: Vec<Finding>,
+    notes: Vec<Finding>,
     settings: Vec<Shown>,
     digest: Digest,
     deny_warnings: bool,
@@ -37,6 +39,7 @@ pub struct Report {
 const RED: &str = "1;31";
 const GREEN: &str = "1;32";
 const YELLOW: &str = "1;33";
+const CYAN: &str = "1;36";
 const BOLD: &str = "1";
 const DIM: &str = "2";
 const WIDTH: usize = 100;
@@ -55,7 +58,8 @@ impl Report {
             }
         }
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        Report { findings, settings, digest: policy.digest(), deny_warnings: deny }
+        let (notes, findings) = findings.into_iter().partition(|finding| finding.severity == Severity::Note);
+        Report { findings, notes, settings, digest: policy.digest(), deny_warnings: deny }
     }
 
     pub fn ok(&self) -> bool {
@@ -66,6 +70,11 @@ impl Report {
         &self.findings
     }
 
+    #[cfg(test)]
+    pub(super) fn notes(&self) -> &[Finding] {
+        &self.notes
+    }
+
     pub(super) fn digest(&self) -> Digest {
         self.digest
     }
@@ -73,30 +82,39 @@ impl Report {
     pub fn json(&self) -> Value {
         let settings: Map<String, Value> =
             self.settings.iter().map(|shown| (shown.name.to_owned(), shown.value.clone().into())).collect();
-        json!({"ok": self.ok(), "policy_digest": self.digest.to_string(), "findings": self.findings, "settings": settings})
+        json!({
+            "ok": self.ok(),
+            "policy_digest": self.digest.to_string(),
+            "findings": self.findings,
+            "notes": self.notes,
+            "settings": settings,
+        })
     }
 
-    /// Empty when there is none.
+    /// The errors and warnings, which a start prints too. Empty when there is none.
     pub fn findings_text(&self, colour: bool) -> String {
         self.findings.iter().map(|finding| finding.text(colour)).collect()
     }
 
-    /// The findings, the effective settings, the policy's digest and the verdict.
+    /// The findings, the notes, the effective settings, the policy's digest and the verdict.
     pub fn text(&self, colour: bool) -> String {
-        let mut text = self.findings_text(colour) + &paint("Settings", BOLD, colour) + "\n";
+        let mut text = self.findings_text(colour);
+        text.extend(self.notes.iter().map(|note| note.text(colour)));
+        text += &(paint("Settings", BOLD, colour) + "\n");
         for shown in &self.settings {
             let line = format!("  {:<33}{}", shown.name, printable(&shown.value));
             text += &(paint(&line, DIM, colour && !shown.given) + "\n");
         }
         let count = |severity: Severity| {
-            let count = self.findings.iter().filter(|finding| finding.severity == severity).count();
+            let count = self.findings.iter().chain(&self.notes).filter(|finding| finding.severity == severity).count();
             format!("{count} {}{}", severity.as_str(), if count == 1 { "" } else { "s" })
         };
         let verdict = if self.ok() { paint("ok", GREEN, colour) } else { paint("refused", RED, colour) };
+        let notes = if self.notes.is_empty() { String::new() } else { format!(", {}", count(Severity::Note)) };
         let denied = if self.deny_warnings { " (warnings are denied)" } else { "" };
         let (policy, errors, warnings) =
             (paint("Policy", BOLD, colour), count(Severity::Error), count(Severity::Warning));
-        format!("{text}\n{policy} {}\n\n{verdict}: {errors}, {warnings}{denied}\n", self.digest)
+        format!("{text}\n{policy} {}\n\n{verdict}: {errors}, {warnings}{denied}{notes}\n", self.digest)
     }
 }
 
@@ -106,7 +124,11 @@ impl Finding {
         let position = position.map(|position| format!("item {position}"));
         let line = line.map(|line| format!("line {line}"));
         let place: Vec<&str> = [setting, &position, file, &line].into_iter().flatten().map(String::as_str).collect();
-        let style = if self.severity == Severity::Error { RED } else { YELLOW };
+        let style = match self.severity {
+            Severity::Error => RED,
+            Severity::Warning => YELLOW,
+            Severity::Note => CYAN,
+        };
         let heading = paint(&format!("{}[{}]", self.severity.as_str(), self.rule), style, colour);
         let mut text = format!("{heading} {}", paint(&printable(&place.join(", ")), BOLD, colour));
         text = text.trim_end().to_owned() + "\n" + &paragraph("why:", &self.message) + &paragraph("fix:", &self.fix);

@@ -12,6 +12,8 @@ use super::rulebook::{Limit, Policy};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    /// Worth knowing, and never a reason to fail.
+    Note,
     Warning,
     Error,
 }
@@ -19,6 +21,7 @@ pub enum Severity {
 impl Severity {
     pub fn as_str(self) -> &'static str {
         match self {
+            Severity::Note => "note",
             Severity::Warning => "warning",
             Severity::Error => "error",
         }
@@ -37,6 +40,8 @@ pub struct Rule {
     require: Predicate,
     pub why: String,
     pub fix: String,
+    #[serde(skip)]
+    pub(super) from_site: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -53,10 +58,11 @@ enum Predicate {
     NoneStartWith(String),
     NoneMatch(Pattern),
     Inside(Vec<String>),
-    // These three judge the values together, as a sequence.
+    // These judge the values together, as a sequence.
     BeginsWith(Vec<String>),
     ContainsOneOf(Vec<Vec<String>>),
     ContainsNoneOf(Vec<Vec<String>>),
+    ContainsMatches(Vec<Pattern>),
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -119,6 +125,7 @@ impl Predicate {
             Inside(directories) => (Kind::Text, directories.iter().all(|path| path.starts_with('/'))),
             BeginsWith(phrase) => (Kind::Text, !phrase.is_empty()),
             ContainsOneOf(phrases) | ContainsNoneOf(phrases) => (Kind::Text, !phrases.iter().any(Vec::is_empty)),
+            ContainsMatches(patterns) => (Kind::Text, !patterns.is_empty()),
         };
         well_formed && kind == fact.kind()
     }
@@ -132,6 +139,9 @@ impl Predicate {
             Predicate::ContainsOneOf(phrases) => vec![(whole, find(seen, phrases).is_some())],
             Predicate::ContainsNoneOf(phrases) => {
                 vec![find(seen, phrases).map_or((whole, true), |place| (place.clone(), false))]
+            }
+            Predicate::ContainsMatches(patterns) => {
+                vec![(whole, patterns.iter().all(|pattern| is_matched(seen, pattern)))]
             }
             _ => seen.iter().map(|(place, value)| (place.clone(), self.accepts(value, policy))).collect(),
         }
@@ -157,6 +167,10 @@ impl Predicate {
             _ => false,
         }
     }
+}
+
+fn is_matched(seen: &[(Place, Value)], pattern: &Pattern) -> bool {
+    seen.iter().any(|(_, value)| matches!(value, Value::Text(text) if pattern.0.is_match(text)))
 }
 
 fn stands_at(seen: &[(Place, Value)], start: usize, phrase: &[String]) -> bool {

@@ -16,8 +16,10 @@ const BUILT_IN: &str = concat!(
     include_str!("../../policy/config.toml"),
     include_str!("../../policy/runner.toml"),
     include_str!("../../policy/commands.toml"),
+    include_str!("../../policy/notes.toml"),
     include_str!("../../policy/access.toml"),
 );
+const RESERVED_IDS: &str = include_str!("../../policy/reserved-ids.txt");
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -80,6 +82,12 @@ impl Policy {
 
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// Whether a site's new rule cannot have this id. It can have that of a built-in rule from a later release.
+    pub(super) fn is_taken(&self, id: &str) -> bool {
+        let mut reserved = RESERVED_IDS.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
+        reserved.any(|reserved| reserved == id) || self.rules.iter().any(|rule| rule.from_site && rule.id == id)
     }
 
     pub(super) fn limit(&self, limit: Limit) -> u32 {

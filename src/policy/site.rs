@@ -96,14 +96,17 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
     for rule in site.rule {
         if !rule.get_ref().is_sound() {
             refuse(Fact::PolicyBadValue, rule.span());
-        } else if policy.rules.iter().any(|known| known.id == rule.get_ref().id) {
+        } else if policy.is_taken(&rule.get_ref().id) {
             refuse(Fact::PolicyRepeatedRule, rule.span());
         } else {
-            policy.rules.push(rule.into_inner());
+            let mut rule = rule.into_inner();
+            rule.from_site = true;
+            policy.rules.push(rule);
         }
     }
     for (id, severity) in site.severity {
-        let current = policy.rules.iter_mut().find(|rule| rule.id == id).map(|rule| &mut rule.severity);
+        // Where a site's rule shares its id with a built-in one, the site means its own, which is the later.
+        let current = policy.rules.iter_mut().rfind(|rule| rule.id == id).map(|rule| &mut rule.severity);
         replace(current, severity, |new, old| new >= old, refuse);
     }
     for (limit, value) in site.limits {

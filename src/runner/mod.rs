@@ -31,7 +31,7 @@ use crate::policy::{Answerer, Approved, Target};
 use crate::secret::Secret;
 use crate::secret::tripwire::Tripwire;
 use outcome::Stop;
-use process::{Process, Ran};
+use process::{Kept, Process, Ran};
 use webhook::Webhook;
 
 /// How long a shutdown waits for directories to go. Their supervisors finish the job without the server.
@@ -62,9 +62,9 @@ impl Runner {
         approved.answerer().map(|answerer| Self::build(answerer, host, more_secrets, false)).transpose()
     }
 
-    fn build(answerer: &Answerer, host: Host, more: Vec<Secret>, keep_stderr: bool) -> Result<Self, StartError> {
+    fn build(answerer: &Answerer, host: Host, more: Vec<Secret>, is_rehearsal: bool) -> Result<Self, StartError> {
         let means = match answerer.target() {
-            Target::Command(command) => Means::Process(Process::new(host, answerer, command, keep_stderr)),
+            Target::Command(command) => Means::Process(Process::new(host, answerer, command, is_rehearsal)),
             Target::Webhook(webhook) => Means::Webhook(Webhook::new(answerer, webhook)?),
         };
         let tripwire = Tripwire::new(answerer.tripwire().iter().cloned().chain(more));
@@ -90,7 +90,7 @@ impl Runner {
     async fn execute(&self, input: Vec<u8>, cancel: impl Future<Output = ()> + Send) -> Ran {
         match &self.means {
             Means::Process(process) => process.run(input, cancel).await,
-            Means::Webhook(webhook) => Ran { stdout: webhook.run(input, cancel).await, stderr: Vec::new() },
+            Means::Webhook(webhook) => Ran { stdout: webhook.run(input, cancel).await, kept: Kept::default() },
         }
     }
 
@@ -106,8 +106,14 @@ impl Runner {
     }
 }
 
-/// The only way to a child's stderr, for `semula answerer try` and its made-up call. It is not a [`Runner`], and it
-/// uses up the process's one [`Host`], so a server's worker cannot have one.
+/// The start of what a command wrote for a made-up call, with known secrets masked and control characters escaped.
+pub struct Transcript {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// The only way to a child's stderr, or to the stdout of a run that failed: for `semula answerer try` and its made-up
+/// call. It is not a [`Runner`], and it uses up the process's one [`Host`], so a server's worker cannot have one.
 pub struct Rehearsal {
     runner: Runner,
     masked: Tripwire,
@@ -123,10 +129,23 @@ impl Rehearsal {
         Ok(Some(Self { runner: Runner::build(answerer, host, more_secrets, true)?, masked: Tripwire::new(masked) }))
     }
 
-    /// The outcome, and the start of stderr with known secrets masked and control characters escaped.
-    pub async fn run(&self, input: Vec<u8>, cancel: impl Future<Output = ()> + Send) -> (Outcome, String) {
-        let Ran { stdout, stderr } = self.runner.execute(input, cancel).await;
-        (self.runner.read(stdout), self.masked.mask(&stderr, stderr.len() == lifeline::STDERR_CAP))
+    pub async fn run(&self, input: Vec<u8>, cancel: impl Future<Output = ()> + Send) -> (Outcome, Transcript) {
+        let Ran { stdout, kept } = self.runner.execute(input, cancel).await;
+        let transcript = Transcript { stdout: self.shown_stdout(&kept.stdout), stderr: self.shown(&kept.stderr) };
+        (self.runner.read(stdout), transcript)
+    }
+
+    fn shown_stdout(&self, bytes: &[u8]) -> String {
+        let shown = self.shown(bytes);
+        // Masking does not see a secret that is split over the chunks of a payload.
+        let trips = |text: &[u8]| Printed::new(text).is_ok_and(|printed| printed.trips(&self.runner.tripwire));
+        let is_split = trips(shown.as_bytes()) || (bytes.len() > lifeline::STDERR_CAP && trips(bytes));
+        if is_split { String::new() } else { shown }
+    }
+
+    fn shown(&self, bytes: &[u8]) -> String {
+        let start = bytes.get(..lifeline::STDERR_CAP);
+        self.masked.mask(start.unwrap_or(bytes), start.is_some())
     }
 
     pub async fn drain(&self) {

@@ -34,19 +34,28 @@ pub struct Process {
     sweep_order: Vec<u8>,
     timeout: Duration,
     output_cap: usize,
+    is_rehearsal: bool,
     /// Each task that still has a supervisor holds a receiver.
     busy: watch::Sender<()>,
 }
 
 pub struct Ran {
     pub stdout: Result<Vec<u8>, Stop>,
-    /// Empty, unless the process was made with `keep_stderr`.
+    /// Empty, unless the process was made for a rehearsal.
+    pub kept: Kept,
+}
+
+/// What only a made-up call may show.
+#[derive(Default)]
+pub struct Kept {
+    /// However the run ended.
+    pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
 impl<S: Into<Stop>> From<S> for Ran {
     fn from(stop: S) -> Self {
-        Self { stdout: Err(stop.into()), stderr: Vec::new() }
+        Self { stdout: Err(stop.into()), kept: Kept::default() }
     }
 }
 
@@ -59,7 +68,7 @@ struct Started {
 
 impl Process {
     /// Also begins a sweep for the directories of dead runs.
-    pub fn new(host: Host, answerer: &Answerer, command: &Command, keep_stderr: bool) -> Arc<Self> {
+    pub fn new(host: Host, answerer: &Answerer, command: &Command, is_rehearsal: bool) -> Arc<Self> {
         let value = |secret: &SecretSlice<u8>| OsString::from_vec(secret.expose_secret().to_vec());
         let plan = Plan {
             program: command.program.expose_secret().to_owned(),
@@ -68,7 +77,7 @@ impl Process {
             fresh_home: command.fresh_home,
             temp_root: command.temp_root.clone().into(),
             timeout: answerer.timeout(),
-            keep_stderr,
+            keep_stderr: is_rehearsal,
         };
         let process = Arc::new(Self {
             host,
@@ -76,6 +85,7 @@ impl Process {
             run_order: lifeline::encode(&Order::Run(plan)).into(),
             timeout: answerer.timeout(),
             output_cap: answerer.output_cap(),
+            is_rehearsal,
             busy: watch::Sender::new(()),
         });
         process.in_background(|process| async move { process.sweep().await });
@@ -169,24 +179,26 @@ impl Process {
         let Some(Report { end, stderr }) = report else {
             return (false, stop.unwrap_or(Reason::SupervisorLost.into()).into());
         };
+        let drained = self.take_the_rest(&mut output, stdout);
+        let kept = if self.is_rehearsal { Kept { stdout: output.clone(), stderr } } else { Kept::default() };
         let stdout = match (stop, end) {
             (Some(stop), _) => Err(stop),
-            (None, End::Exited(0)) => self.with_the_rest(output, stdout),
+            (None, End::Exited(0)) => drained.map(|()| output),
             (None, End::Exited(status)) => Err(Reason::ExitStatus.with_status(status).into()),
             (None, End::Signalled(signal)) => Err(Reason::Signal.with_status(signal).into()),
             (None, End::TimedOut) => Err(Reason::Timeout.into()),
             (None, End::NotStarted) => Err(Reason::SpawnFailed.into()),
             (None, End::Abandoned) => Err(Reason::SupervisorLost.into()),
         };
-        (true, Ran { stdout, stderr })
+        (true, Ran { stdout, kept })
     }
 
     /// Takes what is still in the pipe without waiting for its end: a run ends when the command exits.
-    fn with_the_rest(&self, mut output: Vec<u8>, stdout: tokio::io::Take<pipe::Receiver>) -> Result<Vec<u8>, Stop> {
+    fn take_the_rest(&self, output: &mut Vec<u8>, stdout: tokio::io::Take<pipe::Receiver>) -> Result<(), Stop> {
         let room = stdout.limit();
         let pipe = stdout.into_inner().into_nonblocking_fd().map_err(|_| Reason::SupervisorLost)?;
-        let _ = File::from(pipe).take(room).read_to_end(&mut output);
-        if output.len() > self.output_cap { Err(Reason::OutputTooLong.into()) } else { Ok(output) }
+        let _ = File::from(pipe).take(room).read_to_end(output);
+        if output.len() > self.output_cap { Err(Reason::OutputTooLong.into()) } else { Ok(()) }
     }
 
     /// A hostile tree is never walked in the server: a fresh supervisor does it.

@@ -21,6 +21,7 @@ enum Ended {
 
 pub async fn run(context: Arc<Context>, job: Job) {
     let (id, project) = (job.id, job.project.clone());
+    context.media_warning.consider(&job);
     let mut timer = context.service.metrics.time_run();
     let ended = attempts(&context, &job).await.unwrap_or_else(|problem| match problem.code {
         Code::ALREADY_ANSWERED | Code::PENDING_NOT_FOUND | Code::PROJECT_NOT_FOUND => Ended::Cancelled,
@@ -48,7 +49,7 @@ pub async fn run(context: Arc<Context>, job: Job) {
 }
 
 async fn attempts(context: &Context, job: &Job) -> Result<Ended> {
-    let Context { service, runner, who } = context;
+    let Context { service, runner, who, .. } = context;
     let mut rejected: Option<(Invalid, Arc<Printed>)> = None;
     for attempt in 1..=runner.answerer().attempts() {
         let renew = || async { service.renew_claim(&service.permit(who)?, job, attempt, context.lease()).await };

@@ -1,6 +1,7 @@
 //! The answerer's worker: take a slot, claim a call, run it. It exists only where policy approved an answerer.
 
 mod job;
+mod media;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ struct Context {
     service: Arc<Service>,
     runner: Runner,
     who: Principal,
+    media_warning: media::Warning,
 }
 
 impl Context {
@@ -52,6 +54,7 @@ pub async fn run(service: Arc<Service>, runner: Runner) {
     let slots = runner.answerer().concurrency();
     let context = Arc::new(Context {
         service: service.clone(),
+        media_warning: media::Warning::new(runner.answerer()),
         runner,
         who: built_in(PrincipalKind::Answerer, Role::Record, None),
     });

@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 8] = [
     &["policy"],
     &["runner"],
     &["call"],
-    &["store"],
+    &["adapter", "store"],
     &["service"],
     &["api", "worker"],
     &["cli", "fuzzing"],
@@ -96,10 +96,13 @@ fn the_environment_is_read_only_in_named_files() {
 #[test]
 fn processes_are_started_and_signalled_only_in_named_files() {
     let starting = r"Command::new|process::(\{[^;]*)?\bCommand\b|\b(fork|exec(v\w*)?|posix_spawn\w*)\(";
-    assert_confined(starting, &["cli/run/app.rs", "cli/run/server.rs", "runner/host.rs", "runner/supervisor.rs"]);
+    assert_confined(
+        starting,
+        &["adapter/session.rs", "cli/run/app.rs", "cli/run/server.rs", "runner/host.rs", "runner/supervisor.rs"],
+    );
     assert_confined(
         r"kill_\w*process|killpg|signal::kill|send_signal|\.kill\(\)",
-        &["cli/run/mod.rs", "runner/children.rs"],
+        &["adapter/session.rs", "cli/run/mod.rs", "runner/children.rs"],
     );
     // It reaps by itself, which could free a pid between the check and the signal.
     assert_confined(r"tokio::(\{[^;]*)?process", &[]);
