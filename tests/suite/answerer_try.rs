@@ -48,6 +48,21 @@ fn stderr_is_shown_only_on_request_and_with_secrets_masked() {
 }
 
 #[test]
+fn stdout_of_a_made_up_call_that_fails_is_capped_masked_and_escaped() {
+    let shown = |script: &str| attempt(&StandIn::new(script), &[]).exits(1).stdout;
+    let error = shown(r#"printf 'Invalid key %s\033[2J\nTry again' "$X_KEY"; exit 1"#);
+    assert!(error.contains("  stdout| Invalid key ") && error.ends_with("\\u{1b}[2J\n  stdout| Try again\n"), "{error}");
+
+    // The cap falls inside the secret.
+    let long = shown("head -c 16377 /dev/zero | tr '\\0' x; echo $X_KEY; echo more; exit 1");
+    assert!(long.contains("xxxx") && !long.contains("more"), "{long}");
+    assert!(shown("yes loud").len() < 100_000);
+
+    let split = shown(r#"echo '{"chunks": ["CAN", "ARY-1234"]}'; exit 1"#);
+    assert!(!split.contains("ARY-1234"), "{split}");
+}
+
+#[test]
 fn an_answer_that_echoes_a_secret_is_not_shown() {
     assert!(attempt(&StandIn::new("echo $X_KEY"), &[]).exits(1).stdout.contains("secret_in_output"));
 }

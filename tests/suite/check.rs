@@ -232,21 +232,3 @@ fn show_and_explain_give_the_policy_in_force() {
     assert_eq!(setup.run(&["policy", "explain", "env-loop", "--json"]).json()["require"], json!({"is": false}));
     setup.run(&["policy", "explain", "site-https"]).exits(3);
 }
-
-#[test]
-fn the_readmes_claude_recipe_is_the_guides_and_draws_no_warning_about_claude() {
-    let recipe = |page: &str| {
-        let start = page.find("export SEMULA_ANSWERER_COMMAND='[\"claude\"").unwrap();
-        let lines = page[start..].lines().take_while(|line| line.starts_with("export") || line.starts_with(' '));
-        lines.collect::<Vec<_>>().join("\n")
-    };
-    let readme = recipe(include_str!("../../README.md"));
-    assert_eq!(readme, recipe(include_str!("../../docs/answerers.md")).replace("MODEL", "sonnet"));
-
-    let setup = Setup::on_sqlite();
-    std::os::unix::fs::symlink("/bin/cat", setup.dir().join("claude")).unwrap();
-    let mut shell = setup.apply_to(crate::support::command_with_clean_environment("/bin/sh"));
-    shell.env("PATH", setup.dir()).args(["-c", &format!("{readme}\nexec \"$0\" --check"), crate::support::BIN]);
-    let report = run(&mut shell).exits(0).stdout;
-    assert!(report.contains("set (claude)") && !report.contains("[claude-"), "{report}");
-}

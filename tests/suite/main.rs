@@ -1,6 +1,8 @@
 //! The black-box suite: every test drives the built binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod adapter;
+mod answerer_init;
 mod answerer_try;
 mod answers;
 mod audit;
@@ -18,6 +20,7 @@ mod exactness;
 mod faults;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod notes;
 mod operators_command;
 mod parameters;
 mod quotas;

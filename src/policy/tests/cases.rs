@@ -3,10 +3,11 @@
 use super::{WEBHOOK, site_rule};
 
 pub const CLAUDE: &str = r#"A_COMMAND=["claude","-p","--safe-mode","--tools","","--disallowedTools","*","--strict-mcp-config","--disable-slash-commands","--no-session-persistence","--model","M","--system-prompt","TEXT"]; A_ENV=CLAUDE_CODE_DISABLE_ATTACHMENTS,ANTHROPIC_API_KEY; CLAUDE_CODE_DISABLE_ATTACHMENTS=1; ANTHROPIC_API_KEY=k"#;
-const CODEX: &str = r#"A_COMMAND=["codex","exec","--skip-git-repo-check","--ephemeral","--ignore-user-config","--sandbox","read-only","--color","never","-c","features.shell_tool=false","TEXT"]"#;
-const LLM: &str = r#"A_COMMAND=["llm","prompt","--no-log","--no-stream","-d","scratch.db","-m","M","-s","TEXT"]"#;
-const OLLAMA: &str = r#"A_COMMAND=["ollama","run","--hidethinking","--nowordwrap","M","TEXT"]; A_OUTPUT=payload"#;
-const GEMINI: &str = r#"A_COMMAND=["gemini","--skip-trust","-e","none","-o","text","-p","TEXT"]; A_ENV=GEMINI_CLI_HOME; GEMINI_CLI_HOME=/srv/gemini"#;
+pub const CODEX: &str = r#"A_COMMAND=["codex","exec","--skip-git-repo-check","--ephemeral","--ignore-user-config","--sandbox","read-only","--color","never","-c","features.shell_tool=false","TEXT"]"#;
+pub const LLM: &str = r#"A_COMMAND=["llm","prompt","--no-log","--no-stream","-d","scratch.db","-m","M","-s","TEXT"]"#;
+pub const OLLAMA: &str = r#"A_COMMAND=["ollama","run","--hidethinking","--nowordwrap","M","TEXT"]; A_OUTPUT=payload"#;
+pub const GEMINI: &str = r#"A_COMMAND=["gemini","--skip-trust","-e","none","-o","text","-p","TEXT"]; A_ENV=GEMINI_CLI_HOME; GEMINI_CLI_HOME=/srv/gemini"#;
+pub const ADAPTER: &str = r#"A_COMMAND=["semula","adapter","claude","--model","M"]; A_ENV=ANTHROPIC_API_KEY,CLAUDE_CODE_MAX_RETRIES; ANTHROPIC_API_KEY=k; CLAUDE_CODE_MAX_RETRIES=2"#;
 
 pub struct Case {
     pub rule: &'static str,
@@ -105,6 +106,11 @@ pub fn all() -> Vec<Case> {
     case("command-no-shebang", r#"A_COMMAND=["headless"]"#, r#"A_COMMAND=["binary"]"#);
     case("command-interpreter", r#"A_COMMAND=["orphan"]"#, "");
     case("temp-dir-writable", "TMPDIR=%/absent", "TMPDIR=run");
+    case("adapter-cli-not-found", &format!("{}; PATH=%/run", ADAPTER.replace("\"semula", "\"bin/semula")), ADAPTER);
+    for options in [r#""--program","/bin/sh""#, r#""--model""#, r#""--model=-x""#, r#""--model","M","M""#] {
+        case("adapter-arguments", &ADAPTER.replace(r#""--model","M""#, options), &ADAPTER.replace(r#"","M"#, "=M"));
+    }
+    case("adapter-text-output", &format!("{ADAPTER}; A_OUTPUT=text"), "A_OUTPUT=text");
     for failing in ["hook.example/x", "mailto:x", "https://hook.example/#x", "https://hook.example/a\nb"] {
         case("webhook-url-form", &hook(&format!("A_URL={failing}")), WEBHOOK);
     }
@@ -134,7 +140,7 @@ pub fn all() -> Vec<Case> {
     case("env-no-home", "HOME=", "HOME=; A_HOME=fresh");
     case("env-no-user", "USER=; HOME=; PATH=; TMPDIR=; A_HOME=fresh; A_COMMAND=[\"bin/ok\"]", &hook("USER="));
 
-    // Each of these is a recipe from docs/answerers.md, with one thing taken away or added.
+    // Each of these is a recipe from the first release's guide, with one thing taken away or added.
     for (rule, recipe, from, to) in [
         ("claude-tools", CLAUDE, r#""--tools","""#, r#""--tools","Bash""#),
         ("claude-mcp", CLAUDE, "--strict-mcp-config", "x"),

@@ -1,9 +1,11 @@
 //! In-process tests of the policy. They look at real files in a temporary directory, and start nothing.
 
 mod access;
+mod adapter;
 mod cases;
 mod env_files;
 mod files;
+mod notes;
 mod properties;
 mod report;
 mod rules;
@@ -30,7 +32,7 @@ impl Machine {
             fs::create_dir_all(machine.path(directory)).unwrap();
             machine.chmod(directory, 0o755);
         }
-        for program in ["ok", "claude", "codex", "llm", "ollama", "gemini", "python3", "with space"] {
+        for program in ["ok", "claude", "codex", "llm", "ollama", "gemini", "semula", "python3", "with space"] {
             machine.write(&format!("bin/{program}"), "#!/bin/sh\n", 0o755);
         }
         machine.write("bin/binary", "\x7fELF\0", 0o755);

@@ -11,7 +11,7 @@ fn every_rule_is_sound_and_has_a_case() {
     let ids: BTreeSet<&str> = policy.rules().iter().map(|rule| rule.id.as_str()).collect();
     assert_eq!(ids.len(), policy.rules().len(), "an id is used twice");
     assert!(policy.rules().iter().all(Rule::is_sound));
-    assert_eq!(ids, cases::all().iter().map(|case| case.rule).collect());
+    assert_eq!(ids, cases::all().iter().chain(&notes::cases()).map(|case| case.rule).collect());
 }
 
 #[test]
@@ -104,18 +104,11 @@ fn the_docs_name_every_fact_action_and_setting() {
 }
 
 #[test]
-fn the_recipes_in_the_guide_have_no_finding() {
+fn the_commands_in_the_guide_have_no_finding() {
     let (machine, guide) = (Machine::new(), fs::read_to_string(page("answerers.md")).unwrap());
     let models = guide.split("\n## ").find(|section| section.starts_with("Model CLIs")).unwrap();
-    let recipes: Vec<&str> = models.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    assert_eq!(recipes.len(), 5);
-    for recipe in recipes {
-        assert_eq!(
-            machine.broken(&format!("A_COMMAND=; ANTHROPIC_API_KEY=k; !check; !env-file {recipe}")),
-            NONE,
-            "{recipe}"
-        );
-    }
+    let by_hand = models.split_once("### gemini").unwrap().1.split("```").nth(1).unwrap().trim_start_matches("sh");
+    assert_eq!(machine.broken(&format!("A_COMMAND=; GEMINI_API_KEY=k; !check; !env-file {by_hand}")), NONE);
     let wrapper = guide.rsplit("```json\n").next().unwrap().split("```").next().unwrap().replace("bwrap", "/bin/sh");
     assert_eq!(machine.broken(&format!("A_COMMAND={wrapper}")), NONE);
 }

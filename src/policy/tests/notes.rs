@@ -1,0 +1,78 @@
+//! Notes never fail a check, and what the first release accepted means what it meant.
+
+use super::cases::{ADAPTER, CLAUDE, CODEX, Case, GEMINI, LLM, OLLAMA};
+use super::*;
+
+fn noted(machine: &Machine, changes: &str) -> Vec<String> {
+    machine.evaluate(changes).report.notes().iter().map(|note| note.rule.clone()).collect()
+}
+
+/// For each note, settings that draw it and settings that do not.
+pub fn cases() -> Vec<Case> {
+    let codex = format!("A_COMMAND={}; A_HOME=fresh", serde_json::json!(recipes().recipe["codex"].command.concat()));
+    let off = CLAUDE.replace("ATTACHMENTS=1", "ATTACHMENTS=0");
+    let payload = format!("{GEMINI}; A_OUTPUT=payload");
+    let cases = [
+        ("images-as-text", CLAUDE, ADAPTER),
+        ("images-as-text", r#"A_COMMAND=["ok","60","llm","-n"]"#, ""),
+        ("claude-last-part", CLAUDE, ADAPTER),
+        ("claude-settings", CLAUDE, ADAPTER),
+        ("claude-retries", CLAUDE, ADAPTER),
+        ("claude-attachments-value", &off, &CLAUDE.replace("ATTACHMENTS=1", "ATTACHMENTS=True")),
+        ("codex-tools", &codex.replace("apps=false", "apps=true"), &codex),
+        ("codex-catalog", CODEX, &codex),
+        ("codex-instructions", CODEX, &codex),
+        ("codex-home", CODEX, &codex),
+        ("codex-retries", CODEX, &codex),
+        ("llm-cut-reply", LLM, OLLAMA),
+        ("ollama-reads-paths", OLLAMA, LLM),
+        ("gemini-steered", GEMINI, LLM),
+        ("gemini-broken-reply", GEMINI, &payload),
+    ];
+    cases.map(|(rule, failing, passing)| Case { rule, failing: failing.into(), passing: passing.into() }).into()
+}
+
+#[test]
+fn each_note_is_drawn_by_its_case_and_fails_only_where_a_site_raises_it() {
+    let machine = Machine::new();
+    for Case { rule, failing, passing } in cases() {
+        assert!(noted(&machine, &failing).contains(&rule.into()), "{rule}");
+        assert!(!noted(&machine, &passing).contains(&rule.into()), "{rule}");
+        machine.approve(&format!("{failing}; !deny-warnings"));
+        assert_eq!(machine.broken(&format!("{failing}; !site severity.{rule} = 'warning'")), [rule]);
+        assert!(machine.evaluate(&format!("{failing}; !site severity.{rule} = 'error'")).approved.is_none());
+    }
+}
+
+#[test]
+fn a_site_can_add_a_note_and_cannot_lower_a_rule_to_one() {
+    let machine = Machine::new();
+    let note = format!("!site {}", site_rule("answerer.kind", "one_of = ['webhook']").replace("'error'", "'note'"));
+    assert_eq!((noted(&machine, &note), machine.broken(&note)), (vec!["site".to_owned()], vec![]));
+    assert_eq!(machine.broken("!site severity.claude-tools = 'note'"), ["policy-loosens"]);
+}
+
+#[test]
+fn a_sites_rule_keeps_an_id_that_a_built_in_rule_took_later() {
+    let machine = Machine::new();
+    let own = site_rule("answerer.home", "one_of = ['fresh']").replace("'site'", "'claude-retries'");
+    let own = format!("{CLAUDE}; !site {}", own.replace("'error'", "'warning'"));
+    assert_eq!(machine.broken(&own), ["claude-retries"]);
+    assert!(noted(&machine, &own).contains(&"claude-retries".into()));
+
+    // Raising it raises the site's rule alone, as it did before there were two.
+    let raised = format!("{own}; !site severity.claude-retries = 'error'");
+    assert!(machine.evaluate(&raised).approved.is_none());
+    machine.approve(&format!("{raised}; A_HOME=fresh; !deny-warnings"));
+
+    let twice = format!("{own}; {own}");
+    assert!(machine.broken(&twice).contains(&"policy-repeated-rule".into()));
+}
+
+#[test]
+fn the_reserved_ids_are_those_of_the_first_release() {
+    let policy = Policy::built_in();
+    let reserved: Vec<&Rule> = policy.rules().iter().filter(|rule| policy.is_taken(&rule.id)).collect();
+    assert_eq!(reserved.len(), 108);
+    assert!(reserved.iter().all(|rule| rule.severity != Severity::Note));
+}
