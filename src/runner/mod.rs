@@ -137,10 +137,10 @@ impl Rehearsal {
 
     fn shown_stdout(&self, bytes: &[u8]) -> String {
         let shown = self.shown(bytes);
-        // Masking does not see a secret that is split over the chunks of a payload.
+        // Masking does not see a secret that is split over the chunks of a payload, which the cap may have cut.
         let trips = |text: &[u8]| Printed::new(text).is_ok_and(|printed| printed.trips(&self.runner.tripwire));
         let is_split = trips(shown.as_bytes()) || (bytes.len() > lifeline::STDERR_CAP && trips(bytes));
-        if is_split { String::new() } else { shown }
+        if is_split { "(not shown: it holds a secret)\n".to_owned() } else { shown }
     }
 
     fn shown(&self, bytes: &[u8]) -> String {

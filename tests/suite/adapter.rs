@@ -41,7 +41,8 @@ fn complains(mut about: Value) -> Vec<Value> {
 }
 
 fn ends(is_error: bool) -> Vec<Value> {
-    let usage = json!({"input_tokens": 5, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 2, "output_tokens": 7});
+    let usage =
+        json!({"input_tokens": 5, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 2, "output_tokens": 7});
     vec![json!({"type": "result", "subtype": "success", "is_error": is_error, "result": "last part", "usage": usage})]
 }
 
@@ -79,7 +80,9 @@ impl Call {
         }
         // By another process: a file that this one had open for writing could not be run at once.
         write("script", CLAUDE.to_owned());
-        assert!(Command::new("install").args(["script", "claude"]).current_dir(setup.dir()).status().unwrap().success());
+        assert!(
+            Command::new("install").args(["script", "claude"]).current_dir(setup.dir()).status().unwrap().success()
+        );
         let path = format!("{}:/usr/bin:/bin", setup.dir().display());
         let setup = setup.env("PATH", &path).env("ANTHROPIC_API_KEY", "the-real-key");
         let file = setup.run(&["answerer", "init", "claude", "--model", "opus"]).exits(0).stdout;
@@ -108,7 +111,7 @@ impl Call {
     #[track_caller]
     fn choice(&self) -> Value {
         assert_eq!(self.reply.status, 200, "{:?}\n{}", self.reply, self.stderr);
-        self.reply.json()["choices"][0].clone()
+        self.reply.json["choices"][0].clone()
     }
 
     #[track_caller]
@@ -142,8 +145,9 @@ fn claude_gets_the_conversation_on_stdin_and_no_request_text_in_argv() {
     ]));
     let call = Call::new(&request, &[answers("  {{uuid}}\n")]);
     assert_eq!(call.choice()["message"]["content"], "  {{uuid}}\n");
-    let usage = &call.reply.json()["usage"];
-    let counts = [&usage["prompt_tokens"], &usage["completion_tokens"], &usage["prompt_tokens_details"]["cached_tokens"]];
+    let usage = &call.reply.json["usage"];
+    let counts =
+        [&usage["prompt_tokens"], &usage["completion_tokens"], &usage["prompt_tokens_details"]["cached_tokens"]];
     assert_eq!(counts, [37, 7, 30]);
 
     assert_eq!(call.noted("system"), "CANARY one\n\nCANARY two");
@@ -167,7 +171,10 @@ fn claude_gets_the_conversation_on_stdin_and_no_request_text_in_argv() {
     assert_eq!(json!(call.turns()), expected);
 
     let (argv, env) = (call.noted("argv"), call.noted("env"));
-    assert!(argv.contains("--tools\n\n") && argv.ends_with("--bare\n--model\nopus\n") && !argv.contains("CANARY"), "{argv}");
+    assert!(
+        argv.contains("--tools\n\n") && argv.ends_with("--bare\n--model\nopus\n") && !argv.contains("CANARY"),
+        "{argv}"
+    );
     for variable in ["ANTHROPIC_API_KEY=the-real-key\n", "CLAUDE_CODE_MAX_RETRIES=2\n", "DISABLE_COMPACT=1\n"] {
         assert!(env.contains(variable), "{variable}");
     }
@@ -199,7 +206,7 @@ fn every_kind_of_bad_call_is_rejected_and_asked_for_again() {
         let call = Call::new(&with_tools(), &[answers(&bad), answers(&format!("```json\n{CALL}\n```"))]);
         assert_eq!(call.choice()["message"]["tool_calls"][0]["function"]["name"], "weather", "{bad}");
         assert_eq!((call.runs(), call.turns().len()), (2, 3), "{bad}");
-        assert_eq!(call.reply.json()["usage"]["completion_tokens"], 7);
+        assert_eq!(call.reply.json["usage"]["completion_tokens"], 7);
     }
 }
 
@@ -242,8 +249,10 @@ fn long_cut_and_refused_answers_are_recorded_as_what_they_are() {
 
 #[test]
 fn what_claude_reports_or_papers_over_is_a_failure() {
-    let echo = json!({"type": "user", "isReplay": true, "message": {"content": [text("[Image could not be processed]")]}});
-    let request = conversation(json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": PNG}}]}]));
+    let echo =
+        json!({"type": "user", "isReplay": true, "message": {"content": [text("[Image could not be processed]")]}});
+    let request =
+        conversation(json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": PNG}}]}]));
     for (events, status) in [
         ([complains(json!({})), ends(true)].concat(), 1),
         ([says("Half", "end_turn"), ends(true)].concat(), 1),

@@ -51,15 +51,19 @@ fn stderr_is_shown_only_on_request_and_with_secrets_masked() {
 fn stdout_of_a_made_up_call_that_fails_is_capped_masked_and_escaped() {
     let shown = |script: &str| attempt(&StandIn::new(script), &[]).exits(1).stdout;
     let error = shown(r#"printf 'Invalid key %s\033[2J\nTry again' "$X_KEY"; exit 1"#);
-    assert!(error.contains("  stdout| Invalid key ") && error.ends_with("\\u{1b}[2J\n  stdout| Try again\n"), "{error}");
+    assert!(
+        error.contains("  stdout| Invalid key ") && error.ends_with("\\u{1b}[2J\n  stdout| Try again\n"),
+        "{error}"
+    );
 
-    // The cap falls inside the secret.
-    let long = shown("head -c 16377 /dev/zero | tr '\\0' x; echo $X_KEY; echo more; exit 1");
+    let long = shown("head -c 16384 /dev/zero | tr '\\0' x; echo more; exit 1");
     assert!(long.contains("xxxx") && !long.contains("more"), "{long}");
     assert!(shown("yes loud").len() < 100_000);
 
     let split = shown(r#"echo '{"chunks": ["CAN", "ARY-1234"]}'; exit 1"#);
-    assert!(!split.contains("ARY-1234"), "{split}");
+    assert!(split.ends_with("stdout| (not shown: it holds a secret)\n"), "{split}");
+    let at_the_cap = shown("head -c 16377 /dev/zero | tr '\\0' x; echo $X_KEY; exit 1");
+    assert!(at_the_cap.ends_with("it holds a secret)\n"), "{at_the_cap}");
 }
 
 #[test]

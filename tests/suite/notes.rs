@@ -26,7 +26,10 @@ fn rules(list: &Value) -> Vec<&str> {
 fn notes_are_listed_apart_from_findings_and_only_by_the_check() {
     let setup = answered_by("llm");
     let report = setup.run(&["--check", "--json"]).exits(0).json();
-    assert_eq!((rules(&report["findings"]), rules(&report["notes"])), (vec![], vec!["images-as-text", "llm-cut-reply"]));
+    assert_eq!(
+        (rules(&report["findings"]), rules(&report["notes"])),
+        (vec![], vec!["images-as-text", "llm-cut-reply"])
+    );
     assert_eq!(report["notes"][0]["severity"], "note");
 
     let text = setup.run(&["--check"]).exits(0).stdout;
