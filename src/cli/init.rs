@@ -53,7 +53,8 @@ impl Init {
         exit::print(&settings.iter().map(|(name, value)| format!("{name}={value}\n")).collect::<String>());
 
         let is_set = |name: &&str| environment.plain(name).is_some();
-        let overridden = settings.iter().map(|(name, _)| *name).filter(is_set);
+        let overridden =
+            settings.iter().map(|(name, _)| *name).filter(|name| name.starts_with("SEMULA_")).filter(is_set);
         exit::tell(
             overridden.map(|name| format!("{name} is set in the environment, which wins over the file: unset it")),
         );

@@ -58,7 +58,14 @@ class User:
     def semula(self, *arguments, stdin="", status=0):
         command = ["semula", *arguments]
         done = subprocess.run(
-            command, cwd=self.directory, env=self.environment, input=stdin, capture_output=True, text=True, timeout=150
+            command,
+            check=False,
+            cwd=self.directory,
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=150,
         )
         assert done.returncode == status, done.stdout + done.stderr
         self.stderr = done.stderr
@@ -69,7 +76,7 @@ class User:
         text, url = self.semula("answerer", "init", cli, *flags), self.provider.url
         version = re.search(rf"Run with {cli} (\S+),", text)[1]
         asked = subprocess.run(
-            [cli, "--version"], env=self.environment | {"OLLAMA_HOST": url}, capture_output=True, text=True
+            [cli, "--version"], check=True, env=self.environment | {"OLLAMA_HOST": url}, capture_output=True, text=True
         )
         assert version in asked.stdout.split(), "the recipe names another version than the one that is pinned here"
         text = text.replace("https://api.openai.com", url).replace("127.0.0.1:11434", url)

@@ -76,7 +76,9 @@ def test_nothing_is_read_from_the_users_own_home_with_a_token_either(user, provi
 
 
 def test_a_pdf_arrives_as_a_document(user, provider):
-    user.record(ask([{"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERi0x"}}]))
+    user.record(
+        ask([{"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERi0x"}}])
+    )
     [(_, [document])] = turns(provider.requests[0])
     assert (document["type"], document["source"]["data"]) == ("document", "JVBERi0x")
 

@@ -53,9 +53,9 @@ def test_codex_records_no_half_of_a_reply(user, provider, reply):
 
 
 def test_codex_takes_a_model_and_a_directory_with_quotes_in_their_names(user, provider):
-    user.init("codex", "--model", "it's \"new\"", "--dir", "a 'b' \"c\" \\ $HOME")
+    user.init("codex", "--model", 'it\'s "new"', "--dir", "a 'b' \"c\" \\ $HOME")
     user.record(ask())
-    assert provider.requests[0]["model"] == "it's \"new\""
+    assert provider.requests[0]["model"] == 'it\'s "new"'
 
 
 def test_codex_reads_the_planted_files_and_offers_tools_when_it_is_let(user, provider):
@@ -70,6 +70,12 @@ def test_llm_records_a_cut_reply_as_finished_as_its_note_says(user, provider):
     user.init("llm", "--model", "gpt-4.1-mini")
     provider.replies = [Reply("Half", "max_tokens")]
     assert user.record(ask())["finish_reason"] == "stop"
+
+
+def test_ollama_records_no_half_of_a_payload(user, provider):
+    user.init("ollama")
+    provider.replies = [Reply('{"content": "Half', "max_tokens")]
+    assert "rejected_twice" in user.fail(ask())
 
 
 def test_ollama_reads_a_path_for_a_model_with_vision_as_its_note_says(user, provider):
