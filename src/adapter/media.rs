@@ -1,5 +1,7 @@
 //! Images and files as Anthropic's blocks. Nothing is fetched here: the provider fetches what is given by URL.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde_json::{Map, Value, json};
 
 const PDF: &str = "application/pdf";
@@ -65,15 +67,5 @@ impl<'a> DataUrl<'a> {
 }
 
 fn decode(base64: &str) -> Option<Vec<u8>> {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let (mut bytes, mut bits, mut count) = (Vec::new(), 0_usize, 0);
-    for digit in base64.trim_end().trim_end_matches('=').bytes().filter(|digit| !digit.is_ascii_whitespace()) {
-        bits = bits << 6 | DIGITS.iter().position(|known| *known == digit)?;
-        count += 6;
-        if count >= 8 {
-            count -= 8;
-            bytes.push((bits >> count) as u8);
-        }
-    }
-    Some(bytes)
+    STANDARD_NO_PAD.decode(base64.split_ascii_whitespace().collect::<String>().trim_end_matches('=')).ok()
 }

@@ -28,6 +28,10 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     let fresh_home = choice(reader, HOME, Fact::AnswererHome, &[("inherit", false), ("fresh", true)]) == Some(true);
     let outputs = [("auto", Output::Auto), ("payload", Output::Payload), ("text", Output::Text)];
     let output = choice(reader, OUTPUT, Fact::AnswererOutput, &outputs).unwrap_or(Output::Auto);
+    if output == Output::Text {
+        // It takes plain text too, so a site's rule against `auto` binds it.
+        reader.facts.text(Fact::AnswererOutput, &Place::setting(OUTPUT), "auto");
+    }
     let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
 
     let (target, name) = match (command, webhook) {

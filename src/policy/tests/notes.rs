@@ -76,3 +76,12 @@ fn the_reserved_ids_are_those_of_the_first_release() {
     assert_eq!(reserved.len(), 108);
     assert!(reserved.iter().all(|rule| rule.severity != Severity::Note));
 }
+
+#[test]
+fn text_output_does_not_get_round_a_sites_rule_against_plain_text() {
+    let machine = Machine::new();
+    let site = "!site rule = [{ id = 'no-plain', severity = 'error', fact = 'answerer.output', \
+                require = { none_of = ['auto'] }, why = 'w', fix = 'f' }]";
+    let is_allowed = |output: &str| machine.evaluate(&format!("A_OUTPUT={output}; {site}")).approved.is_some();
+    assert_eq!(["auto", "text", "payload"].map(is_allowed), [false, false, true]);
+}
