@@ -28,8 +28,9 @@ pub enum Table {
 
 /// A fast look, which is all that most prompts cost. False only if neither table could change the text.
 pub fn may_hold_credential(text: &str) -> bool {
-    // As one pattern they have too many beginnings for a vector search, and are far slower than as two.
-    static HINTED: LazyLock<[Regex; 2]> = LazyLock::new(|| [constant(v1::HINTS), constant(&v2::hints())]);
+    // As one pattern they have too many beginnings for a vector search, and are far slower than apart.
+    static HINTED: LazyLock<Vec<Regex>> =
+        LazyLock::new(|| v1::HINTS.into_iter().chain([v2::hints().as_str()]).map(constant).collect());
     HINTED.iter().any(|hints| hints.is_match(text))
 }
 

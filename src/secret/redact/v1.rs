@@ -8,7 +8,10 @@ use regex::Regex;
 use super::constant;
 
 /// Every credential holds one of these, so most prompts cost one fast scan.
-pub const HINTS: &str = r"sk-|AKIA|ASIA|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|hooks\.slack|smla_|PRIVATE KEY|(?i-u:bearer|secret[_ -]?access)";
+pub const HINTS: [&str; 2] = [
+    r"sk-|AKIA|ASIA|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|hooks\.slack|smla_|PRIVATE KEY",
+    "(?i-u:bearer|secret[_ -]?access)",
+];
 
 /// Not the middle of a word, also in text that is JSON-escaped or percent-encoded.
 const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})";
@@ -35,7 +38,7 @@ const CREDENTIALS: [(bool, &str); 10] = [
 ];
 
 pub fn find(text: &str) -> Vec<Range<usize>> {
-    static HINTED: LazyLock<Regex> = LazyLock::new(|| constant(HINTS));
+    static HINTED: LazyLock<Regex> = LazyLock::new(|| constant(&HINTS.join("|")));
     static ANY: LazyLock<Regex> = LazyLock::new(|| {
         constant(&CREDENTIALS.map(|(word, rule)| format!("{}{rule}", if word { WORD_START } else { "" })).join("|"))
     });
