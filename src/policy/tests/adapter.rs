@@ -37,6 +37,28 @@ fn a_sites_rules_see_the_command_line_behind_the_adapter() {
 }
 
 #[test]
+fn claude_is_bare_only_if_the_api_key_is_passed_to_it() {
+    let kept_back =
+        with_rule(&format!("{ADAPTER}; A_ENV=CLAUDE_CODE_MAX_RETRIES"), "command.argv", "none_of = ['--bare']");
+    assert_eq!(Machine::new().broken(&kept_back), ["claude-shared-login"]);
+}
+
+#[test]
+fn the_model_may_be_left_out_and_a_wrong_option_is_pointed_at() {
+    let machine = Machine::new();
+    assert_eq!(machine.broken(&ADAPTER.replace(r#","--model","M""#, "")), NONE);
+    let report = machine.evaluate(&ADAPTER.replace("--model", "--tools")).report;
+    assert_eq!((rule_ids(&report), report.findings()[0].place.position), (vec!["adapter-arguments".into()], Some(4)));
+}
+
+#[test]
+fn the_running_program_is_semula_under_any_name() {
+    let own = std::env::current_exe().unwrap();
+    assert!(Environment::from_process().is_own_program(own.to_str().unwrap()));
+    assert!(!Environment::from_process().is_own_program("/bin/sh"));
+}
+
+#[test]
 fn built_in_rules_judge_the_file_and_the_login_of_claude() {
     let machine = Machine::new();
     assert_eq!(machine.broken(&format!("{ADAPTER}; A_ENV=")), ["claude-shared-login"]);

@@ -1,4 +1,5 @@
 //! Today's table. Where a name could have the shape of a credential, [`super::randomness`] decides.
+//! The keys of recordings depend on it, so a change of its verdicts is a new table.
 
 use std::ops::Range;
 use std::sync::LazyLock;

@@ -35,11 +35,14 @@ fn a_secret_split_over_chunks_is_found() {
     let split = [
         json!({"chunks": ["sw", {"content": "ord"}, "fish"]}),
         json!([delta("sword"), delta("fish")]),
+        json!({"content": [{"type": "text", "text": "sw"}, "ord", {"type": "text", "text": "fish"}]}),
         json!({"chunks": [arguments("{\"a\": \"sword"), arguments("\\u0066ish\"}")]}),
     ];
     let secret = tripwire(&["swordfish"]);
     assert!(split.iter().all(|payload| secret.is_split_across(&payload.to_string())));
-    assert!(!secret.is_split_across(r#"{"content": "sword", "name": "fish"}"#));
+    for apart in [json!({"content": "sword", "name": "fish"}), json!({"content": ["sword", {"type": "fish"}]})] {
+        assert!(!secret.is_split_across(&apart.to_string()));
+    }
 }
 
 #[test]

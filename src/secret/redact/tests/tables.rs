@@ -1,5 +1,7 @@
 //! What each table takes and what it leaves. Keys are generated, so that no scanner takes this file for a leak.
 
+use sha2::{Digest, Sha256};
+
 use super::*;
 
 /// Real formats, as patterns to generate from. `!` is a letter or a digit, and `~` may also be `-` or `_`.
@@ -188,9 +190,18 @@ fn names_stay() {
         "monkeyJumpingOnTheBed.eyes.length",
         &pem(" starts a key, whose internationalization is a matter for another day, and the end is "),
         &pem("\nPaste your key here\n"),
+        &pem(" ... "),
+        "glpat-Internationalization and glpat-your-token-is-here-2",
     ] {
         assert_eq!(redacted(Table::V2, text), text);
     }
+}
+
+#[test]
+fn a_short_key_of_the_exact_length_goes_though_it_does_not_look_random() {
+    let key = format!("glpat-{}", "Tera-nes-tion-al-re7");
+    assert_eq!(redacted(Table::V2, &key), MARKER);
+    assert_eq!(redacted(Table::V2, &format!("{key}s")), format!("{key}s"));
 }
 
 #[test]
@@ -249,6 +260,24 @@ fn the_first_table_stays_as_it_was_released() {
     }
     let own = with(false, &["pin"]).with_table(Table::V1);
     assert_eq!(own.redact(&format!("pin sk-{tail}")), format!("{MARKER} sk-{tail}"));
+}
+
+/// The keys of recordings depend on every verdict, so other weights or thresholds need a new table.
+#[test]
+fn the_second_table_keeps_its_verdicts_on_text_between_words_and_keys() {
+    let pieces: Vec<_> = "the ion er st Re Al XML Q K x z j abc 123 7 40 - _".split(' ').collect();
+    let mut verdicts = Sha256::new();
+    let mut keys = 0;
+    for number in 0..20_000_u32 {
+        let draws = Sha256::digest(number.to_le_bytes());
+        // Each text draws from a part of the pieces, so that some are mostly words and others hardly.
+        let (count, choice) = (4 + usize::from(draws[0]) % 26, 6 + usize::from(draws[1]) % (pieces.len() - 5));
+        let text: String = draws[2..].iter().take(count).map(|&draw| pieces[usize::from(draw) % choice]).collect();
+        let verdict = [randomness::looks_like_key(&text), randomness::reads_as_words(&text)].map(u8::from);
+        keys += u32::from(verdict[0]);
+        verdicts.update(verdict);
+    }
+    assert_eq!((keys, &verdicts.finalize()[..4]), (11_990, &[66, 48, 71, 23][..]));
 }
 
 #[test]
