@@ -191,7 +191,7 @@ fn names_stay() {
         &pem(" starts a key, whose internationalization is a matter for another day, and the end is "),
         &pem("\nPaste your key here\n"),
         &pem(" ... "),
-        "glpat-Internationalization and glpat-your-token-is-here-2",
+        "glpat-Internationalization, glpat-your-token-is-here-2, AIza-your-own-key-goes-right-in-here-v2",
     ] {
         assert_eq!(redacted(Table::V2, text), text);
     }
