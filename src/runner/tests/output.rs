@@ -47,6 +47,27 @@ fn nothing_and_bytes_that_are_not_utf8_are_failures() {
 }
 
 #[test]
+fn verbatim_text_loses_a_fence_only_around_json_that_was_asked_for() {
+    assert_eq!(fenced("{}").verbatim(true), "{}");
+    assert_eq!(fenced("{}").verbatim(false), "```json\n{}\n```");
+    assert_eq!(fenced("no JSON").verbatim(true), "```json\nno JSON\n```");
+}
+
+#[test]
+fn a_completion_that_was_cut_is_broken_and_a_cut_quiz_is_text() {
+    for cut in [
+        r#"{"object": "chat.completion", "#,
+        r#"{"id": 1, "choices": [{"message""#,
+        r#"{"id": 1, "choices": [{"delta""#,
+    ] {
+        assert_eq!(printed(cut).reply(false), Reply::BrokenPayload, "{cut}");
+    }
+    for cut in [r#"{"question": "Why?", "choices": ["a", "#, r#"{"to": "Bob", "message": "Hel"#] {
+        assert_eq!(printed(cut).reply(false), Reply::Text(cut.trim_end()));
+    }
+}
+
+#[test]
 fn any_bare_object_or_array_is_the_payload() {
     for json in PAYLOADS.iter().chain(&OTHER_JSON) {
         assert_eq!(printed(json).reply(false), Reply::Json(json));
