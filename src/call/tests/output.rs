@@ -102,6 +102,20 @@ fn text_that_only_resembles_these_is_the_reply() {
 }
 
 #[test]
+fn a_stray_quote_hides_no_call() {
+    for before in [r#"Sure, "call": ""#, r#"So {"name": "Ann "#, r#"So {'name': '"#, r#"So {"input": ""#, r#"A": "{ "#]
+    {
+        for call in CALLS {
+            let text = format!("{before}{call}");
+            assert!(
+                printed(&booking(), &text).is_err_and(|rejection| rejection.message.contains("tool_calls")),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_bare_call_is_no_json_content() {
     let request = request(json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}));
     let bare = r#"{"name": "book", "arguments": {}}"#;
