@@ -13,10 +13,10 @@ use crate::secret::redact::constant;
 
 /// A brace; a key that calls have, with the start of its value; or any other member that is a string, so that the
 /// braces in it are passed over. Models use either kind of quote. A quote that a letter follows ends no string: after a
-/// stray quote, it opens the first key of a call.
+/// stray quote, it opens the first key of a call. For the same reason, a name's braces must be in pairs.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     constant(concat!(
-        r#"["']name["']\s*:\s*["'](?:functions\.)?(?<name>[^"'\n{}]{1,256})["']"#,
+        r#"["']name["']\s*:\s*["'](?:functions\.)?(?<name>(?:[^"'\n{}]|\{[^"'\n{}]*\}){1,256})["']"#,
         r#"|["'](?<key>arguments|args|input|parameters|description|tool_calls)["']\s*:"#,
         r#"(?:(?<schema>\s*\{\s*["'](?:type["']\s*:\s*["']object|properties["']))|\s*"(?:[^"\\\n]|\\.)*"(?-u:\B))?"#,
         r#"|"\s*:\s*"(?:[^"\\\n]|\\.)*"(?-u:\B)|[{}]"#,

@@ -116,6 +116,13 @@ fn a_stray_quote_hides_no_call() {
 }
 
 #[test]
+fn a_call_is_found_when_its_tools_name_has_braces() {
+    let request = request(json!({"tools": [tool("GET /users/{id}", json!({}))]}));
+    let rejection = printed(&request, r#"Sure: {"name": "GET /users/{id}", "arguments": {}}"#).unwrap_err();
+    assert!(rejection.message.contains("tool_calls"));
+}
+
+#[test]
 fn a_bare_call_is_no_json_content() {
     let request = request(json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}));
     let bare = r#"{"name": "book", "arguments": {}}"#;
