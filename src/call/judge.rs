@@ -108,7 +108,7 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
     let is_stray = |key: &str| value.get(0).unwrap_or(value).get(key).is_some() && !is_asked_for(key);
     let has_call = || {
         ["name", "function", "function_call", "tool_call", "tool_calls", "message"].into_iter().any(is_stray)
-            && misplaced::called_tool(request, text).is_some()
+            && misplaced::openly_called_tool(request, text).is_some()
     };
     Ok(match value {
         // A grader's verdict looks just like this.

@@ -1,10 +1,11 @@
 //! Finds a tool call or a payload in output that would otherwise pass for plain text. Stored as text, it would be a
 //! wrong answer for ever; rejected, it costs one more run.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{Request, payload, provider, quoted};
@@ -13,23 +14,29 @@ use crate::secret::redact::constant;
 
 /// A brace; a key that calls have, with the start of its value; or any other member that is a string, so that the
 /// braces in it are passed over. Models use either kind of quote. A quote that a letter follows ends no string: after a
-/// stray quote, it opens the first key of a call. For the same reason, a name's braces must be in pairs.
+/// stray quote, it opens the first key of a call.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     constant(concat!(
-        r#"["']name["']\s*:\s*["'](?:functions\.)?(?<name>(?:[^"'\n{}]|\{[^"'\n{}]*\}){1,256})["']"#,
+        r#"["']name["']\s*:\s*(?<name>"(?:[^"\\\n]|\\.)*"|'[^"'\n]*')(?-u:\B)"#,
         r#"|["'](?<key>arguments|args|input|parameters|description|tool_calls)["']\s*:"#,
         r#"(?:(?<schema>\s*\{\s*["'](?:type["']\s*:\s*["']object|properties["']))|\s*"(?:[^"\\\n]|\\.)*"(?-u:\B))?"#,
         r#"|"\s*:\s*"(?:[^"\\\n]|\\.)*"(?-u:\B)|[{}]"#,
     ))
 });
 
-/// The calls that models are trained to write in tags.
-static TAGGED_CALL: LazyLock<Regex> = LazyLock::new(|| {
+/// What comes before the tool's name in the calls that models are trained to write in tags.
+static CALL_TAG: LazyLock<Regex> = LazyLock::new(|| {
     constant(concat!(
-        r#"(?:[<:]invoke name="|<function=|<function name="|(?:<tool_call>|\[TOOL_CALLS\])[\s\[]*(?:\{\s*"name"\s*:\s*")?)"#,
-        "([A-Za-z0-9_.-]+)"
+        r#"[<:]invoke name="|<function=|<function name=""#,
+        r#"|(?:<tool_call>|\[TOOL_CALLS\])[\s\[]*(?:\{\s*"name"\s*:\s*")?"#,
     ))
 });
+
+/// Not every tag marks the end of the name, so each possible end is tried. This bounds that work.
+const MAX_TAGGED_NAME_BYTES: usize = 256;
+
+/// A run of escapes, so that a surrogate pair stays together.
+static JSON_ESCAPES: LazyLock<Regex> = LazyLock::new(|| constant(r#"(?:\\["\\/nrt]|\\u[0-9a-fA-F]{4})+"#));
 
 /// Colours and cursor movement, window titles, and the spinner that a CLI draws between them.
 static TERMINAL_CODE: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,8 +47,7 @@ const ENDS_OF_THINKING: [&str; 5] = ["</think>", "</thinking>", "</reasoning>", 
 
 /// Why this text cannot be the reply, if it cannot.
 pub(super) fn fault(request: &Request, text: &str) -> Option<String> {
-    let plain = if text.contains('\x1b') { TERMINAL_CODE.replace_all(text, "") } else { text.into() };
-    if let Some(name) = called_tool(request, text).or_else(|| called_tool(request, &plain)) {
+    if let Some(name) = called_tool(request, text) {
         let form = r#"{"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}"#;
         return Some(format!(
             "The output has a call of the tool {} among other text. Print one payload and nothing else: {form}. \
@@ -49,12 +55,23 @@ pub(super) fn fault(request: &Request, text: &str) -> Option<String> {
             quoted(name)
         ));
     }
+    let plain = without_terminal_codes(text);
     let after_thinking = ENDS_OF_THINKING.iter().filter_map(|end| plain.rsplit_once(end)).map(|(_, rest)| rest);
     let is_behind = after_thinking.chain((plain != text).then_some(&*plain)).any(holds_payload);
     (is_behind || holds_providers_reply(&plain)).then(|| {
         "The output has a payload or a provider's reply among other text, such as escape codes, a banner or the \
          model's thinking. Print one payload alone."
             .to_owned()
+    })
+}
+
+fn without_terminal_codes(text: &str) -> Cow<'_, str> {
+    if text.contains('\x1b') { TERMINAL_CODE.replace_all(text, "") } else { text.into() }
+}
+
+fn without_json_escapes(text: &str) -> Cow<'_, str> {
+    JSON_ESCAPES.replace_all(text, |escapes: &Captures<'_>| {
+        serde_json::from_str::<String>(&format!("\"{}\"", escapes.get_match().as_str())).unwrap_or_default()
     })
 }
 
@@ -105,8 +122,8 @@ fn values_on_own_lines(text: &str) -> impl Iterator<Item = Found> {
 
 /// What has been seen of one object. It need not be valid JSON: a call that is cut or misspelt is no text either.
 #[derive(Default)]
-struct Object<'t> {
-    tool: Option<&'t str>,
+struct Object<'r> {
+    tool: Option<&'r str>,
     has_arguments: bool,
     /// Under a name that a tool's definition uses too.
     has_parameters: bool,
@@ -114,24 +131,53 @@ struct Object<'t> {
     is_in_tool_calls: bool,
 }
 
-impl<'t> Object<'t> {
-    fn called(&self, is_whole: bool) -> Option<&'t str> {
+impl<'r> Object<'r> {
+    fn called(&self, is_whole: bool) -> Option<&'r str> {
         let is_a_call = self.has_arguments || self.is_in_tool_calls;
         self.tool.filter(|_| is_a_call || (is_whole && self.has_parameters && !self.is_a_definition))
     }
 }
 
-/// The first tool that the request offers and the text calls.
-pub fn called_tool<'t>(request: &Request, text: &'t str) -> Option<&'t str> {
-    let offered: HashSet<&str> = request.tools.iter().map(|tool| tool.function.name.as_str()).collect();
-    if offered.is_empty() {
+/// The names of the tools that a request offers.
+struct Offered<'r>(HashSet<&'r str>);
+
+impl<'r> Offered<'r> {
+    fn named(&self, name: &str) -> Option<&'r str> {
+        self.0.get(name).or_else(|| self.0.get(name.strip_prefix("functions.")?)).copied()
+    }
+
+    fn named_in_quotes(&self, literal: &str) -> Option<&'r str> {
+        let decoded = serde_json::from_str::<String>(literal);
+        self.named(decoded.as_deref().unwrap_or(literal.trim_matches('\'')))
+    }
+
+    fn named_at_start_of(&self, text: &str) -> Option<&'r str> {
+        let ends_a_name = |next: char| !next.is_ascii_alphanumeric() && !"_.-".contains(next);
+        let ends = text.match_indices(ends_a_name).map(|(end, _)| end).chain([text.len()]);
+        ends.take_while(|end| *end <= MAX_TAGGED_NAME_BYTES).find_map(|end| self.named(text.get(..end)?))
+    }
+}
+
+/// A tool that the request offers and the text calls, be it behind escape codes or quoted in a JSON string.
+pub fn called_tool<'r>(request: &'r Request, text: &str) -> Option<&'r str> {
+    openly_called_tool(request, text).or_else(|| {
+        let plain = without_terminal_codes(text);
+        // A call in single quotes needs no escapes, and would be passed over with the string that holds it.
+        let unquoted = without_json_escapes(&plain).replace('\'', "\"");
+        [&*plain, &unquoted].into_iter().filter(|view| *view != text).find_map(|view| openly_called_tool(request, view))
+    })
+}
+
+/// The first tool that the request offers and the text calls as it stands.
+pub(super) fn openly_called_tool<'r>(request: &'r Request, text: &str) -> Option<&'r str> {
+    let offered = Offered(request.tools.iter().map(|tool| tool.function.name.as_str()).collect());
+    if offered.0.is_empty() {
         return None;
     }
-    let mut tagged = TAGGED_CALL.captures_iter(text).filter_map(|call| Some(call.get(1)?.as_str()));
-    if let Some(name) = tagged.find(|name| offered.contains(name)) {
+    if let Some(name) = CALL_TAG.split(text).skip(1).find_map(|after_tag| offered.named_at_start_of(after_tag)) {
         return Some(name);
     }
-    let mut open: Vec<Object<'t>> = Vec::new();
+    let mut open: Vec<Object<'r>> = Vec::new();
     for token in TOKEN.captures_iter(text) {
         let whole = token.get_match().as_str();
         if whole == "}" {
@@ -141,8 +187,7 @@ pub fn called_tool<'t>(request: &Request, text: &'t str) -> Option<&'t str> {
             }
         }
         if let Some(object) = open.last_mut() {
-            object.tool =
-                object.tool.or(token.name("name").map(|name| name.as_str()).filter(|name| offered.contains(name)));
+            object.tool = object.tool.or_else(|| offered.named_in_quotes(token.name("name")?.as_str()));
             match token.name("key").map(|key| key.as_str()) {
                 Some("arguments" | "args") => object.has_arguments = true,
                 Some("tool_calls") => object.is_in_tool_calls = true,

@@ -88,6 +88,8 @@ fn text_that_only_resembles_these_is_the_reply() {
         r#"Call {"name": "other", "arguments": {}} yourself."#,
         r#"I have {"name": "book", "parameters": {"type": "object", "properties": {}}}."#,
         r#"I have {"name": "book", "parameters": {}, "description": "Books."}."#,
+        "<function=bookmark>{}</function> and <invoke name=\"book_all\"> are not mine.",
+        "book, as in <function=other>",
         "I would book it with the tool \"book\", given arguments.",
         "<think>Hm.</think>It leaves at nine.",
         "<think>Hm.</think>\n```json\n{\"label\": \"x\"}\n```",
@@ -116,10 +118,41 @@ fn a_stray_quote_hides_no_call() {
 }
 
 #[test]
-fn a_call_is_found_when_its_tools_name_has_braces() {
-    let request = request(json!({"tools": [tool("GET /users/{id}", json!({}))]}));
-    let rejection = printed(&request, r#"Sure: {"name": "GET /users/{id}", "arguments": {}}"#).unwrap_err();
-    assert!(rejection.message.contains("tool_calls"));
+fn a_call_is_found_whatever_its_tool_is_named() {
+    for name in ["git:log", "GET /users/{id}", "réserver", "予約", "a{b", "b}", "user's", "a>b", &"n".repeat(256)] {
+        let request = request(json!({"tools": [tool(name, json!({}))]}));
+        // Python would put a name with an apostrophe in double quotes.
+        for call in CALLS.iter().filter(|call| !(name.contains('\'') && call.contains('\''))) {
+            let text = format!("Sure: {}", call.replace("book", name));
+            assert!(
+                printed(&request, &text).is_err_and(|rejection| rejection.message.contains("tool_calls")),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_call_is_found_when_its_tools_name_is_escaped() {
+    for (name, escaped) in [("é📅", r"\u00e9\ud83d\udcc5"), ("a/b", r"a\/b"), (r#"say "hi""#, r#"say \"hi\""#)] {
+        let call = format!(r#"{{"name": "{escaped}", "arguments": {{}}}}"#);
+        let tools = [tool(name, json!({}))];
+        assert!(printed(&request(json!({"tools": tools})), &format!("Sure: {call}")).is_err(), "{call}");
+        let wanting_json = request(json!({"tools": tools, "response_format": {"type": "json_object"}}));
+        assert!(printed(&wanting_json, &call).is_err(), "{call}");
+    }
+}
+
+#[test]
+fn a_call_quoted_in_a_json_string_is_no_text_but_may_be_json_content() {
+    let wanting_json = request(json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}));
+    for call in CALLS {
+        let quoted = json!({"result": call});
+        let text = format!("Done: {quoted}");
+        assert!(printed(&booking(), &text).is_err_and(|rejection| rejection.message.contains("tool_calls")), "{text}");
+    }
+    let content = json!({"name": "Ann", "said": CALLS[0]}).to_string();
+    assert_eq!(printed(&wanting_json, &content).unwrap().content(), Some(content.as_str()));
 }
 
 #[test]
