@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Request, payload, provider, quoted};
 use crate::runner::{Printed, Reply};
 use crate::secret::redact::constant;
+use crate::secret::tripwire::unescape;
 
 /// A brace; a key that calls have, with the start of its value; or any other member that is a string, so that the
 /// braces in it are passed over. Models use either kind of quote. A quote that a letter follows ends no string: after a
@@ -34,9 +35,6 @@ static CALL_TAG: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Not every tag marks the end of the name, so each possible end is tried. This bounds that work.
 const MAX_TAGGED_NAME_BYTES: usize = 256;
-
-/// A run of escapes, so that a surrogate pair stays together.
-static JSON_ESCAPES: LazyLock<Regex> = LazyLock::new(|| constant(r#"(?:\\["\\/nrt]|\\u[0-9a-fA-F]{4})+"#));
 
 /// Colours and cursor movement, window titles, and the spinner that a CLI draws between them.
 static TERMINAL_CODE: LazyLock<Regex> = LazyLock::new(|| {
@@ -67,12 +65,6 @@ pub(super) fn fault(request: &Request, text: &str) -> Option<String> {
 
 fn without_terminal_codes(text: &str) -> Cow<'_, str> {
     if text.contains('\x1b') { TERMINAL_CODE.replace_all(text, "") } else { text.into() }
-}
-
-fn without_json_escapes(text: &str) -> Cow<'_, str> {
-    JSON_ESCAPES.replace_all(text, |escapes: &Captures<'_>| {
-        serde_json::from_str::<String>(&format!("\"{}\"", escapes.get_match().as_str())).unwrap_or_default()
-    })
 }
 
 fn holds_payload(text: &str) -> bool {
@@ -142,6 +134,11 @@ impl<'r> Object<'r> {
 struct Offered<'r>(HashSet<&'r str>);
 
 impl<'r> Offered<'r> {
+    fn by(request: &'r Request) -> Option<Self> {
+        (!request.tools.is_empty())
+            .then(|| Self(request.tools.iter().map(|tool| tool.function.name.as_str()).collect()))
+    }
+
     fn named(&self, name: &str) -> Option<&'r str> {
         self.0.get(name).or_else(|| self.0.get(name.strip_prefix("functions.")?)).copied()
     }
@@ -160,20 +157,21 @@ impl<'r> Offered<'r> {
 
 /// A tool that the request offers and the text calls, be it behind escape codes or quoted in a JSON string.
 pub fn called_tool<'r>(request: &'r Request, text: &str) -> Option<&'r str> {
-    openly_called_tool(request, text).or_else(|| {
+    let offered = Offered::by(request)?;
+    first_call(&offered, text).or_else(|| {
         let plain = without_terminal_codes(text);
         // A call in single quotes needs no escapes, and would be passed over with the string that holds it.
-        let unquoted = without_json_escapes(&plain).replace('\'', "\"");
-        [&*plain, &unquoted].into_iter().filter(|view| *view != text).find_map(|view| openly_called_tool(request, view))
+        let unquoted = unescape(&plain).replace('\'', "\"");
+        [&*plain, &unquoted].into_iter().filter(|view| *view != text).find_map(|view| first_call(&offered, view))
     })
 }
 
 /// The first tool that the request offers and the text calls as it stands.
 pub(super) fn openly_called_tool<'r>(request: &'r Request, text: &str) -> Option<&'r str> {
-    let offered = Offered(request.tools.iter().map(|tool| tool.function.name.as_str()).collect());
-    if offered.0.is_empty() {
-        return None;
-    }
+    first_call(&Offered::by(request)?, text)
+}
+
+fn first_call<'r>(offered: &Offered<'r>, text: &str) -> Option<&'r str> {
     if let Some(name) = CALL_TAG.split(text).skip(1).find_map(|after_tag| offered.named_at_start_of(after_tag)) {
         return Some(name);
     }

@@ -81,7 +81,7 @@ fn printable(c: char) -> String {
 }
 
 /// Undoes one level of JSON's string escapes, in text that need not be JSON.
-fn unescape(text: &str) -> String {
+pub(crate) fn unescape(text: &str) -> String {
     let mut units = Vec::with_capacity(text.len());
     let mut rest = text;
     while let Some((plain, escape)) = rest.split_once('\\') {
