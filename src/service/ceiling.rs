@@ -38,11 +38,11 @@ impl Service {
             return Ok(Ceiling::default());
         };
         // Usually every call that the run has met fits, and the queue need not be counted.
-        let row = db.project(&project.id).await?.filter(|row| row.carried + row.misses > most.into());
-        let Some((room, run)) = row.and_then(|row| Some((room(project, &row)?, row.run))) else {
+        if db.project(&project.id).await?.is_none_or(|row| row.carried + row.misses <= most.into()) {
             return Ok(Ceiling::default());
-        };
-        Ok(Ceiling { run, first_over: db.first_beyond(self.eligible(project), run, room).await? })
+        }
+        let (run, first_over) = db.first_beyond(self.eligible(project), most).await?.unwrap_or_default();
+        Ok(Ceiling { run, first_over })
     }
 
     pub(super) fn over_ceiling(&self, project: &ProjectId, cause: &str) -> Problem {

@@ -122,7 +122,9 @@ impl Held {
     async fn look(&mut self) -> Result<Progress> {
         let project = self.service.project_by_id(&self.project).await?;
         let mut db = self.service.store.read().await?;
-        let (mut progress, mut known_ceiling) = (Progress::Answered, None);
+        // Before the calls are read, so that one which the answerer takes meanwhile is never refused.
+        let ceiling = self.service.ceiling(&mut db, &project).await?;
+        let mut progress = Progress::Answered;
         for slot in &mut self.slots {
             let Some(id) = slot.pending() else { continue };
             let gone =
@@ -134,10 +136,6 @@ impl Held {
                 *slot = Slot::Ready(Served { id: AnswerRef { entry, sample: pending.sample }, answer });
                 continue;
             }
-            let ceiling = match known_ceiling {
-                Some(known) => known,
-                None => *known_ceiling.insert(self.service.ceiling(&mut db, &project).await?),
-            };
             progress = match (self.service.answerer_state(&project, ceiling, &pending), progress) {
                 (Some(AnswererState::OverCeiling), _) => {
                     let cause =

@@ -159,11 +159,18 @@ impl Db {
         Ok(self.scalar(sql, params![project, generation, Time::now()]).await?.unwrap_or(0))
     }
 
-    /// The first call in the queue for which the run has no room, when it has room for so many more.
-    pub async fn first_beyond(&mut self, eligible: Eligible<'_>, run: i64, room: u32) -> Result<Option<Id>> {
-        let untaken = eligible.filter(Time::now()).and("taken_in <> ?", Some(run));
-        let (rest, params) = untaken.paged("id", Page { limit: 1, offset: room });
-        self.scalar(&format!("SELECT id FROM pending {rest}"), params).await
+    /// The project's run, and the first call in the queue for which it has no room when it may take `most` in all.
+    /// One statement, since a claim changes both the count and the queue, and must be seen in both or in neither.
+    pub async fn first_beyond(&mut self, eligible: Eligible<'_>, most: u32) -> Result<Option<(i64, Option<Id>)>> {
+        let free = eligible.filter(Time::now());
+        let (free, mut params) = (free.clause(), free.params);
+        params.extend(params![eligible.project, most]);
+        let (project, most) = (params.len() - 1, params.len());
+        let project = format!("FROM projects WHERE id = ${project}");
+        let room = format!("SELECT CASE WHEN taken < ${most} THEN ${most} - taken ELSE 0 END {project}");
+        let first = format!("SELECT id FROM pending {free} AND taken_in <> projects.run ORDER BY id LIMIT 1");
+        let sql = format!("SELECT run, ({first} OFFSET ({room})) {project}");
+        self.first(&sql, params, |row| Ok((row.column()?, row.nullable()?))).await
     }
 
     /// The entry that answered a call, where it did not get the id that was reserved for it.

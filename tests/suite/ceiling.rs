@@ -1,10 +1,11 @@
 //! `max_misses` bounds what is paid for, whenever the calls were parked.
 
-use std::fs;
+use std::time::Instant;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, Setup, StandIn, chat, column, wait_until};
+use crate::support::{PATIENCE, Server, Setup, StandIn, chat, column, wait_until};
 
 fn in_state(server: &Server, state: &str) -> usize {
     server.pending().iter().filter(|row| row["answerer"]["state"] == state).count()
@@ -33,6 +34,26 @@ fn calls_that_were_parked_before_the_switch_count_towards_it() {
     server.post("/api/v1/projects/default/runs", &Value::Null).expect(200);
     server.wait_for_pending(20);
     assert_eq!((stand_in.runs(), in_state(&server, "over_ceiling")), (10, 20));
+}
+
+#[test]
+fn the_same_calls_are_over_it_while_the_answerer_takes_the_others() {
+    let stand_in = StandIn::unique();
+    let server = Setup::recording().answerer(&stand_in).start();
+    (0..60).for_each(|number| drop(server.park(&chat(&format!("Question {number}")))));
+    server.configure(json!({"answerer": true, "max_misses": 57}));
+    // Several readers with no pause, so that claims land in the middle of their reads.
+    thread::scope(|readers| {
+        for _ in 0..4 {
+            readers.spawn(|| {
+                let started = Instant::now();
+                while stand_in.runs() < 57 {
+                    assert!(started.elapsed() < PATIENCE);
+                    assert_eq!(in_state(&server, "over_ceiling"), 3);
+                }
+            });
+        }
+    });
 }
 
 #[test]
