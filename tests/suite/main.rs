@@ -36,6 +36,7 @@ mod roles;
 mod run;
 mod samples;
 mod security_md;
+mod snapshots;
 mod source;
 mod summary;
 mod support;
