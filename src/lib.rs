@@ -18,6 +18,12 @@ mod call;
 mod adapter;
 
 #[cfg(feature = "server")]
+mod wire;
+
+#[cfg(feature = "server")]
+mod dialect;
+
+#[cfg(feature = "server")]
 mod store;
 
 #[cfg(feature = "server")]

@@ -14,9 +14,9 @@ use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 
 use super::body::Intake;
-use super::dialect::Dialect;
 use super::v1::Route;
 use super::{admin, reply, v1};
+use crate::dialect::Dialect;
 use crate::policy::{Principal, PrincipalKind, Role};
 use crate::service::{Code, Problem, Result, Service, built_in, looks_like_ours};
 

@@ -8,9 +8,9 @@ use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use tokio::time::timeout;
 
-use super::dialect::Writer;
 use super::reply;
 use super::v1::whole_reply;
+use crate::dialect::Writer;
 use crate::service::{Held, Problem, Result};
 use crate::store::CallOutcome;
 
@@ -30,7 +30,7 @@ pub async fn respond(mut writer: Writer, held: Box<Held>) -> Result<Response> {
         Some(match timeout(KEEP_ALIVE_INTERVAL, &mut waiting).await {
             Err(_) => (writer.keep_alive(), Some((writer, waiting))),
             Ok(Ok(served)) => (writer.finish(&served), None),
-            Ok(Err(problem)) => (writer.fail(&reply::wire_error(problem)), None),
+            Ok(Err(problem)) => (writer.fail(&problem), None),
         })
     });
     Ok(reply::events(Body::from_stream(opening.chain(rest).map(Ok::<_, Infallible>))))

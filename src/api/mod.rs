@@ -3,7 +3,6 @@
 mod admin;
 mod body;
 mod bundle;
-mod dialect;
 mod front;
 mod held_stream;
 mod listen;

@@ -7,8 +7,8 @@ use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::dialect::{Dialect, WireError};
 use crate::call::shorten;
+use crate::dialect::Dialect;
 use crate::service::{Code, Problem};
 
 pub const JSON: &str = "application/json";
@@ -44,14 +44,8 @@ pub fn with_list<'a>(mut response: Response, name: &'static str, items: impl Ite
     response
 }
 
-pub fn wire_error(problem: Problem) -> WireError {
-    let Problem { code: Code(status, code), message, param, extras } = problem;
-    WireError { status, code, message, param, extras: extras.map(|extras| *extras).unwrap_or_default() }
-}
-
 pub fn problem(dialect: Dialect, problem: Problem) -> Response {
-    let error = wire_error(problem);
-    let mut response = json(error.status, &dialect.error_body(&error));
+    let mut response = json(problem.code.0, &dialect.error_body(&problem));
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }

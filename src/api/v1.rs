@@ -8,10 +8,10 @@ use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::body::Arriving;
-use super::dialect::{Dialect, Incoming, Writer};
 use super::front::App;
 use super::{held_stream, reply};
 use crate::call::Served;
+use crate::dialect::{Dialect, Incoming, Writer};
 use crate::policy::Principal;
 use crate::service::{Answers, Call, Code, Problem, Resolved, Result};
 use crate::store::CallOutcome;

@@ -16,7 +16,6 @@ mod metrics;
 mod nearest;
 mod park;
 mod pending;
-mod problem;
 mod project;
 mod projects;
 mod queue;
@@ -37,13 +36,13 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, watch};
 
+pub use crate::wire::{Code, Problem, Result};
 pub use answer::Payload;
 pub use bundle::{Directory, Loaded, Recordings, parse_bundle_text};
 pub use eval::{Eval, Overrides};
 pub use fields::Fields;
 pub use held::Held;
 pub use metrics::{Metrics, RunEnd};
-pub use problem::{Code, Problem, Result};
 pub use project::Project;
 pub use queue::{Job, Next};
 pub use replay::{Answers, Call, Resolved};

@@ -1,5 +1,8 @@
 //! The drivers' errors quote URLs and row values, so they are reduced to these.
 
+use crate::secret::log::log;
+use crate::wire::{Code, Problem};
+
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,5 +34,12 @@ impl StoreError {
             Self::NewerRelease => "the database was written by a newer release and was left untouched; upgrade semula",
             Self::Other => "the database failed; its own log may say why",
         }
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        log!(ERROR, "storage failed", cause = error.cause());
+        Self::new(Code::STORAGE_UNAVAILABLE, format!("semula cannot use its storage: {}.", error.cause()))
     }
 }

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may import those in earlier rows only.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["secret"],
     &["policy"],
     &["runner"],
     &["call"],
-    &["adapter", "store"],
+    &["adapter", "wire"],
+    &["dialect", "store"],
     &["service"],
     &["api", "worker"],
     &["cli", "fuzzing"],

@@ -11,8 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{Adapter, Backend, Outcome};
 use crate::api::admin::Asked;
-use crate::api::dialect::Dialect;
-use crate::api::reply;
+use crate::dialect::Dialect;
 use crate::policy::Principal;
 use crate::service::{Code, Fields, Payload, Problem, Result, Service};
 use crate::store::Origin;
@@ -52,7 +51,7 @@ impl Backend for Caller {
             arguments.insert("wait".into(), DEFAULT_WAIT_SECONDS.into());
         }
         let done = async { Box::pin(self.run(tool, Fields::from_json(arguments.into())?)).await };
-        done.await.map_err(|problem| Dialect::Chat.error_body(&reply::wire_error(problem)))
+        done.await.map_err(|problem| Dialect::Chat.error_body(&problem))
     }
 }
 

@@ -3,20 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::Dialect;
+use crate::wire::{Code, Problem};
 
-#[derive(Clone, Debug)]
-pub struct WireError {
-    pub status: u16,
-    pub code: &'static str,
-    pub message: String,
-    pub param: Option<String>,
-    /// Stand beside `error`.
-    pub extras: Map<String, Value>,
-}
-
-impl WireError {
+impl Problem {
     fn kind(&self, dialect: Dialect) -> &'static str {
-        match (self.status, dialect) {
+        match (self.code.0, dialect) {
             (401, _) => "authentication_error",
             (403, _) => "permission_error",
             (429, _) => "rate_limit_error",
@@ -31,7 +22,8 @@ impl WireError {
 
     /// An open stream has no status left to give, so clients look for it in `code`. The name moves to `type`.
     pub(super) fn in_stream(&self, dialect: Dialect) -> Value {
-        self.body(dialect != Dialect::Chat, self.code, &self.status.to_string())
+        let Code(status, name) = self.code;
+        self.body(dialect != Dialect::Chat, name, &status.to_string())
     }
 
     fn body(&self, tagged: bool, kind: &str, code: &str) -> Value {
@@ -39,19 +31,19 @@ impl WireError {
         let mut body = Map::new();
         body.extend(tagged.then(|| ("type".to_owned(), "error".into())));
         body.insert("error".to_owned(), json!({"message": self.message, "type": kind, "param": param, "code": code}));
-        body.extend(self.extras.clone());
+        body.extend(self.extra_fields());
         body.into()
     }
 }
 
 impl Dialect {
-    pub fn error_body(self, error: &WireError) -> Value {
+    pub fn error_body(self, error: &Problem) -> Value {
         let mut error = error.clone();
         if let Some((canonical, own)) = error.param.as_deref().and_then(|param| Some((param, self.own_name(param)?))) {
             error.message = error.message.replacen(canonical, &own, 1);
             error.param = Some(own);
         }
-        error.body(self == Self::Messages, error.kind(self), error.code)
+        error.body(self == Self::Messages, error.kind(self), error.code.1)
     }
 
     /// Schemas are checked after translation, but the app knows its fields by this API's names.

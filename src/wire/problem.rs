@@ -4,8 +4,6 @@ use serde_json::{Map, Value};
 
 use crate::call::Invalid;
 use crate::policy::Denied;
-use crate::secret::log::log;
-use crate::store::StoreError;
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
@@ -60,6 +58,7 @@ impl Code {
 }
 
 /// Goes to the caller and nowhere else: it may quote the caller's own request, and so cannot be logged.
+#[derive(Clone)]
 pub struct Problem {
     pub code: Code,
     pub message: String,
@@ -93,6 +92,11 @@ impl Problem {
         self
     }
 
+    /// The fields that stand beside `error` in a reply.
+    pub fn extra_fields(&self) -> Map<String, Value> {
+        self.extras.as_deref().cloned().unwrap_or_default()
+    }
+
     pub fn internal() -> Self {
         Self::new(Code::INTERNAL, "semula failed internally; its log has the place. Please report it.")
     }
@@ -101,13 +105,6 @@ impl Problem {
 impl From<Invalid> for Problem {
     fn from(invalid: Invalid) -> Self {
         Self::invalid(Code::INVALID_REQUEST, invalid)
-    }
-}
-
-impl From<StoreError> for Problem {
-    fn from(error: StoreError) -> Self {
-        log!(ERROR, "storage failed", cause = error.cause());
-        Self::new(Code::STORAGE_UNAVAILABLE, format!("semula cannot use its storage: {}.", error.cause()))
     }
 }
 

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Dialect, WireError, chat, messages, responses};
+use super::{Dialect, chat, messages, responses};
 use crate::call::{Answer, AnswerRef, Piece, Request, Served, Time};
+use crate::wire::Problem;
 
 pub struct Writer {
     head: Head,
@@ -80,7 +81,7 @@ impl Writer {
     }
 
     /// Ends a stream that was opened, so that the client raises. Merely closing it would pass for an empty answer.
-    pub fn fail(&mut self, error: &WireError) -> String {
+    pub fn fail(&mut self, error: &Problem) -> String {
         match &mut self.form {
             Form::Chat(_) => data(&error.in_stream(Dialect::Chat)),
             Form::Responses(reply) => reply.fail(error),

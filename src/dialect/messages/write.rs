@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::api::dialect::writer::{Choice, Head, body, event};
 use crate::call::{Answer, AnswerRef, FinishReason};
+use crate::dialect::writer::{Choice, Head, body, event};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "message")]

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::Reply;
 use super::ids::{self, Issued, Names};
-use crate::api::dialect::Resolved;
 use crate::call::chat::{self, Nesting};
 use crate::call::fields::{Field, Fields};
 use crate::call::message::{Message, Part, Role, ToolCall};
 use crate::call::request::{Format, Tool};
 use crate::call::{Answer, Invalid, Request, json};
+use crate::dialect::Resolved;
 
 /// A short id may stand for a long answer, many times over.
 const MAX_REFERENCED_BYTES: usize = 32 << 20;

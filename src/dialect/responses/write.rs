@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ids::{Issued, Names};
-use crate::api::dialect::writer::{Choice, Head, body, event};
-use crate::api::dialect::{Dialect, WireError};
 use crate::call::message::ToolCall;
 use crate::call::request::{Format, Tool, ToolChoice};
 use crate::call::{AnswerRef, FinishReason, Request};
+use crate::dialect::Dialect;
+use crate::dialect::writer::{Choice, Head, body, event};
+use crate::wire::Problem;
 
 pub struct Reply {
     echo: Echo,
@@ -95,10 +96,10 @@ impl Reply {
     }
 
     /// The API documents the fields at the top of the event, and its clients raise on those under `error`.
-    pub fn fail(&mut self, error: &WireError) -> String {
+    pub fn fail(&mut self, error: &Problem) -> String {
         let mut payload = error.in_stream(Dialect::Responses);
         if let Some(payload) = payload.as_object_mut() {
-            payload.insert("code".to_owned(), error.status.to_string().into());
+            payload.insert("code".to_owned(), error.code.0.to_string().into());
             payload.insert("message".to_owned(), error.message.as_str().into());
             payload.insert("param".to_owned(), error.param.as_deref().into());
         }

@@ -13,7 +13,6 @@ use serde_json::Value;
 
 use crate::call::fields::{Field, Fields};
 use crate::call::{Answer, AnswerRef, Invalid, MAX_MODEL_CHARS, Request};
-pub use error::WireError;
 use writer::Form;
 pub use writer::Writer;
 

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::api::dialect::Reference;
 use crate::call::{AnswerRef, Id, Invalid};
+use crate::dialect::Reference;
 
 const MAX_REFERENCES: usize = 1000;
 

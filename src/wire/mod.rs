@@ -1,0 +1,5 @@
+//! What goes over the admin API.
+
+mod problem;
+
+pub use problem::{Code, Problem, Result};
