@@ -6,9 +6,7 @@ use std::sync::LazyLock;
 use serde::de::IgnoredAny;
 
 use crate::call::{self, MatchSettings, Matching, Request, Submission};
-use crate::policy::{
-    self, Approved, Environment, Options, Output, Principal, PrincipalKind, Role, Target, Verdict, action,
-};
+use crate::policy::{self, Approved, Environment, Options, Output, Role, Standing, Target, Verdict, action};
 use crate::runner::{Printed, Reply};
 use crate::secret::redact::{self, Redactor, Table};
 use crate::secret::tripwire::Tripwire;
@@ -122,8 +120,8 @@ pub fn site_policy(bytes: &[u8]) {
     assert!((1..=built_in.attempts()).contains(&site.attempts()));
     assert!((1..=built_in.output_cap()).contains(&site.output_cap()));
     assert!(variables(site.target()).iter().all(|name| variables(built_in.target()).contains(name)));
-    let recorder = Principal { kind: PrincipalKind::Token, id: String::new(), role: Role::Record, project: None };
-    assert!(approved.access().permit::<action::EnableAnswerer>(&recorder).is_err());
+    let recorder = Standing { role: Role::Record, is_bound: false, is_worker: false };
+    assert!(approved.access().allows::<action::EnableAnswerer>(recorder).is_err());
 }
 
 /// The body of an app's call.
@@ -139,8 +137,8 @@ pub fn request(bytes: &[u8]) {
 
     if request.check_schemas().is_ok() {
         let shape = request.shape();
-        if shape.get("skeleton_valid") == Some(&true.into()) {
-            call::judge(&request, Submission::Json(&shape.get("skeleton").unwrap().to_string())).unwrap();
+        if shape.skeleton_valid {
+            call::judge(&request, Submission::Json(&shape.skeleton.to_string())).unwrap();
         }
     }
 }

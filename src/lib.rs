@@ -18,10 +18,16 @@ mod call;
 mod adapter;
 
 #[cfg(feature = "server")]
+mod model;
+
+#[cfg(feature = "server")]
 mod wire;
 
 #[cfg(feature = "server")]
 mod dialect;
+
+#[cfg(feature = "server")]
+mod bundle;
 
 #[cfg(feature = "server")]
 mod store;

@@ -12,8 +12,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::call::{parse_json, quoted};
-use crate::policy::Principal;
-use crate::service::{Code, Fields, Problem, Result, Service};
+use crate::service::{Gate, Principal};
+use crate::wire::requests::ANSWER_FIELDS;
+use crate::wire::{Code, Fields, Problem, Result};
 
 /// All large bodies that are being read or parsed share this much, so no body is larger either.
 pub const MEMORY_FOR_BODIES: usize = 256 << 20;
@@ -25,6 +26,7 @@ const SLOWEST_BYTES_PER_SECOND: f64 = 65_536.0;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const LONGEST_DISCARD: Duration = Duration::from_secs(2);
 
+/// Reads bodies, and keeps count of the memory that they take.
 pub struct Intake {
     limit: usize,
     memory: Arc<Semaphore>,
@@ -67,7 +69,7 @@ impl Received {
             return Ok(Fields::default());
         }
         let fields = Fields::from_json(self.json()?)?;
-        Ok(self.work(|| fields.with_payloads_of(&self.bytes)))
+        Ok(self.work(|| fields.with_answers_of(&self.bytes, &ANSWER_FIELDS)))
     }
 
     /// The likelier cause, for a body that is no JSON. One that is JSON is served whatever its header says.
@@ -88,14 +90,9 @@ impl Intake {
     }
 
     /// A body can take minutes to arrive, so its sender's token is judged again at the end.
-    pub async fn read(
-        &self,
-        service: &Service,
-        who: &Principal,
-        Arriving { body, encoding }: Arriving,
-    ) -> Result<Received> {
+    pub async fn read(&self, gate: &Gate, who: &Principal, Arriving { body, encoding }: Arriving) -> Result<Received> {
         let received = self.receive(body).await?;
-        service.check_after_body(who).await?;
+        gate.check_after_body(who).await?;
         let encoding = encoding.or_else(|| received.bytes.starts_with(GZIP_MAGIC).then(|| "gzip".into()));
         Ok(Received { encoding, ..received })
     }

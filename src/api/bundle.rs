@@ -6,14 +6,16 @@ use axum::body::Body;
 use axum::response::Response;
 use futures_util::stream::try_unfold;
 
-use super::admin::{Asked, ok};
+use super::asked::Asked;
 use super::reply;
+use crate::bundle::parse_bundle_text;
 use crate::call::Id;
-use crate::service::{Code, Fields, Problem, Result, parse_bundle_text};
+use crate::wire::{Code, Fields, Problem, Result};
 
 /// A failure part-way breaks the connection, so the client never takes half a bundle for a whole one.
 pub async fn export(asked: Asked) -> Result<Response> {
-    let export = asked.app.service.export(asked.permit()?, &asked.id, asked.fields().await?).await?;
+    let (permit, request) = (asked.permit()?, asked.request().await?);
+    let export = asked.service().exporter.export(permit, &asked.id, request).await?;
     let credentials: Vec<_> = export.credentials.iter().map(Id::to_string).collect();
     let pieces = try_unfold(export, async |mut export| match export.next_piece().await {
         Ok(piece) => Ok(piece.map(|piece| (piece, export))),
@@ -34,5 +36,6 @@ pub async fn import(asked: Asked) -> Result<Response> {
     let body = received.work(move || parse_bundle_text(&bytes));
     let body =
         body.map_err(|fault| received.unreadable(Problem::new(Code::INVALID_JSON, format!("The body {fault}"))))?;
-    ok(asked.service().import(permit, Fields::from_json(body)?.with_query(&asked.query)).await)
+    let request = Fields::from_json(body)?.with_query(&asked.query).into();
+    reply::json(200, &asked.service().importer.import(permit, request).await?)
 }

@@ -1,4 +1,4 @@
-//! The door that every request comes through: the guards, then the credential, then the route.
+//! What every request passes, in this order: the guards against web pages, the gate, the route.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,32 +11,25 @@ use axum::http::{HeaderMap, Method, Request};
 use axum::response::Response;
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
-use serde_json::json;
 
+use super::app::App;
 use super::body::Intake;
 use super::v1::Route;
 use super::{admin, reply, v1};
 use crate::dialect::Dialect;
-use crate::policy::{Principal, PrincipalKind, Role};
-use crate::service::{Code, Problem, Result, Service, built_in, looks_like_ours};
-
-/// What a handler works with.
-pub struct App {
-    pub service: Arc<Service>,
-    pub intake: Intake,
-}
+use crate::service::Service;
+use crate::wire::replies::Health;
+use crate::wire::{Code, Problem, Result};
 
 pub struct Front {
     app: Arc<App>,
     admin: TowerToHyperService<Router>,
-    /// Whether `/v1` needs no key.
-    is_open: bool,
 }
 
 impl Front {
-    pub fn new(service: Arc<Service>, is_open: bool) -> Self {
-        let app = Arc::new(App { intake: Intake::new(service.quotas.body_bytes), service });
-        Self { admin: TowerToHyperService::new(admin::router(app.clone())), app, is_open }
+    pub fn new(service: Arc<Service>, body_limit: Option<u64>) -> Self {
+        let app = Arc::new(App { intake: Intake::new(body_limit), service });
+        Self { admin: TowerToHyperService::new(admin::router(app.clone())), app }
     }
 
     pub async fn respond(&self, request: Request<Body>) -> Response {
@@ -48,7 +41,7 @@ impl Front {
             Err(problem) => problem,
         };
         if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
-            Box::pin(self.app.service.note_refusal(uri.path(), &problem)).await;
+            Box::pin(self.app.service.calls.note_refusal(uri.path(), &problem)).await;
         }
         reply::problem(dialect, problem)
     }
@@ -60,13 +53,14 @@ impl Front {
         }
         if request.uri().path() == "/health" && matches!(*request.method(), Method::GET | Method::HEAD) {
             Box::pin(self.app.service.check_storage()).await?;
-            return Ok(reply::json(200, &json!({"status": "ok"})));
+            return reply::json(200, &Health { status: "ok".into() });
         }
-        if self.is_open && !names_loopback(request.headers()) {
+        let gate = &self.app.service.gate;
+        if gate.is_open() && !names_loopback(request.headers()) {
             let message = "Without SEMULA_API_KEY, semula answers only to localhost or a loopback address as the Host.";
             return Err(Problem::new(Code::HOST_NOT_ALLOWED, message));
         }
-        let who = self.identify(request.headers(), route.is_some() && self.is_open).await?;
+        let who = gate.identify(keys(request.headers()), route.is_some()).await?;
         if let Some(route) = route {
             return v1::respond(&self.app, &who, route, request).await;
         }
@@ -76,31 +70,14 @@ impl Front {
         request.extensions_mut().insert(who);
         Box::pin(self.admin.call(request)).await.map_err(|never| match never {})
     }
+}
 
-    async fn identify(&self, headers: &HeaderMap, is_open: bool) -> Result<Principal> {
-        let bearer = headers.get(AUTHORIZATION).and_then(|value| {
-            let (scheme, key) = value.as_bytes().split_at_checked("Bearer ".len())?;
-            scheme.eq_ignore_ascii_case(b"Bearer ").then(|| key.trim_ascii())
-        });
-        let keys = [bearer, headers.get("x-api-key").map(|value| value.as_bytes())];
-        let mut refusal = None;
-        // An app's key for the real provider is ignored where no key is needed. One of ours is always judged.
-        for key in keys.into_iter().flatten().filter(|key| !is_open || looks_like_ours(key)) {
-            match self.app.service.authenticate(key).await {
-                Err(problem) if problem.code == Code::INVALID_API_KEY => refusal = Some(problem),
-                known => return known,
-            }
-        }
-        match refusal {
-            Some(problem) => Err(problem),
-            None if is_open => Ok(built_in(PrincipalKind::Open, Role::Record, None)),
-            None => {
-                let message =
-                    "This needs a key: send the operator key or a token as `Authorization: Bearer` or `X-API-Key`.";
-                Err(Problem::new(Code::INVALID_API_KEY, message))
-            }
-        }
-    }
+fn keys(headers: &HeaderMap) -> [Option<&[u8]>; 2] {
+    let bearer = headers.get(AUTHORIZATION).and_then(|value| {
+        let (scheme, key) = value.as_bytes().split_at_checked("Bearer ".len())?;
+        scheme.eq_ignore_ascii_case(b"Bearer ").then(|| key.trim_ascii())
+    });
+    [bearer, headers.get("x-api-key").map(|value| value.as_bytes())]
 }
 
 /// Any other POST is an app's call, if perhaps to the wrong address.
@@ -108,7 +85,7 @@ fn is_for_admin(path: &str) -> bool {
     path.starts_with("/api/v1/") || ["/mcp", "/mcp/", "/metrics"].contains(&path)
 }
 
-/// A page on a name that was made to resolve to loopback still sends its own name.
+/// An attacker can point a web page's name at 127.0.0.1, but the browser still sends that name as `Host`.
 fn names_loopback(headers: &HeaderMap) -> bool {
     let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     authority.is_some_and(|authority| {

@@ -1,4 +1,4 @@
-//! Accepting connections, with a cap on their number and a limit on their patience.
+//! Accepting connections, with a cap on their number and a limit on how long they may idle.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -25,9 +25,9 @@ const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(200);
 
 /// Returns once the service is stopping and every reply is sent. `descriptors` is how many connections may be open
 /// without starving the database and the runs.
-pub async fn serve(listener: TcpListener, service: Arc<Service>, is_open: bool, descriptors: u64) {
+pub async fn serve(listener: TcpListener, service: Arc<Service>, body_limit: Option<u64>, descriptors: u64) {
     let most = descriptors.try_into().unwrap_or(u32::MAX).min(MOST_CONNECTIONS);
-    let (front, places) = (Arc::new(Front::new(service.clone(), is_open)), Arc::new(Semaphore::new(most as usize)));
+    let (front, places) = (Arc::new(Front::new(service.clone(), body_limit)), Arc::new(Semaphore::new(most as usize)));
     let accepting = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {
@@ -47,7 +47,7 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, is_open: bool, 
     };
     tokio::select! {
         () = accepting => {}
-        () = service.stopping() => {}
+        () = service.stop.begun() => {}
     }
     drop(listener);
     let _ = places.acquire_many(most).await;
@@ -67,7 +67,7 @@ async fn converse(socket: TcpStream, front: &Front, service: &Service) {
     tokio::select! {
         biased;
         _ = &mut connection => return,
-        () = service.stopping() => connection.as_mut().graceful_shutdown(),
+        () = service.stop.begun() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;
 }

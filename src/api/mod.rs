@@ -1,10 +1,15 @@
-//! HTTP: translation only.
+//! HTTP and MCP. A route only translates; the service decides.
+//!
+//! A connection is accepted in `listen.rs`, and each request passes `front.rs`. An app's call goes
+//! on to `v1.rs`, and everything else to `admin.rs`.
 
 mod admin;
+mod answers;
+mod app;
+mod asked;
 mod body;
 mod bundle;
 mod front;
-mod held_stream;
 mod listen;
 #[cfg(feature = "mcp")]
 pub mod mcp;

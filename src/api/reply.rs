@@ -5,11 +5,11 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::call::shorten;
 use crate::dialect::Dialect;
-use crate::service::{Code, Problem};
+use crate::wire::{Code, Problem, Result};
 
 pub const JSON: &str = "application/json";
 
@@ -19,8 +19,13 @@ pub fn of_type(content_type: &'static str, body: impl Into<Body>) -> Response {
     response
 }
 
-pub fn json(status: u16, value: &Value) -> Response {
-    let mut response = of_type(JSON, value.to_string());
+pub fn json(status: u16, reply: &impl Serialize) -> Result<Response> {
+    let text = serde_json::to_string(reply).map_err(|_| Problem::internal())?;
+    Ok(json_text(status, text))
+}
+
+fn json_text(status: u16, text: String) -> Response {
+    let mut response = of_type(JSON, text);
     *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     response
 }
@@ -45,7 +50,7 @@ pub fn with_list<'a>(mut response: Response, name: &'static str, items: impl Ite
 }
 
 pub fn problem(dialect: Dialect, problem: Problem) -> Response {
-    let mut response = json(problem.code.0, &dialect.error_body(&problem));
+    let mut response = json_text(problem.code.0, dialect.error_body(&problem).to_string());
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }

@@ -1,20 +1,21 @@
 //! The routes that apps call.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use axum::body::Body;
-use axum::http::{HeaderValue, Method, Request};
+use axum::http::{Method, Request};
 use axum::response::Response;
 use serde_json::{Value, json};
 
+use super::app::App;
 use super::body::Arriving;
-use super::front::App;
-use super::{held_stream, reply};
-use crate::call::Served;
-use crate::dialect::{Dialect, Incoming, Writer};
-use crate::policy::Principal;
-use crate::service::{Answers, Call, Code, Problem, Resolved, Result};
-use crate::store::CallOutcome;
+use super::{answers, reply};
+use crate::dialect::{self, Dialect, Incoming};
+use crate::policy::action;
+use crate::service::{Call, Permit, Principal, Project, Resolved};
+use crate::wire::{Code, Problem, Result};
+
+type Calling<'p> = Permit<'p, action::Call>;
 
 pub struct Route {
     project: Option<String>,
@@ -53,58 +54,72 @@ impl Route {
 }
 
 pub async fn respond(app: &App, who: &Principal, route: Route, request: Request<Body>) -> Result<Response> {
-    let (service, (head, body)) = (&app.service, request.into_parts());
-    let permit = service.permit(who)?;
+    let (head, body) = request.into_parts();
+    let permit = app.service.gate.permit(who)?;
     let in_header = head.headers.get("x-semula-project").map(|value| value.to_str().unwrap_or_default());
-    let project = route.project.as_deref().or(in_header).or(who.project.as_deref()).unwrap_or("default");
-    let project = service.project(&permit, project).await?;
-
-    let dialect = match (route.endpoint, head.method) {
-        (Endpoint::Call(dialect), Method::POST) => dialect,
-        (Endpoint::Models, Method::GET) => {
-            let models: Value = service.models(&permit, &project).iter().map(|id| model(id)).collect();
-            return Ok(reply::json(200, &json!({"object": "list", "data": models, "has_more": false})));
-        }
-        (Endpoint::Model(escaped), Method::GET) => {
-            let id = percent_encoding::percent_decode_str(&escaped).decode_utf8_lossy();
-            let missing =
-                || Problem::new(Code::MODEL_NOT_FOUND, "This model is not listed. SEMULA_MODELS sets the list.");
-            let id = service.models(&permit, &project).iter().find(|listed| **listed == id).ok_or_else(missing)?;
-            return Ok(reply::json(200, &model(id)));
-        }
-        (Endpoint::Unknown, _) => return Err(reply::no_such_route()),
-        _ => return Err(reply::wrong_method()),
-    };
-
-    let received = app.intake.read(service, who, Arriving::new(&head.headers, body)).await?;
-    let body = received.json()?;
-    let mut resolved = HashMap::new();
-    for reference in dialect.references(&body)? {
-        if !resolved.contains_key(&reference.answer) {
-            let found = Box::pin(service.referenced(&permit, &project, reference.answer)).await?;
-            let needed = found.map(|(request, answer)| (reference.is_previous.then_some(request), answer));
-            resolved.extend(needed.map(|needed| (reference.answer, needed)));
-        }
+    let project = route.project.as_deref().or(in_header).unwrap_or(who.home());
+    let project = app.service.calls.project(&permit, project).await?;
+    let body = Arriving::new(&head.headers, body);
+    // The headers point into the connection's buffer, which a held call should not keep.
+    drop(head.headers);
+    match (route.endpoint, head.method) {
+        (Endpoint::Call(dialect), Method::POST) => call(app, permit, project, dialect, body).await,
+        (Endpoint::Models, Method::GET) => list_models(&project),
+        (Endpoint::Model(escaped), Method::GET) => get_model(&project, &escaped),
+        (Endpoint::Unknown, _) => Err(reply::no_such_route()),
+        _ => Err(reply::wrong_method()),
     }
-    let Incoming { request, n, stream, writer } = received.work(|| dialect.parse(body, &resolved))?;
+}
+
+/// The whole way of a call: body, dialect, service, and back.
+async fn call(
+    app: &App,
+    permit: Calling<'_>,
+    project: Arc<Project>,
+    dialect: Dialect,
+    body: Arriving,
+) -> Result<Response> {
+    let received = app.intake.read(&app.service.gate, permit.principal(), body).await?;
+    let body = received.json()?;
+    let earlier = earlier_answers(app, &permit, &project, dialect, &body).await?;
+    let Incoming { request, n, stream, writer } = received.work(|| dialect.parse(body, &earlier))?;
     let call = received.work(|| Call::new(project, request, n));
-    let Resolved { answers, differs } = service.call(permit, call).await?;
-    drop((received, resolved, head.headers));
-    let response = match answers {
-        Answers::Hit(served) => whole_reply(writer, stream, &served, CallOutcome::Hit),
-        Answers::Held(held) if stream => Box::pin(held_stream::respond(writer, held)).await?,
-        Answers::Held(held) => whole_reply(writer, false, &Box::pin(held.wait()).await?, CallOutcome::Recorded),
-    };
+    let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
+    // Freed before a wait that may be long.
+    drop((received, earlier));
+    let response = answers::send(writer, stream, answers).await?;
     Ok(reply::with_list(response, "x-semula-differs", differs.names()))
 }
 
-pub fn whole_reply(mut writer: Writer, stream: bool, served: &[Served], outcome: CallOutcome) -> Response {
-    let mut response = match served.first().filter(|_| stream) {
-        Some(first) => reply::events(writer.open(first.id) + &writer.finish(served)),
-        None => reply::of_type(reply::JSON, writer.plain(served)),
-    };
-    response.headers_mut().insert("x-semula-outcome", HeaderValue::from_static(outcome.as_str()));
-    response
+/// The answers that the body names by their ids instead of repeating them.
+async fn earlier_answers(
+    app: &App,
+    permit: &Calling<'_>,
+    project: &Project,
+    dialect: Dialect,
+    body: &Value,
+) -> Result<dialect::Resolved> {
+    let mut earlier = dialect::Resolved::new();
+    for reference in dialect.references(body)? {
+        if !earlier.contains_key(&reference.answer) {
+            let found = Box::pin(app.service.calls.referenced(permit, project, reference.answer)).await?;
+            let needed = found.map(|(request, answer)| (reference.is_previous.then_some(request), answer));
+            earlier.extend(needed.map(|needed| (reference.answer, needed)));
+        }
+    }
+    Ok(earlier)
+}
+
+fn list_models(project: &Project) -> Result<Response> {
+    let models: Value = project.models.iter().map(|id| model(id)).collect();
+    reply::json(200, &json!({"object": "list", "data": models, "has_more": false}))
+}
+
+fn get_model(project: &Project, escaped: &str) -> Result<Response> {
+    let id = percent_encoding::percent_decode_str(escaped).decode_utf8_lossy();
+    let missing = || Problem::new(Code::MODEL_NOT_FOUND, "This model is not listed. SEMULA_MODELS sets the list.");
+    let id = project.models.iter().find(|listed| **listed == id).ok_or_else(missing)?;
+    reply::json(200, &model(id))
 }
 
 /// Has the fields that either vendor's SDK reads.

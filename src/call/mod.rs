@@ -38,7 +38,7 @@ pub use matching::{ALL_PARAMS, MatchSettings, Matching, Scrub};
 pub use misplaced::called_tool;
 pub use params::{Differing, ParamHashes};
 pub use request::Request;
-pub use shape::answerer_input;
+pub use shape::{Shape, answerer_input};
 pub use template::MAX_MODEL_CHARS;
 pub use time::Time;
 

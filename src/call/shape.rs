@@ -1,5 +1,6 @@
 //! What an answerer is given: the request, and the shape of an answer to it.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::params::BOOKKEEPING;
@@ -7,30 +8,56 @@ use super::request::{Format, Tool};
 use super::schema::{self, Schemas};
 use super::{Id, Invalid, Request, judge, payload};
 
+/// Answers that fit a request, with placeholders for their values.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shape {
+    pub tools: Vec<ToolShape>,
+    /// An answer that is plain text.
+    pub text: Value,
+    /// The request's limit on tokens, under either of its names.
+    pub max_tokens: Option<Value>,
+    /// One whole answer in the form that this request needs.
+    pub skeleton: Value,
+    /// Whether `skeleton` would be accepted as it stands.
+    pub skeleton_valid: bool,
+}
+
+/// A tool that the request offers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ToolShape {
+    pub name: String,
+    pub description: Option<String>,
+    /// The JSON Schema of its arguments.
+    pub parameters: Value,
+    /// Whether the arguments in `skeleton` fit that schema as they stand.
+    pub arguments_valid: bool,
+    /// An answer that calls this tool.
+    pub skeleton: Value,
+}
+
 impl Request {
-    /// The tools with a skeleton of a call each, and one whole answer in the form that this request needs.
-    pub fn shape(&self) -> Value {
+    pub fn shape(&self) -> Shape {
         schema::with_schemas(self, |schemas| Ok(self.shape_with(schemas)))
             .unwrap_or_else(|_| self.shape_with(&Schemas::unavailable(self)))
     }
 
-    fn shape_with(&self, schemas: &Schemas<'_>) -> Value {
+    fn shape_with(&self, schemas: &Schemas<'_>) -> Shape {
         let tools: Vec<_> =
             self.tools.iter().enumerate().map(|(index, tool)| tool_shape(schemas, index, tool)).collect();
         let forced = self.params.tool_choice.as_ref().filter(|choice| choice.requires_a_call()).and_then(|choice| {
             let allowed = |name| choice.names().is_none_or(|names| names.binary_search(name).is_ok());
             let index = self.tools.iter().position(|tool| allowed(&tool.function.name))?;
-            tools.get(index)?.get("skeleton").cloned()
+            Some(tools.get(index)?.skeleton.clone())
         });
         let skeleton = forced.unwrap_or_else(|| self.content_skeleton(schemas));
         let valid = payload::read(skeleton.clone()).and_then(|answer| judge::validate(self, schemas, &answer)).is_ok();
-        json!({
-            "tools": tools,
-            "text": {"content": ""},
-            "max_tokens": self.max_tokens(),
-            "skeleton": skeleton,
-            "skeleton_valid": valid,
-        })
+        Shape {
+            tools,
+            text: json!({"content": ""}),
+            max_tokens: self.max_tokens().cloned(),
+            skeleton,
+            skeleton_valid: valid,
+        }
     }
 
     fn content_skeleton(&self, schemas: &Schemas<'_>) -> Value {
@@ -49,7 +76,7 @@ impl Request {
     }
 }
 
-fn tool_shape(schemas: &Schemas<'_>, index: usize, Tool { function, .. }: &Tool) -> Value {
+fn tool_shape(schemas: &Schemas<'_>, index: usize, Tool { function, .. }: &Tool) -> ToolShape {
     let (arguments, valid) = match schemas.tool(index) {
         Ok(Some(schema)) => {
             let arguments = Some(schemas.skeleton(schema)).filter(Value::is_object).unwrap_or_else(|| json!({}));
@@ -58,19 +85,20 @@ fn tool_shape(schemas: &Schemas<'_>, index: usize, Tool { function, .. }: &Tool)
         }
         other => (json!({}), other.is_ok()),
     };
-    json!({
-        "name": function.name,
-        "description": function.description,
-        "parameters": function.parameters.as_ref().unwrap_or(&json!({})),
-        "arguments_valid": valid,
-        "skeleton": {"message": {"tool_calls": [{"function": {"name": function.name, "arguments": arguments}}]}},
-    })
+    let call = json!({"function": {"name": function.name, "arguments": arguments}});
+    ToolShape {
+        name: function.name.clone(),
+        description: function.description.clone(),
+        parameters: function.parameters.clone().unwrap_or_else(|| json!({})),
+        arguments_valid: valid,
+        skeleton: json!({"message": {"tool_calls": [call]}}),
+    }
 }
 
 /// One run's stdin, or the webhook's body. `retry` is the rejection of the first attempt and what that printed.
 pub fn answerer_input(
     request: &Request,
-    shape: &Value,
+    shape: &Shape,
     project: &str,
     pending: Id,
     retry: Option<(&Invalid, &str)>,

@@ -1,6 +1,7 @@
 //! Instants, as they are stored and shown.
 
 use std::fmt;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -12,6 +13,15 @@ pub struct Time(pub i64);
 impl Time {
     pub fn now() -> Self {
         Self(Timestamp::now().as_millisecond())
+    }
+
+    pub fn plus(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)))
+    }
+
+    /// Zero if `later` is not later.
+    pub fn until(self, later: Self) -> Duration {
+        Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or(0))
     }
 
     /// RFC 3339, with any offset.

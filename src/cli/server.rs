@@ -14,11 +14,15 @@ use tokio::time::timeout;
 use super::check::wants_colour;
 use super::data_dir::DataDir;
 use super::exit::{self, Done, Exit};
+use crate::bundle::Loaded;
+use crate::model::Clock;
 use crate::policy::{self, Approved, Environment, Options, printable};
 use crate::runner::{self, Host, Hosting, Runner};
 use crate::secret::log::{self, log};
-use crate::service::{Code, Eval, Loaded, Problem, Service, new_key};
+use crate::service::{Opened, Run, RunSetup, Service, new_key};
 use crate::store::Location;
+use crate::wire::{Code, Problem};
+use crate::worker::Source;
 use crate::{api, worker};
 
 /// These add up to less than the 5 s in which a server has to exit.
@@ -58,7 +62,9 @@ pub fn host(settings: impl FnOnce() -> (Environment, Options), body: impl AsyncF
 }
 
 pub struct Running {
-    pub service: Arc<Service>,
+    /// Only under `semula run`.
+    pub run: Option<Arc<Run>>,
+    service: Arc<Service>,
     pub url: String,
     tasks: JoinSet<()>,
     signals: [Signal; 2],
@@ -70,7 +76,7 @@ impl Running {
     pub async fn start(
         approved: &Approved,
         host: Host,
-        eval: Option<Eval>,
+        run: Option<RunSetup>,
         recordings: Option<Loaded>,
     ) -> Result<Self, Exit> {
         let settings = approved.server();
@@ -91,11 +97,14 @@ impl Running {
         };
         let listener = listen(SocketAddr::new(settings.host, settings.port))?;
         let address = listener.local_addr().map_err(Exit::failed)?;
-        let service = Service::open(approved, location, &operator_key, eval).await?;
-        if let Some(recordings) = recordings {
-            exit::tell(service.load_recordings(recordings).await?);
+        let Opened { service, answerer: worker_principal, run } =
+            Service::open(approved, location, &operator_key, run, Clock::SYSTEM).await?;
+        if let Some(run) = &run {
+            if let Some(recordings) = recordings {
+                exit::tell(run.load(recordings).await?);
+            }
+            run.begin().await?;
         }
-        service.begin_eval().await?;
         let runner = Runner::new(approved, host, vec![operator_key]).map_err(Exit::failed)?;
         let catch = |kind| signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")));
         let signals = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?];
@@ -104,14 +113,18 @@ impl Running {
         let url = format!("http://{}", reachable(address));
         data_dir.iter().try_for_each(|data_dir| data_dir.note_address(&url))?;
 
-        let is_open = settings.host.is_loopback() && settings.api_key.is_none() && !settings.hosted;
         let slots = approved.answerer().map_or(0, |answerer| answerer.concurrency() as u64);
         let mut tasks = JoinSet::new();
-        tasks.spawn(api::serve(listener, service.clone(), is_open, descriptors_for_connections(slots)));
-        tasks.extend(runner.map(|runner| worker::run(service.clone(), runner)));
+        tasks.spawn(api::serve(
+            listener,
+            service.clone(),
+            settings.quotas.body_bytes,
+            descriptors_for_connections(slots),
+        ));
+        tasks.extend(runner.map(|runner| worker::run(service.clone(), worker_principal, Source::new(runner))));
         let answerer = approved.answerer().map(|answerer| answerer.name());
         log!(INFO, "listening", address = address, answerer = answerer, policy_digest = approved.digest());
-        Ok(Self { service, url, tasks, signals, _data_dir: data_dir })
+        Ok(Self { run: run.map(Arc::new), service, url, tasks, signals, _data_dir: data_dir })
     }
 
     /// An error if a part of the server has ended by itself: half a server must not go on.
@@ -127,13 +140,15 @@ impl Running {
     /// Kills the runs and releases the held calls. The storage stays open until [`Self::close`].
     pub async fn end_work(&mut self) {
         log!(INFO, "stopping");
-        self.service.begin_stopping();
+        self.service.stop.begin();
         let _ = timeout(TIME_TO_END_WORK, async { while self.tasks.join_next().await.is_some() {} }).await;
     }
 
     pub async fn close(self) {
         let closing = async {
-            let _ = self.service.end_eval().await;
+            if let Some(run) = &self.run {
+                let _ = run.end().await;
+            }
             self.service.close().await;
         };
         let _ = timeout(TIME_TO_CLOSE_STORAGE, closing).await;

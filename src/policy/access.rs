@@ -1,7 +1,6 @@
-//! Who may do what: `policy/access.toml` as a gate. A service method takes a [`Permit`], and only this file makes one.
+//! Who may do what, as `policy/access.toml` says. The gate in `service/gate` asks before each action.
 
 use std::collections::BTreeMap;
-use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,36 +27,14 @@ impl Role {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PrincipalKind {
-    Operator,
-    Token,
-    /// A caller of an open `/v1`.
-    Open,
-    /// The server's own worker.
-    Answerer,
-    /// The app under `semula run`.
-    Run,
-}
-
-impl PrincipalKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            PrincipalKind::Operator => "operator",
-            PrincipalKind::Token => "token",
-            PrincipalKind::Open => "open",
-            PrincipalKind::Answerer => "answerer",
-            PrincipalKind::Run => "run",
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Principal {
-    pub kind: PrincipalKind,
-    pub id: String,
+/// All that the decision knows of whoever asks.
+#[derive(Clone, Copy)]
+pub struct Standing {
     pub role: Role,
-    pub project: Option<String>,
+    /// Whether the key is good for one project only.
+    pub is_bound: bool,
+    /// Whether it is the server's own worker.
+    pub is_worker: bool,
 }
 
 pub trait Action {
@@ -115,21 +92,6 @@ pub enum Denied {
     NeedsUnboundCredential,
 }
 
-pub struct Permit<'p, A> {
-    principal: &'p Principal,
-    action: PhantomData<fn() -> A>,
-}
-
-impl<'p, A> Permit<'p, A> {
-    pub fn principal(&self) -> &'p Principal {
-        self.principal
-    }
-
-    pub fn covers(&self, project: &str) -> bool {
-        self.principal.project.as_deref().is_none_or(|own| own == project)
-    }
-}
-
 #[derive(Clone)]
 pub struct Access {
     roles: BTreeMap<String, Role>,
@@ -144,25 +106,25 @@ impl Access {
         Access { roles: policy.roles.clone(), built_in_roles, rules: policy.access.clone(), hosted }
     }
 
-    pub fn permit<'p, A: Action>(&self, who: &'p Principal) -> Result<Permit<'p, A>, Denied> {
-        self.decide(A::NAME, who).map(|()| Permit { principal: who, action: PhantomData })
+    pub fn allows<A: Action>(&self, who: Standing) -> Result<(), Denied> {
+        self.decide(A::NAME, who)
     }
 
     pub fn requires_max_misses(&self) -> bool {
         self.rules.require_max_misses
     }
 
-    pub(super) fn decide(&self, action: &str, who: &Principal) -> Result<(), Denied> {
+    pub(super) fn decide(&self, action: &str, who: Standing) -> Result<(), Denied> {
         if self.hosted && self.rules.never_hosted.contains(action) {
             return Err(Denied::Hosted);
         }
         // A site raises roles for callers. The worker is not one: it would pay for answers that it cannot store.
-        let roles = if who.kind == PrincipalKind::Answerer { &self.built_in_roles } else { &self.roles };
+        let roles = if who.is_worker { &self.built_in_roles } else { &self.roles };
         let needs = roles.get(action).copied().unwrap_or(Role::Operator);
         if who.role < needs {
             return Err(Denied::InsufficientScope { needs });
         }
-        if who.project.is_some() && self.rules.server_wide.contains(action) {
+        if who.is_bound && self.rules.server_wide.contains(action) {
             return Err(Denied::NeedsUnboundCredential);
         }
         Ok(())

@@ -31,7 +31,7 @@ mod tests;
 
 use std::path::PathBuf;
 
-pub use access::{Access, Action, Denied, Permit, Principal, PrincipalKind, Role, action};
+pub use access::{Access, Action, Denied, Role, Standing, action};
 pub use approved::{
     Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings, Target, Webhook,
 };

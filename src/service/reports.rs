@@ -1,74 +1,86 @@
 //! Reading the call log, the audit log and the metrics.
 
-use serde_json::{Map, Value, json};
+use std::sync::Arc;
 
-use super::project::scope;
-use super::{Fields, Problem, Result, Service};
-use crate::policy::{Permit, action};
-use crate::store::{AuditFilter, CallFilter, CallOutcome, Page, Status};
+use super::gate::Permit;
+use super::journal::Journal;
+use super::live::Projects;
+use crate::model::{CallOutcome, Page, Status};
+use crate::policy::action;
+use crate::store::{AuditFilter, CallFilter, Store};
+use crate::wire::replies::{AuditEvents, CallRecord, CallStats, Calls, Latency};
+use crate::wire::requests::{AuditLog, CallLog, InProject};
+use crate::wire::{Problem, Result, Unread};
 
-fn milliseconds(microseconds: u64) -> f64 {
-    microseconds as f64 / 1000.0
+pub struct Reports {
+    pub(super) store: Arc<Store>,
+    pub(super) journal: Arc<Journal>,
+    pub(super) projects: Arc<Projects>,
 }
 
-impl Service {
-    pub async fn call_log(&self, permit: Permit<'_, action::ReadLog>, mut fields: Fields) -> Result<Value> {
-        let project = self.existing_scope(&permit, fields.project()?).await?;
-        let outcomes = format!("one of {}", CallOutcome::ALL.map(CallOutcome::as_str).join(", "));
-        let filter = CallFilter { project: project.as_ref(), outcome: fields.optional("outcome", &outcomes)? };
-        let page = fields.page()?;
-        fields.finish()?;
-        self.write_call_log().await;
-        let calls = self.store.read().await?.calls(filter, page).await?;
-        let rows = calls.into_iter().map(|(id, call)| {
-            json!({
-                "id": id,
-                "ts": call.ts,
-                "project": call.project,
-                "outcome": call.outcome,
-                "latency_ms": milliseconds(call.latency_us),
-                "entry_id": call.entry_id,
-                "pending_id": call.pending_id,
-            })
+impl Reports {
+    pub async fn call_log(&self, permit: Permit<'_, action::ReadLog>, asked: Unread<CallLog>) -> Result<Calls> {
+        let project = self.projects.existing_scope(&permit, asked.peek::<InProject>()?.project).await?;
+        let CallLog { outcome, limit, offset, .. } = asked.read()?;
+        self.journal.write_call_log().await;
+        let filter = CallFilter { project: project.as_ref(), outcome };
+        let calls = self.store.read().await?.calls(filter, Page::asked(limit, offset)).await?;
+        let calls = calls.into_iter().map(|(id, call)| CallRecord {
+            id,
+            ts: call.ts,
+            project: call.project,
+            outcome: call.outcome,
+            latency_ms: milliseconds(call.latency_us),
+            entry_id: call.entry_id,
+            pending_id: call.pending_id,
         });
-        Ok(json!({"calls": rows.collect::<Value>()}))
+        Ok(Calls { calls: calls.collect() })
     }
 
-    /// Over the calls that the log still holds.
-    pub async fn call_stats(&self, permit: Permit<'_, action::ReadLog>, mut fields: Fields) -> Result<Value> {
-        let project = self.existing_scope(&permit, fields.project()?).await?;
-        fields.finish()?;
-        self.write_call_log().await;
+    pub async fn call_stats(&self, permit: Permit<'_, action::ReadLog>, asked: Unread<InProject>) -> Result<CallStats> {
+        let project = self.projects.existing_scope(&permit, asked.peek::<InProject>()?.project).await?;
+        asked.read()?;
+        self.journal.write_call_log().await;
         let filter = CallFilter { project: project.as_ref(), outcome: None };
         let calls = self.store.read().await?.calls(filter, Page::EVERYTHING).await?;
-        let count = |outcome| calls.iter().filter(|(_, call)| call.outcome == outcome).count();
-        let outcomes: Map<_, _> =
-            CallOutcome::ALL.into_iter().map(|it| (it.as_str().into(), count(it).into())).collect();
+        let count = |outcome| calls.iter().filter(|(_, call)| call.outcome == outcome).count() as u64;
         let mut latencies: Vec<u64> = calls.iter().map(|(_, call)| call.latency_us).collect();
         latencies.sort_unstable();
         let percentile = |percent: usize| latencies.get(latencies.len() * percent / 100).copied().map(milliseconds);
-        Ok(json!({
-            "total": calls.len(),
-            "since": calls.last().map(|(_, call)| call.ts),
-            "outcomes": outcomes,
-            "hit_rate": (!calls.is_empty()).then(|| count(CallOutcome::Hit) as f64 / calls.len() as f64),
-            "latency_ms": {"p50": percentile(50), "p95": percentile(95)},
-        }))
+        Ok(CallStats {
+            total: calls.len() as u64,
+            since: calls.last().map(|(_, call)| call.ts),
+            outcomes: CallOutcome::ALL.map(|outcome| (outcome, count(outcome))).into(),
+            hit_rate: (!calls.is_empty()).then(|| count(CallOutcome::Hit) as f64 / calls.len() as f64),
+            latency_ms: Latency { p50: percentile(50), p95: percentile(95) },
+        })
     }
 
-    pub async fn audit_log(&self, permit: Permit<'_, action::ReadAudit>, mut fields: Fields) -> Result<Value> {
-        let (project, action) = (scope(&permit, fields.project()?)?, fields.label("action")?);
-        let before = fields.optional("before_id", "the id of an audit event")?;
-        let page = fields.page()?;
-        fields.finish()?;
-        let since_creation = permit.principal().project.is_some();
-        let filter = AuditFilter { project: project.as_ref(), since_creation, action: action.as_deref(), before };
-        Ok(json!({"events": self.store.read().await?.audit_events(filter, page).await?}))
+    pub async fn audit_log(
+        &self,
+        permit: Permit<'_, action::ReadAudit>,
+        asked: Unread<AuditLog>,
+    ) -> Result<AuditEvents> {
+        // The project need not exist: its events outlive it.
+        let project = permit.scope(asked.peek::<InProject>()?.project)?;
+        let AuditLog { action, before_id, limit, offset, .. } = asked.read()?;
+        let filter = AuditFilter {
+            project: project.as_ref(),
+            since_creation: permit.principal().project().is_some(),
+            action: action.as_deref(),
+            before: before_id,
+        };
+        let events = self.store.read().await?.audit_events(filter, Page::asked(limit, offset)).await?;
+        Ok(AuditEvents { events })
     }
 
     /// Still served while the database is down, which is when they are wanted most.
-    pub async fn metrics_text(&self, _permit: Permit<'_, action::ReadMetrics>) -> Result<String> {
+    pub async fn metrics(&self, _permit: Permit<'_, action::ReadMetrics>) -> Result<String> {
         let parked = async { self.store.read().await?.count_pending(None, Some(Status::Pending)).await };
-        self.metrics.text(parked.await.ok()).map_err(|_| Problem::internal())
+        self.journal.metrics.text(parked.await.ok()).map_err(|_| Problem::internal())
     }
+}
+
+fn milliseconds(microseconds: u64) -> f64 {
+    microseconds as f64 / 1000.0
 }

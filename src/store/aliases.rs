@@ -1,18 +1,10 @@
-//! Aliases: further requests that an entry serves. They come from bundles only.
+//! Aliases: further requests that an entry serves.
 
 use super::bulk::ROWS_PER_PAGE;
 use super::value::{Row, json, one_of, params};
-use super::{Db, ProjectId, Result, Tx};
-use crate::call::{Id, Request, StoredKeys, Time};
-
-pub struct Alias {
-    pub id: Id,
-    pub project: ProjectId,
-    pub entry: Id,
-    pub keys: StoredKeys,
-    pub created_at: Time,
-    pub request: Request,
-}
+use super::{Db, Result, Tx};
+use crate::call::Id;
+use crate::model::{Alias, ProjectId};
 
 const SELECT: &str =
     "SELECT id, project, entry_id, key_version, match_key, fallback_key, created_at, request FROM aliases";

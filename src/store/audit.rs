@@ -1,12 +1,11 @@
 //! The audit log. No statement updates or deletes a row of it.
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
-use super::value::{Filter, Row, params};
-use super::{Db, Page, ProjectId, Result, Tx};
-use crate::call::{Id, Time};
-use crate::policy::{Principal, Role};
+use super::value::{Filter, Row, json, params};
+use super::{Db, Result, Tx};
+use crate::call::Id;
+use crate::model::{Actor, Page, ProjectId};
+use crate::policy::Role;
+use crate::wire::replies::{AuditDetail, AuditEvent};
 
 /// Everything that can be audited. No field can hold a caller's text, so no row holds a prompt or a secret.
 pub enum Audited {
@@ -27,39 +26,50 @@ pub enum Audited {
 
 impl Audited {
     /// The action, the target where it is not the project, and the detail.
-    fn parts(self) -> (&'static str, Option<Id>, Value) {
-        match self {
-            Self::ProjectCreated => ("project.create", None, json!({})),
-            Self::ProjectDeleted => ("project.delete", None, json!({})),
-            Self::ProjectConfigured { changed } => ("project.update", None, json!({"changed": changed})),
-            Self::AnswererSwitched { enabled } => ("project.answerer", None, json!({"enabled": enabled})),
-            Self::RunStarted => ("project.run", None, json!({})),
-            Self::Exported => ("project.export", None, json!({})),
+    fn parts(self) -> (&'static str, Option<Id>, AuditDetail) {
+        let mut detail = AuditDetail::default();
+        let (action, target) = match self {
+            Self::ProjectCreated => ("project.create", None),
+            Self::ProjectDeleted => ("project.delete", None),
+            Self::ProjectConfigured { changed } => {
+                detail.changed = Some(changed.into_iter().map(String::from).collect());
+                ("project.update", None)
+            }
+            Self::AnswererSwitched { enabled } => {
+                detail.enabled = Some(enabled);
+                ("project.answerer", None)
+            }
+            Self::RunStarted => ("project.run", None),
+            Self::Exported => ("project.export", None),
             Self::Imported { created, updated, forced } => {
-                ("project.import", None, json!({"created": created, "updated": updated, "forced": forced}))
+                detail.created = Some(created);
+                detail.updated = Some(updated);
+                detail.forced = Some(forced);
+                ("project.import", None)
             }
-            Self::PendingAnswered { pending, entry } => ("pending.answer", Some(pending), json!({"entry_id": entry})),
-            Self::EntryCreated(entry) => ("entry.create", Some(entry), json!({})),
+            Self::PendingAnswered { pending, entry } => {
+                detail.entry_id = Some(entry);
+                ("pending.answer", Some(pending))
+            }
+            Self::EntryCreated(entry) => ("entry.create", Some(entry)),
             Self::EntryUpdated { entry, version, pinned, forced } => {
-                ("entry.update", Some(entry), json!({"version": version, "pinned": pinned, "forced": forced}))
+                detail.version = Some(version);
+                detail.pinned = Some(pinned);
+                detail.forced = Some(forced);
+                ("entry.update", Some(entry))
             }
-            Self::EntryDeleted { entry, forced } => ("entry.delete", Some(entry), json!({"forced": forced})),
-            Self::TokenCreated { token, scope } => ("token.create", Some(token), json!({"scope": scope})),
-            Self::TokenRevoked(token) => ("token.revoke", Some(token), json!({})),
-        }
+            Self::EntryDeleted { entry, forced } => {
+                detail.forced = Some(forced);
+                ("entry.delete", Some(entry))
+            }
+            Self::TokenCreated { token, scope } => {
+                detail.scope = Some(scope);
+                ("token.create", Some(token))
+            }
+            Self::TokenRevoked(token) => ("token.revoke", Some(token)),
+        };
+        (action, target, detail)
     }
-}
-
-#[derive(Serialize)]
-pub struct AuditEvent {
-    id: Id,
-    ts: Time,
-    project: Option<ProjectId>,
-    principal_kind: String,
-    principal_id: String,
-    action: String,
-    target: String,
-    detail: Value,
 }
 
 pub struct AuditFilter<'a> {
@@ -99,13 +109,12 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn audit(&mut self, who: &Principal, project: Option<&ProjectId>, event: Audited) -> Result<()> {
+    pub async fn audit(&mut self, who: Actor, project: Option<&ProjectId>, event: Audited) -> Result<()> {
         let (action, target, detail) = event.parts();
         let target = target.map(|id| id.to_string()).or(project.map(ProjectId::to_string)).unwrap_or_default();
         let sql = "INSERT INTO audit (seq, id, ts, project, principal_kind, principal_id, action, target, detail) \
                    SELECT COALESCE(MAX(seq), 0) + 1, $1, $2, $3, $4, $5, $6, $7, $8 FROM audit";
-        let kind = who.kind.as_str();
-        let params = params![Id::new(), Time::now(), project, kind, who.id, action, target, detail.to_string()];
+        let params = params![Id::new(), self.now(), project, who.kind(), who.id(), action, target, json(&detail)?];
         self.run(sql, params).await.map(drop)
     }
 }

@@ -3,8 +3,9 @@
 use super::connection::PARAMS_PER_STATEMENT;
 use super::entries::{RECORDING, REST, TABLES, read_entry};
 use super::value::{Row, json, one_of, params};
-use super::{Db, Entry, ProjectId, Recording, Result, Tx};
+use super::{Db, Result, Tx};
 use crate::call::Id;
+use crate::model::{Entry, ProjectId, Recording};
 
 pub const IDS_PER_LOOKUP: usize = PARAMS_PER_STATEMENT;
 pub(super) const ROWS_PER_PAGE: u32 = 64;

@@ -2,53 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::connection::PARAMS_PER_STATEMENT;
 use super::value::{Filter, Row, ToParam, params, placeholders, stored_as};
-use super::{Db, Page, ProjectId, Result, Tx};
+use super::{Db, Result, Tx};
 use crate::call::{Id, Time};
+use crate::model::{CallOutcome, Page, ProjectId};
 
 pub const CALLS_KEPT: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CallOutcome {
-    Hit,
-    Recorded,
-    Miss,
-    MissCeiling,
-    AnswererFailed,
-    Timeout,
-    Abandoned,
-    Error,
-}
-
-impl CallOutcome {
-    pub const ALL: [Self; 8] = [
-        Self::Hit,
-        Self::Recorded,
-        Self::Miss,
-        Self::MissCeiling,
-        Self::AnswererFailed,
-        Self::Timeout,
-        Self::Abandoned,
-        Self::Error,
-    ];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Hit => "hit",
-            Self::Recorded => "recorded",
-            Self::Miss => "miss",
-            Self::MissCeiling => "miss_ceiling",
-            Self::AnswererFailed => "answerer_failed",
-            Self::Timeout => "timeout",
-            Self::Abandoned => "abandoned",
-            Self::Error => "error",
-        }
-    }
-}
 
 stored_as!(
     Text(String): CallOutcome,

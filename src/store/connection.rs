@@ -11,6 +11,8 @@ use super::error::{Result, StoreError};
 use super::postgres;
 use super::sqlite;
 use super::value::{Executed, FromColumn, Param, Row, placeholders};
+use crate::call::Time;
+use crate::model::Clock;
 
 /// Few enough that batches of one size share a prepared statement, and far below either database's limit.
 pub const PARAMS_PER_STATEMENT: usize = 256;
@@ -52,11 +54,12 @@ pub struct Pool {
     address: Address,
     idle: Mutex<Vec<Connection>>,
     free: Arc<Semaphore>,
+    pub clock: Clock,
 }
 
 impl Pool {
-    pub fn new(address: &Address, size: usize) -> Arc<Self> {
-        Arc::new(Self { address: address.clone(), idle: Mutex::default(), free: Arc::new(Semaphore::new(size)) })
+    pub fn new(address: &Address, size: usize, clock: Clock) -> Arc<Self> {
+        Arc::new(Self { address: address.clone(), idle: Mutex::default(), free: Arc::new(Semaphore::new(size)), clock })
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Db> {
@@ -89,6 +92,10 @@ pub struct Db {
 
 /// SQL comes only from this module's siblings, which build it from literals and placeholders alone.
 impl Db {
+    pub fn now(&self) -> Time {
+        self.pool.clock.now()
+    }
+
     async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
         loop {
             let (mut connection, is_new) = match self.connection.take() {

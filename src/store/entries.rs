@@ -2,91 +2,17 @@
 
 use std::sync::{Arc, LazyLock};
 
-use serde::{Deserialize, Serialize};
-
 use super::bulk::ROWS_PER_PAGE;
 use super::value::{Filter, Row, json, params, stored_by_name};
-use super::{Change, Db, Page, ProjectId, Response, Responses, Result, Tx};
-use crate::call::{CallKeys, Id, Key, ParamHashes, Request, StoredKeys, Time};
+use super::{Change, Db, Result, Tx};
+use crate::call::{CallKeys, Id, Key};
+use crate::model::{Entry, Origin, Page, ProjectId, Recording, Selection};
+use crate::wire::replies::Revision;
 
 pub const PAGE_BYTES: u64 = 16 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Origin {
-    Answerer,
-    Agent,
-    Human,
-    Import,
-}
 stored_by_name!(Origin);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Selection {
-    #[default]
-    First,
-    Sequence,
-    Cycle,
-}
 stored_by_name!(Selection);
-
-/// As much of an entry as replay needs.
-#[derive(Clone)]
-pub struct Recording {
-    pub id: Id,
-    pub keys: StoredKeys,
-    pub pinned: bool,
-    pub selection: Selection,
-    pub responses: Responses,
-    pub params: ParamHashes,
-    pub created_at: Time,
-    pub updated_at: Time,
-}
-
-impl Recording {
-    /// An answer with no time of its own counts as recorded at the entry's last change.
-    pub fn time_of(&self, response: &Response) -> Time {
-        response.recorded_at.unwrap_or(self.updated_at)
-    }
-}
-
-#[derive(Clone)]
-pub struct Entry {
-    pub recording: Recording,
-    pub project: ProjectId,
-    pub origin: Origin,
-    pub version: i64,
-    pub hit_count: u64,
-    pub request: Arc<Request>,
-}
-
-impl Entry {
-    /// `key` is of the current version.
-    pub fn new(id: Id, project: ProjectId, key: Key, request: Request, response: Response, origin: Origin) -> Self {
-        let now = Time::now();
-        let recording = Recording {
-            id,
-            keys: StoredKeys::current(key),
-            pinned: false,
-            selection: Selection::First,
-            responses: Responses::only(response),
-            params: request.param_hashes(),
-            created_at: now,
-            updated_at: now,
-        };
-        Self { recording, project, origin, version: 1, hit_count: 0, request: Arc::new(request) }
-    }
-}
-
-#[derive(Serialize)]
-pub struct Revision {
-    pub version: i64,
-    pub ts: Time,
-    pub actor: String,
-    pub summary: String,
-    pub forced: bool,
-}
 
 #[derive(Default)]
 pub struct EntryFilter {

@@ -2,8 +2,9 @@
 //! that find near requests.
 
 use super::value::{Row, json, params};
-use super::{Db, ProjectId, Result, Tx};
+use super::{Db, Result, Tx};
 use crate::call::{Id, Key, KeyVersion, ParamHashes, Request, StoredKeys};
+use crate::model::ProjectId;
 
 const ROWS_PER_PAGE: u32 = 200;
 const NEIGHBOURS_PER_SIDE: u32 = 3;

@@ -1,44 +1,13 @@
-//! Parked calls and the claims on them.
-
-use serde::{Deserialize, Serialize};
+//! Parked calls. `model::Progress` decides how their state changes; this file finds and saves them.
 
 use super::value::{Filter, Row, json, params, stored_as, stored_by_name};
-use super::{Change, Db, Page, ProjectId, Result, Tx};
+use super::{Change, Db, Result, StoreError, Tx};
 use crate::call::{Id, Key, Request, Time};
+use crate::model::{Ceiling, Generation, Page, Pending, Progress, ProjectId, State, Status, Taker};
 use crate::runner::{Failure, Reason};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Pending,
-    Answered,
-}
 stored_by_name!(Status);
 stored_as!(Text(String): Reason, |reason| reason.code().into(), |code| Reason::from_code(&code));
-
-pub struct Pending {
-    pub id: Id,
-    pub project: ProjectId,
-    pub key: Key,
-    pub sample: u32,
-    pub run: i64,
-    pub status: Status,
-    pub created_at: Time,
-    /// The id that the entry will have, which a held stream announces before there is an answer.
-    pub reserved_entry_id: Id,
-    pub entry_id: Option<Id>,
-    pub claimed_by: Option<String>,
-    pub claimed_until: Time,
-    /// The generation of the server whose answerer holds the claim, else 0.
-    pub runner: i64,
-    pub attempts: u32,
-    /// Servers up to this generation do not try again.
-    pub failed_in: i64,
-    /// The last run in which the answerer took it, else 0.
-    pub taken_in: i64,
-    pub failure: Option<Failure>,
-    pub last_message: String,
-}
 
 pub struct NewPending<'a> {
     pub project: &'a ProjectId,
@@ -49,42 +18,9 @@ pub struct NewPending<'a> {
     pub request: &'a Request,
 }
 
-pub enum Claimant<'a> {
-    Worker {
-        name: &'a str,
-        project: Option<&'a ProjectId>,
-    },
-    /// With `only_taken_in`, the ceiling is reached, and only a call that this run has counted may be tried again.
-    Answerer {
-        eligible: Eligible<'a>,
-        only_taken_in: Option<i64>,
-    },
-}
-
-/// The calls that this server's answerer may take.
-#[derive(Clone, Copy)]
-pub struct Eligible<'a> {
-    pub generation: i64,
-    pub project: &'a ProjectId,
-    pub from_run: i64,
-}
-
-impl Eligible<'_> {
-    fn filter(self, now: Time) -> Filter {
-        let untried = free(now).and("project = ?", Some(self.project)).and("failed_in < ?", Some(self.generation));
-        untried.and("run >= ?", Some(self.from_run))
-    }
-}
-
-fn free(now: Time) -> Filter {
-    Filter::default().and("status = ?", Some(Status::Pending)).and("claimed_until <= ?", Some(now))
-}
-
-const COLUMNS: &str = "id, project, match_key, sample, run, status, created_at, reserved_entry_id, entry_id, \
-                       claimed_by, claimed_until, runner, attempts, failed_in, taken_in, failure_reason, \
-                       failure_status, last_message";
-const UNCLAIMED: &str = "claimed_by = NULL, claimed_until = 0, runner = 0";
-const OURS: &str = "id = $1 AND status = 'pending' AND runner = $2";
+const COLUMNS: &str = "id, project, match_key, sample, created_at, reserved_entry_id, last_message, \
+                       status, entry_id, claimed_by, claimed_until, runner, \
+                       run, taken_in, attempts, failure_reason, failure_status, failed_in";
 
 fn read(row: &mut Row) -> Result<Pending> {
     Ok(Pending {
@@ -92,27 +28,46 @@ fn read(row: &mut Row) -> Result<Pending> {
         project: row.column()?,
         key: row.column()?,
         sample: row.column()?,
-        run: row.column()?,
-        status: row.column()?,
         created_at: row.column()?,
         reserved_entry_id: row.column()?,
-        entry_id: row.nullable()?,
-        claimed_by: row.nullable()?,
-        claimed_until: row.column()?,
-        runner: row.column()?,
-        attempts: row.column()?,
-        failed_in: row.column()?,
-        taken_in: row.column()?,
-        failure: match (row.nullable()?, row.nullable()?) {
-            (Some(reason), status) => Some(Failure { reason, status }),
-            (None, _) => None,
-        },
         last_message: row.json()?,
+        progress: Progress {
+            state: read_state(row)?,
+            run: row.column()?,
+            taken_in: row.column()?,
+            attempts: row.column()?,
+            failure: match (row.nullable()?, row.nullable()?) {
+                (Some(reason), status) => Some(Failure { reason, status }),
+                (None, _) => None,
+            },
+            failed_in: row.column()?,
+        },
+    })
+}
+
+fn read_state(row: &mut Row) -> Result<State> {
+    let (status, entry, worker) = (row.column()?, row.nullable()?, row.nullable()?);
+    let (until, server) = (row.column()?, row.column::<Generation>()?);
+    Ok(match (status, worker) {
+        (Status::Answered, _) => State::Answered { entry: entry.ok_or(StoreError::Damaged)? },
+        (Status::Pending, _) if server > 0 => State::Running { server, until },
+        (Status::Pending, Some(worker)) => State::Claimed { worker, until },
+        (Status::Pending, None) => State::Waiting,
     })
 }
 
 fn filter(project: Option<&ProjectId>, status: Option<Status>) -> Filter {
     Filter::default().and("status = ?", status).and("project = ?", project)
+}
+
+/// The calls that nobody has.
+fn free(project: Option<&ProjectId>, now: Time) -> Filter {
+    filter(project, Some(Status::Pending)).and("claimed_until <= ?", Some(now))
+}
+
+/// The calls that [`Progress::take`] accepts while the ceiling has room.
+fn open_to(taker: Taker, project: &ProjectId, now: Time) -> Filter {
+    free(Some(project), now).and("failed_in < ?", Some(taker.server)).and("run >= ?", Some(taker.from_run))
 }
 
 impl Db {
@@ -153,24 +108,46 @@ impl Db {
     }
 
     /// Calls of the project's current run that wait for this generation's answerer.
-    pub async fn count_queued(&mut self, project: &ProjectId, generation: i64) -> Result<u64> {
+    pub async fn count_queued(&mut self, project: &ProjectId, generation: Generation) -> Result<u64> {
         let sql = "SELECT COUNT(*) FROM pending WHERE status = 'pending' AND project = $1 AND failed_in < $2 \
                    AND claimed_until <= $3 AND run = (SELECT run FROM projects WHERE id = $1)";
-        Ok(self.scalar(sql, params![project, generation, Time::now()]).await?.unwrap_or(0))
+        Ok(self.scalar(sql, params![project, generation, self.now()]).await?.unwrap_or(0))
     }
 
-    /// The project's run, and the first call in the queue for which it has no room when it may take `most` in all.
-    /// One statement, since a claim changes both the count and the queue, and must be seen in both or in neither.
-    pub async fn first_beyond(&mut self, eligible: Eligible<'_>, most: u32) -> Result<Option<(i64, Option<Id>)>> {
-        let free = eligible.filter(Time::now());
-        let (free, mut params) = (free.clause(), free.params);
-        params.extend(params![eligible.project, most]);
+    pub async fn oldest_free(&mut self, project: Option<&ProjectId>, now: Time) -> Result<Option<Pending>> {
+        self.oldest(free(project, now)).await
+    }
+
+    /// With `taken_in`, only a call that this run has counted already.
+    pub async fn oldest_open_to(
+        &mut self,
+        taker: Taker,
+        project: &ProjectId,
+        taken_in: Option<i64>,
+        now: Time,
+    ) -> Result<Option<Pending>> {
+        self.oldest(open_to(taker, project, now).and("taken_in = ?", taken_in)).await
+    }
+
+    async fn oldest(&mut self, filter: Filter) -> Result<Option<Pending>> {
+        let (rest, params) = filter.paged("id", Page::FIRST_ONLY);
+        self.first(&format!("SELECT {COLUMNS} FROM pending {rest}"), params, read).await
+    }
+
+    /// Where the queue passes the ceiling, when the run may take `most` calls in all. It is one
+    /// statement, since taking a call changes both the count and the queue, and must be seen in both
+    /// or in neither.
+    pub async fn ceiling(&mut self, taker: Taker, project: &ProjectId, most: u32) -> Result<Ceiling> {
+        let open = open_to(taker, project, self.now());
+        let (open, mut params) = (open.clause(), open.params);
+        params.extend(params![project, most]);
         let (project, most) = (params.len() - 1, params.len());
         let project = format!("FROM projects WHERE id = ${project}");
         let room = format!("SELECT CASE WHEN taken < ${most} THEN ${most} - taken ELSE 0 END {project}");
-        let first = format!("SELECT id FROM pending {free} AND taken_in <> projects.run ORDER BY id LIMIT 1");
+        let first = format!("SELECT id FROM pending {open} AND taken_in <> projects.run ORDER BY id LIMIT 1");
         let sql = format!("SELECT run, ({first} OFFSET ({room})) {project}");
-        self.first(&sql, params, |row| Ok((row.column()?, row.nullable()?))).await
+        let read = |row: &mut Row| Ok(Ceiling { run: row.column()?, first_over: row.nullable()? });
+        Ok(self.first(&sql, params, read).await?.unwrap_or_default())
     }
 
     /// The entry that answered a call, where it did not get the id that was reserved for it.
@@ -191,9 +168,10 @@ impl Db {
 impl Tx {
     pub async fn park(&mut self, call: NewPending<'_>) -> Result<Id> {
         let id = Id::new();
+        // The other columns default to a call that waits and has never been tried.
         let sql = "INSERT INTO pending (id, project, match_key, sample, run, status, created_at, reserved_entry_id, \
                    last_message) VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8)";
-        let mut params = params![id, call.project, call.key, call.sample, call.run, Time::now()];
+        let mut params = params![id, call.project, call.key, call.sample, call.run, self.now()];
         params.extend(params![call.reserved_entry_id, json(&call.request.last_message())?]);
         self.run(sql, params).await?;
         self.insert("pending_requests (pending_id, request)", vec![params![id, json(call.request)?]]).await?;
@@ -201,65 +179,42 @@ impl Tx {
         Ok(id)
     }
 
-    pub async fn move_to_run(&mut self, id: Id, run: i64) -> Result<()> {
-        self.announce(Change::Work);
-        self.run("UPDATE pending SET run = $2 WHERE id = $1", params![id, run]).await.map(drop)
+    /// Stores what a transition returned, and tells whoever waits for it.
+    pub async fn save_progress(&mut self, id: Id, progress: &Progress) -> Result<()> {
+        let Progress { state, run, taken_in, attempts, failure, failed_in } = progress;
+        let (holder, until) = state.holder().unzip();
+        let server = if let State::Running { server, .. } = state { *server } else { 0 };
+        let (reason, status) = (failure.map(|it| it.reason), failure.and_then(|it| it.status));
+        let sql = "UPDATE pending SET status = $2, entry_id = $3, claimed_by = $4, claimed_until = $5, \
+                   runner = $6, run = $7, taken_in = $8, attempts = $9, failure_reason = $10, \
+                   failure_status = $11, failed_in = $12 WHERE id = $1";
+        let mut params = params![id, state.status(), state.entry(), holder, until.unwrap_or(Time(0)), server];
+        params.extend(params![run, taken_in, attempts, reason, status, failed_in]);
+        self.run(sql, params).await?;
+        self.announce(Change::Pending(id));
+        if state.entry().is_some() {
+            self.run("DELETE FROM pending_requests WHERE pending_id = $1", params![id]).await?;
+        } else if state.holder_at(self.now()).is_none() {
+            self.announce(Change::Work);
+        }
+        Ok(())
     }
 
-    /// Claims the oldest call that nobody holds.
-    pub async fn claim(&mut self, claimant: Claimant<'_>, now: Time, until: Time) -> Result<Option<Pending>> {
-        let (name, runner, free, started) = match claimant {
-            Claimant::Worker { name, project } => (name, 0, free(now).and("project = ?", project), ""),
-            Claimant::Answerer { eligible, only_taken_in } => {
-                let started = ", attempts = 1, failure_reason = NULL, failure_status = NULL";
-                ("answerer", eligible.generation, eligible.filter(now).and("taken_in = ?", only_taken_in), started)
+    pub async fn mark_answered(&mut self, call: &Pending, entry: Id) -> Result<()> {
+        match call.progress.answer(entry) {
+            Some(answered) => self.save_progress(call.id, &answered).await,
+            None => Ok(()),
+        }
+    }
+
+    /// For a database that has one server at a time: whatever an earlier one ran has ended.
+    pub(super) async fn free_running_calls(&mut self) -> Result<()> {
+        let sql = format!("SELECT {COLUMNS} FROM pending WHERE status = 'pending' AND runner > 0");
+        for call in self.all(&sql, params![], read).await? {
+            if let Some(freed) = call.progress.restart() {
+                self.save_progress(call.id, &freed).await?;
             }
-        };
-        let (oldest, mut params) = free.paged("id", Page { limit: 1, offset: 0 });
-        let at = params.len();
-        params.extend(params![name, until, runner]);
-        let claim = format!("claimed_by = ${}, claimed_until = ${}, runner = ${}{started}", at + 1, at + 2, at + 3);
-        let sql =
-            format!("UPDATE pending SET {claim} WHERE id = (SELECT id FROM pending {oldest}) RETURNING {COLUMNS}");
-        let claimed = self.first(&sql, params, read).await?;
-        if let Some(pending) = &claimed {
-            self.announce(Change::Pending(pending.id));
         }
-        Ok(claimed)
-    }
-
-    /// Counts a call towards the ceiling of the project's run. `is_last` tells the callers who still wait.
-    pub async fn count_taken(&mut self, call: &Pending, run: i64, is_last: bool) -> Result<()> {
-        if is_last {
-            self.announce(Change::Project(call.project.clone()));
-        }
-        self.run("UPDATE pending SET taken_in = $2 WHERE id = $1", params![call.id, run]).await?;
-        self.run("UPDATE projects SET taken = taken + 1 WHERE id = $1", params![call.project]).await.map(drop)
-    }
-
-    /// False when the claim is no longer this server's.
-    pub async fn renew_for_attempt(&mut self, id: Id, generation: i64, attempt: u32, until: Time) -> Result<bool> {
-        let sql = format!("UPDATE pending SET attempts = $3, claimed_until = $4 WHERE {OURS}");
-        Ok(self.run(&sql, params![id, generation, attempt, until]).await? == 1)
-    }
-
-    pub async fn release(&mut self, id: Id, generation: i64) -> Result<()> {
-        self.announce(Change::Pending(id));
-        self.announce(Change::Work);
-        self.run(&format!("UPDATE pending SET {UNCLAIMED} WHERE {OURS}"), params![id, generation]).await.map(drop)
-    }
-
-    pub async fn record_failure(&mut self, id: Id, generation: i64, failure: Failure) -> Result<()> {
-        let sql = "UPDATE pending SET failed_in = (SELECT value FROM meta WHERE name = 'generation'), \
-                   failure_reason = $2, failure_status = $3 WHERE id = $1 AND status = 'pending'";
-        self.run(sql, params![id, failure.reason, failure.status]).await?;
-        self.release(id, generation).await
-    }
-
-    pub async fn mark_answered(&mut self, id: Id, entry: Id) -> Result<()> {
-        self.announce(Change::Pending(id));
-        let sql = format!("UPDATE pending SET status = 'answered', entry_id = $2, {UNCLAIMED} WHERE id = $1");
-        self.run(&sql, params![id, entry]).await?;
-        self.run("DELETE FROM pending_requests WHERE pending_id = $1", params![id]).await.map(drop)
+        Ok(())
     }
 }

@@ -1,21 +1,23 @@
 //! Which samples of a request this run has delivered, and which ones live callers are waiting for.
+//! The table `holds` has those reservations.
 
 use std::collections::HashMap;
 
 use super::connection::PARAMS_PER_STATEMENT;
 use super::value::{Row, ToParam, params, placeholders};
-use super::{Db, ProjectId, Result, Tx};
+use super::{Db, Result, Tx};
 use crate::call::{Id, Key, Time};
+use crate::model::ProjectId;
 
 impl Db {
-    /// Deliveries plus holds, by sample.
+    /// Deliveries plus reservations, by sample.
     pub async fn samples_taken(&mut self, project: &ProjectId, key: Key) -> Result<HashMap<u32, u64>> {
         let sql = "SELECT sample, delivered FROM deliveries WHERE project = $1 AND match_key = $2 UNION ALL \
                    SELECT sample, COUNT(*) FROM holds WHERE project = $1 AND match_key = $2 AND expires_at > $3 \
                    GROUP BY sample";
         let read = |row: &mut Row| Ok((row.column::<u32>()?, row.column::<u64>()?));
         let mut taken = HashMap::new();
-        for (sample, count) in self.all(sql, params![project, key, Time::now()], read).await? {
+        for (sample, count) in self.all(sql, params![project, key, self.now()], read).await? {
             *taken.entry(sample).or_default() += count;
         }
         Ok(taken)
@@ -29,12 +31,12 @@ impl Tx {
         self.run(sql, params![project, key, sample]).await.map(drop)
     }
 
-    pub async fn hold(&mut self, id: Id, project: &ProjectId, key: Key, samples: &[u32], until: Time) -> Result<()> {
+    pub async fn reserve(&mut self, id: Id, project: &ProjectId, key: Key, samples: &[u32], until: Time) -> Result<()> {
         let rows = samples.iter().map(|sample| params![id, sample, project, key, until]).collect();
         self.insert("holds (id, sample, project, match_key, expires_at)", rows).await
     }
 
-    pub async fn renew_holds(&mut self, ids: &[Id], until: Time) -> Result<()> {
+    pub async fn renew_reservations(&mut self, ids: &[Id], until: Time) -> Result<()> {
         for ids in ids.chunks(PARAMS_PER_STATEMENT) {
             let sql = format!("UPDATE holds SET expires_at = $1 WHERE id IN ({})", placeholders(2, ids.len()));
             self.run(&sql, [until.param()].into_iter().chain(ids.iter().map(Id::param)).collect()).await?;
@@ -42,8 +44,8 @@ impl Tx {
         Ok(())
     }
 
-    /// Returns the samples that were held: none, if a new run has begun since.
-    pub async fn end_hold(&mut self, id: Id) -> Result<Vec<u32>> {
+    /// Returns the samples that were reserved: none, if a new run has begun since.
+    pub async fn end_reservation(&mut self, id: Id) -> Result<Vec<u32>> {
         self.all("DELETE FROM holds WHERE id = $1 RETURNING sample", params![id], Row::column).await
     }
 

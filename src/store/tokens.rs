@@ -1,24 +1,13 @@
 //! Tokens. Only their SHA-256 is stored.
 
-use serde::Serialize;
-
 use super::value::{Filter, Row, json, params, stored_by_name};
-use super::{Change, Db, Page, ProjectId, Result, Tx};
-use crate::call::{Id, Time};
+use super::{Change, Db, Result, Tx};
+use crate::call::Id;
+use crate::model::Page;
 use crate::policy::Role;
+use crate::wire::replies::Token;
 
 stored_by_name!(Role);
-
-#[derive(Clone, Serialize)]
-pub struct Token {
-    pub id: Id,
-    pub name: String,
-    pub scope: Role,
-    pub project: Option<ProjectId>,
-    pub created_at: Time,
-    pub expires_at: Option<Time>,
-    pub revoked_at: Option<Time>,
-}
 
 const COLUMNS: &str = "id, name, scope, project, created_at, expires_at, revoked_at";
 
@@ -63,6 +52,7 @@ impl Tx {
     pub async fn revoke_token(&mut self, id: Id) -> Result<Option<Token>> {
         self.announce(Change::Tokens);
         let sql = format!("UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1 RETURNING {COLUMNS}");
-        self.first(&sql, params![id, Time::now()], read).await
+        let now = self.now();
+        self.first(&sql, params![id, now], read).await
     }
 }

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::{Result, StoreError};
 use crate::call::{Id, Key, KeyVersion, Request, StoredKeys, Time};
+use crate::model::Page;
 
 /// A parameter, or a column. NULL has a type, because PostgreSQL asks for one.
 pub enum Param {
@@ -174,14 +175,4 @@ impl Filter {
         let count = self.params.len();
         (format!("{} ORDER BY {order} LIMIT ${} OFFSET ${count}", self.clause(), count - 1), self.params)
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct Page {
-    pub limit: u32,
-    pub offset: u32,
-}
-
-impl Page {
-    pub const EVERYTHING: Self = Self { limit: u32::MAX, offset: 0 };
 }

@@ -1,12 +1,15 @@
 //! Every way in which the server says no, with its status and code.
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::call::Invalid;
+use super::replies::{Entry, Nearest};
+use crate::call::{Id, Invalid};
 use crate::policy::Denied;
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
+/// The HTTP status, and the name that programs match on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Code(pub u16, pub &'static str);
 
@@ -63,17 +66,33 @@ pub struct Problem {
     pub code: Code,
     pub message: String,
     pub param: Option<String>,
-    pub extras: Option<Box<Map<String, Value>>>,
+    pub extra: Option<Box<Extra>>,
+}
+
+/// What a caller needs in order to act on a refusal.
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub enum Extra {
+    AnsweredBy { entry_id: Id },
+    Version { version: i64 },
+    Exists { current: Entry },
+    NoMatch { nearest: Option<Nearest> },
+    Parked { pending_id: Id },
+    Failed { pending_id: Id, reason: &'static str },
 }
 
 impl Problem {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), param: None, extras: None }
+        Self { code, message: message.into(), param: None, extra: None }
     }
 
     pub fn invalid(code: Code, invalid: Invalid) -> Self {
         let problem = Self::new(code, invalid.message);
         if invalid.param.is_empty() { problem } else { problem.at(invalid.param) }
+    }
+
+    pub fn invalid_settings(invalid: Invalid) -> Self {
+        Self::invalid(Code::INVALID_SETTINGS, invalid)
     }
 
     pub fn at(mut self, param: impl Into<String>) -> Self {
@@ -87,14 +106,17 @@ impl Problem {
         self.at(param)
     }
 
-    pub fn with(mut self, name: &str, value: Value) -> Self {
-        self.extras.get_or_insert_default().insert(name.into(), value);
+    pub fn with(mut self, extra: Extra) -> Self {
+        self.extra = Some(Box::new(extra));
         self
     }
 
     /// The fields that stand beside `error` in a reply.
     pub fn extra_fields(&self) -> Map<String, Value> {
-        self.extras.as_deref().cloned().unwrap_or_default()
+        match serde_json::to_value(&self.extra) {
+            Ok(Value::Object(fields)) => fields,
+            _ => Map::new(),
+        }
     }
 
     pub fn internal() -> Self {

@@ -1,7 +1,7 @@
-//! The answerer's worker: take a slot, claim a call, run it. It exists only where policy approved an answerer.
+//! The answerer's worker: take a slot, take a call, ask the source. It exists only where policy approved an answerer.
 
 mod job;
-mod media;
+mod source;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,29 +10,17 @@ use std::time::Duration;
 use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::sleep;
 
-use crate::call::{Id, Time};
-use crate::policy::{Principal, PrincipalKind, Role};
-use crate::runner::Runner;
-use crate::service::{Code, Job, Next, RETRY_INTERVAL, Result, Service, built_in};
-use crate::store::ProjectId;
+use crate::call::Id;
+use crate::model::ProjectId;
+use crate::service::{Job, Next, Principal, RETRY_INTERVAL, Service};
+use crate::wire::{Code, Result};
+use job::Context;
+pub use source::Source;
 
 /// After an outage, a replica that holds a finished answer gets this long to store it before its claim counts as lapsed.
 const GRACE_AFTER_OUTAGE: Duration = RETRY_INTERVAL.saturating_mul(3);
 /// Timers stand still while a machine sleeps, and claims do not.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
-
-struct Context {
-    service: Arc<Service>,
-    runner: Runner,
-    who: Principal,
-    media_warning: media::Warning,
-}
-
-impl Context {
-    fn lease(&self) -> Duration {
-        self.runner.answerer().timeout() + self.runner.answerer().claim_margin()
-    }
-}
 
 struct Taken {
     id: Id,
@@ -50,32 +38,27 @@ struct Worker {
 }
 
 /// Returns once the service is stopping and every run is dead.
-pub async fn run(service: Arc<Service>, runner: Runner) {
-    let slots = runner.answerer().concurrency();
-    let context = Arc::new(Context {
-        service: service.clone(),
-        media_warning: media::Warning::new(runner.answerer()),
-        runner,
-        who: built_in(PrincipalKind::Answerer, Role::Record, None),
-    });
+pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
+    let slots = source.slots();
+    let context = Arc::new(Context { service: service.clone(), source, who });
     let mut worker = Worker { context, tasks: JoinSet::new(), taken: HashMap::new(), last_turn: HashMap::new() };
-    let mut work = service.work();
-    while !service.is_stopping() {
+    let mut work = service.jobs.news();
+    while !service.stop.has_begun() {
         while let Some(ended) = worker.tasks.try_join_next_with_id() {
             worker.free_slot(ended).await;
         }
         work.mark_unchanged();
         let has_slot = worker.tasks.len() < slots;
-        let idle = match if has_slot { worker.claim().await } else { Ok(Next::Idle(None)) } {
+        let idle = match if has_slot { worker.take().await } else { Ok(Next::Idle(None)) } {
             Ok(Next::Job(job)) => {
                 worker.start(job);
                 continue;
             }
-            Ok(Next::Idle(lapse)) => lapse.map_or(LONGEST_IDLE, |lapse| until(lapse).min(LONGEST_IDLE)),
+            Ok(Next::Idle(lapse)) => lapse.map_or(LONGEST_IDLE, |lapse| lapse.min(LONGEST_IDLE)),
             Err(problem) if problem.code == Code::STORAGE_UNAVAILABLE => {
                 tokio::select! {
                     () = sit_out_outage(&service) => continue,
-                    () = service.stopping() => break,
+                    () = service.stop.begun() => break,
                 }
             }
             Err(_) => LONGEST_IDLE,
@@ -84,26 +67,26 @@ pub async fn run(service: Arc<Service>, runner: Runner) {
             Some(ended) = worker.tasks.join_next_with_id() => worker.free_slot(ended).await,
             _ = work.changed(), if has_slot => {}
             () = sleep(idle) => {}
-            () = service.stopping() => {}
+            () = service.stop.begun() => {}
         }
     }
     while let Some(ended) = worker.tasks.join_next_with_id().await {
         worker.free_slot(ended).await;
     }
-    worker.context.runner.drain().await;
+    worker.context.source.drain().await;
 }
 
 impl Worker {
     /// The project with the fewest runs goes first, and among equals the one that has waited longest for a turn.
-    async fn claim(&self) -> Result<Next> {
-        let Context { service, who, .. } = &*self.context;
+    async fn take(&self) -> Result<Next> {
+        let Context { service, source, .. } = &*self.context;
         let rank = |project: &ProjectId| {
             (
                 self.taken.values().filter(|taken| taken.project == *project).count(),
                 self.last_turn.get(project).copied(),
             )
         };
-        service.claim_for_answerer(&service.permit(who)?, self.context.lease(), rank).await
+        service.jobs.take(&self.context.permit()?, source.lease(), rank).await
     }
 
     fn start(&mut self, job: Job) {
@@ -132,8 +115,4 @@ async fn sit_out_outage(service: &Service) {
         sleep(RETRY_INTERVAL).await;
     }
     sleep(GRACE_AFTER_OUTAGE).await;
-}
-
-fn until(time: Time) -> Duration {
-    Duration::from_millis((time.0 - Time::now().0).try_into().unwrap_or(0))
 }

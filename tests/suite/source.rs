@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may import those in earlier rows only.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["secret"],
     &["policy"],
     &["runner"],
     &["call"],
-    &["adapter", "wire"],
-    &["dialect", "store"],
+    &["adapter", "model"],
+    &["wire"],
+    &["bundle", "dialect", "store"],
     &["service"],
     &["api", "worker"],
     &["cli", "fuzzing"],
@@ -82,7 +83,8 @@ fn secrets_are_exposed_only_in_named_files() {
         "runner/process.rs",
         "runner/webhook.rs",
         "secret/tripwire.rs",
-        "service/tokens.rs",
+        "service/gate/keys.rs",
+        "service/gate/tokens.rs",
         "store/postgres.rs",
     ];
     assert_confined("expose_secret|ExposeSecret", &files);
@@ -111,7 +113,7 @@ fn processes_are_started_and_signalled_only_in_named_files() {
 
 #[test]
 fn only_named_files_reach_the_logger_or_make_a_type_loggable() {
-    let files = ["call/id.rs", "policy/approved.rs", "policy/rulebook.rs", "secret/log.rs", "store/projects.rs"];
+    let files = ["call/id.rs", "policy/approved.rs", "policy/rulebook.rs", "secret/log.rs", "model/project.rs"];
     assert_confined(r"\btracing\b|Loggable for", &files);
     assert_confined(r"\btracing(_subscriber)?::(?:[^f]|f[^i])", &["secret/log.rs"]);
     // A leaked string would pass for a literal, and these macros go round the logger.

@@ -7,14 +7,17 @@ use axum::http::{HeaderMap, Method, Request};
 use axum::response::Response;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::tools::Name;
 use super::{Adapter, Backend, Outcome};
-use crate::api::admin::Asked;
+use crate::api::asked::Asked;
 use crate::dialect::Dialect;
-use crate::policy::Principal;
-use crate::service::{Code, Fields, Payload, Problem, Result, Service};
-use crate::store::Origin;
+use crate::model::Origin;
+use crate::policy::Action;
+use crate::service::{Payload, Permit, Principal, Service};
+use crate::wire::requests::{AnswerArgument, EntryArgument, ListPending, PendingArgument, ProjectArgument};
+use crate::wire::{Fields, Readable, Result, Unread, field};
 
 /// Below the minute after which clients commonly give up on a tool.
 const DEFAULT_WAIT_SECONDS: u32 = 25;
@@ -27,7 +30,7 @@ pub async fn respond(headers: HeaderMap, asked: Asked) -> Result<Response> {
     let mut request = Request::new(Body::from(message));
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
 
-    // The front door has judged the host and the size already.
+    // `front.rs` has judged the host and the size already.
     let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
     let config = config.with_legacy_session_mode(false).with_json_response(true);
     let caller = Caller { service: asked.app.service.clone(), who: asked.who };
@@ -46,9 +49,10 @@ struct Caller {
 }
 
 impl Backend for Caller {
-    async fn call(&self, tool: &str, mut arguments: Map<String, Value>) -> Outcome {
-        if tool == "wait_for_pending" && arguments.get("wait").is_none_or(Value::is_null) {
-            arguments.insert("wait".into(), DEFAULT_WAIT_SECONDS.into());
+    async fn call(&self, tool: Name, mut arguments: Map<String, Value>) -> Outcome {
+        let wait = field!(ListPending.wait);
+        if tool == Name::WaitForPending && arguments.get(wait).is_none_or(Value::is_null) {
+            arguments.insert(wait.into(), DEFAULT_WAIT_SECONDS.into());
         }
         let done = async { Box::pin(self.run(tool, Fields::from_json(arguments.into())?)).await };
         done.await.map_err(|problem| Dialect::Chat.error_body(&problem))
@@ -56,58 +60,80 @@ impl Backend for Caller {
 }
 
 impl Caller {
-    async fn run(&self, tool: &str, mut fields: Fields) -> Result<Value> {
-        let (service, who) = (&self.service, &self.who);
-        match tool {
-            "get_status" => {
-                let permit = service.permit(who)?;
+    async fn run(&self, tool: Name, mut fields: Fields) -> Result<Value> {
+        let Service { projects, pending, answering, entries, calls, .. } = &*self.service;
+        Ok(match tool {
+            Name::GetStatus => {
+                let permit = self.permit()?;
                 fields.finish()?;
-                service.status(permit).await
+                json!(projects.status(permit).await?)
             }
-            "list_projects" => service.list_projects(service.permit(who)?, fields).await,
-            "get_project_settings" => {
-                let (permit, project) = (service.permit(who)?, self.project(&mut fields)?);
+            Name::ListProjects => json!(projects.list(self.permit()?, fields.into()).await?),
+            Name::GetProjectSettings => {
+                let (permit, project) = (self.permit()?, self.project(&mut fields)?);
                 fields.finish()?;
-                service.get_project(permit, &project).await
+                json!(projects.get(permit, &project).await?)
             }
-            "update_project_settings" => service.update_project(who, &self.project(&mut fields)?, fields).await,
-            "list_pending" | "wait_for_pending" => service.list_pending(service.permit(who)?, fields).await,
-            "get_pending" => {
-                let (permit, id) = (service.permit(who)?, id(&mut fields, "pending_id")?);
+            Name::UpdateProjectSettings => {
+                let project = self.project(&mut fields)?;
+                json!(projects.update(&self.who, &project, fields.into()).await?)
+            }
+            Name::ListPending | Name::WaitForPending => json!(pending.list(self.permit()?, fields.into()).await?),
+            Name::GetPending => {
+                let (permit, id) = (self.permit()?, pending_id(&mut fields)?);
                 fields.finish()?;
-                service.get_pending(permit, &id).await
+                json!(pending.get(permit, &id).await?)
             }
-            "claim_next" => service.claim_next(service.permit(who)?, fields).await,
-            "answer_pending" => {
-                let (permit, id) = (service.permit(who)?, id(&mut fields, "pending_id")?);
-                let response: Value = fields.required("response", r#"a payload, such as {"content": "Hello"}"#)?;
+            Name::ClaimNext => json!(pending.claim_next(self.permit()?, fields.into()).await?),
+            Name::AnswerPending => {
+                let (permit, id) = (self.permit()?, pending_id(&mut fields)?);
+                let AnswerArgument { response } = Unread::from(fields).read()?;
+                let payload = Payload::Json(response.to_string());
+                json!(answering.answer_pending(permit, &id, payload, Origin::Agent).await?)
+            }
+            Name::ListEntries => {
+                let (permit, project) = (self.permit()?, self.project(&mut fields)?);
+                json!(entries.list(permit, &project, fields.into()).await?)
+            }
+            Name::GetEntry => {
+                let (permit, id) = (self.permit()?, entry_id(&mut fields)?);
                 fields.finish()?;
-                service.answer_pending(permit, &id, Payload::Json(response.to_string()), Origin::Agent).await
+                json!(entries.get(permit, &id).await?)
             }
-            "list_entries" => service.list_entries(service.permit(who)?, &self.project(&mut fields)?, fields).await,
-            "get_entry" => {
-                let (permit, id) = (service.permit(who)?, id(&mut fields, "entry_id")?);
-                fields.finish()?;
-                service.get_entry(permit, &id).await
+            Name::UpsertEntry => {
+                let (permit, project) = (self.permit()?, self.project(&mut fields)?);
+                let (_, entry) = entries.upsert(permit, &project, fields.into(), Origin::Agent).await?;
+                json!(entry)
             }
-            "upsert_entry" => {
-                let (permit, project) = (service.permit(who)?, self.project(&mut fields)?);
-                service.upsert_entry(permit, &project, fields, Origin::Agent).await.map(|(_, entry)| entry)
+            Name::UpdateEntry => {
+                let (permit, id) = (self.permit()?, entry_id(&mut fields)?);
+                json!(entries.update(permit, &id, fields.into()).await?)
             }
-            "update_entry" => service.update_entry(service.permit(who)?, &id(&mut fields, "entry_id")?, fields).await,
-            "delete_entry" => service.delete_entry(service.permit(who)?, &id(&mut fields, "entry_id")?, fields).await,
-            "test_match" => service.test_match(service.permit(who)?, &self.project(&mut fields)?, fields).await,
-            _ => Err(Problem::new(Code::NOT_FOUND, "There is no such tool.")),
-        }
+            Name::DeleteEntry => {
+                let (permit, id) = (self.permit()?, entry_id(&mut fields)?);
+                json!(entries.delete(permit, &id, fields.into()).await?)
+            }
+            Name::TestMatch => {
+                let (permit, project) = (self.permit()?, self.project(&mut fields)?);
+                json!(calls.test_match(permit, &project, fields.into()).await?)
+            }
+        })
     }
 
-    /// The project asked for, else the token's, else `default`.
+    fn permit<A: Action>(&self) -> Result<Permit<'_, A>> {
+        self.service.gate.permit(&self.who)
+    }
+
     fn project(&self, fields: &mut Fields) -> Result<String> {
-        let asked = fields.optional("project", "a project's id")?;
-        Ok(asked.or_else(|| self.who.project.clone()).unwrap_or_else(|| "default".into()))
+        let asked = ProjectArgument::take_from(fields)?.project;
+        Ok(asked.unwrap_or_else(|| self.who.home().into()))
     }
 }
 
-fn id(fields: &mut Fields, name: &'static str) -> Result<String> {
-    fields.required(name, "an id, as a list shows it")
+fn pending_id(fields: &mut Fields) -> Result<String> {
+    Ok(PendingArgument::take_from(fields)?.pending_id)
+}
+
+fn entry_id(fields: &mut Fields) -> Result<String> {
+    Ok(EntryArgument::take_from(fields)?.entry_id)
 }

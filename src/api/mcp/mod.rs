@@ -13,13 +13,14 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value};
 
 pub(super) use http::respond;
+pub use tools::Name;
 
 /// A reply or an error, each as the admin API would send it.
 pub type Outcome = Result<Value, Value>;
 
 /// Where a tool's work is done.
 pub trait Backend: Send + Sync + 'static {
-    fn call(&self, tool: &str, arguments: Map<String, Value>) -> impl Future<Output = Outcome> + Send;
+    fn call(&self, tool: Name, arguments: Map<String, Value>) -> impl Future<Output = Outcome> + Send;
 }
 
 struct Adapter<B>(B);
@@ -44,10 +45,10 @@ impl<B: Backend> ServerHandler for Adapter<B> {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if !tools::ALL.iter().any(|tool| tool.name == request.name) {
+        let Ok(tool) = serde_json::from_value(request.name.into()) else {
             return Err(ErrorData::invalid_params("There is no such tool. tools/list has them.", None));
-        }
-        let call = self.0.call(&request.name, request.arguments.unwrap_or_default());
+        };
+        let call = self.0.call(tool, request.arguments.unwrap_or_default());
         // A refusal is a result, not a protocol error, so that the agent reads it and can do better.
         match context.ct.run_until_cancelled(call).await {
             Some(Ok(reply)) => Ok(CallToolResult::structured(reply).into()),

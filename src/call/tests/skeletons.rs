@@ -5,7 +5,7 @@ use super::*;
 fn skeleton(schema: Value) -> (Value, bool) {
     let request = wanting(schema);
     request.check_schemas().unwrap();
-    let shape = request.shape();
+    let shape = json!(request.shape());
     let content = shape["skeleton"]["content"].as_str().unwrap();
     let judged = judged(&request, &shape["skeleton"]).ok();
     assert_eq!(shape["skeleton_valid"], judged.is_some());
@@ -83,8 +83,9 @@ fn the_skeleton_is_in_the_form_that_the_request_needs() {
         tool("b", Value::Null),
         tool("c", holding(json!(false)))
     ]);
-    let shape =
-        |choice: Value| request(json!({"tools": tools, "tool_choice": choice, "max_completion_tokens": 9})).shape();
+    let shape = |choice: Value| {
+        json!(request(json!({"tools": tools, "tool_choice": choice, "max_completion_tokens": 9})).shape())
+    };
     let call_of =
         |name, arguments| json!({"message": {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}});
     let free = shape(Value::Null);

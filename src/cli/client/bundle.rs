@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Client;
 use super::render::{Json, line};
+use crate::bundle::Directory;
 use crate::cli::exit::{Done, tell};
-use crate::service::Directory;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  semula export evals --dir recordings && git add recordings")]

@@ -10,7 +10,7 @@ use super::lists::{Extent, List};
 use super::render::{Json, line, pairs, table};
 use super::{Client, input, project};
 use crate::cli::exit::Done;
-use crate::store::CallOutcome;
+use crate::model::CallOutcome;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("call").args(["prompt", "request"]).required(true))]

@@ -39,7 +39,7 @@ impl Mcp {
 }
 
 impl Backend for Mcp {
-    async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Outcome {
+    async fn call(&self, tool: mcp::Name, arguments: Map<String, Value>) -> Outcome {
         let params = json!({"name": tool, "arguments": arguments});
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         // Looked up for each call: a server that restarts may come back on another port.

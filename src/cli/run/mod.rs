@@ -21,8 +21,8 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use super::check::Sources;
 use super::exit::{self, Done, Exit};
 use crate::call::Time;
+use crate::model::ProjectId;
 use crate::service::Tally;
-use crate::store::ProjectId;
 use progress::Progress;
 use server::{Report, ServerProcess};
 

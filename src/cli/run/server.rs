@@ -12,13 +12,14 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
 use super::{Event, Run, RunMode};
+use crate::bundle::{Loaded, Recordings};
 use crate::call::Time;
 use crate::cli::exit::{self, Done, Exit};
 use crate::cli::server::{self, Running};
+use crate::model::ProjectId;
 use crate::policy::{Mode, Options};
 use crate::runner;
-use crate::service::{Eval, Loaded, Overrides, Recordings, Tally, new_key};
-use crate::store::ProjectId;
+use crate::service::{RunFlags, RunSetup, Tally, new_key};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -95,7 +96,7 @@ pub fn serve(run: &Run) -> Done {
         };
         let project =
             loaded.as_ref().map(|loaded| &loaded.project).or(run.project.as_ref()).cloned().unwrap_or_default();
-        let overrides = Overrides {
+        let flags = RunFlags {
             project: project.clone(),
             mode: if records { Mode::Record } else { Mode::Replay },
             answerer: records && has_answerer,
@@ -103,18 +104,17 @@ pub fn serve(run: &Run) -> Done {
             max_misses: run.max_misses,
             rerecord_before: run.replaces_before(),
         };
-        let token = new_key().map_err(Exit::failed)?;
-        let eval = Eval::new(overrides, &token, recordings);
-        let began = eval.began;
-        let mut server = Running::start(&approved, host, Some(eval), loaded).await?;
-        let (service, url) = (server.service.clone(), server.url.clone());
-        let (token, is_hosted) = (token.expose_secret().into(), approved.server().hosted);
+        let key = new_key().map_err(Exit::failed)?;
+        let token = key.expose_secret().into();
+        let mut server = Running::start(&approved, host, Some(RunSetup { flags, key, recordings }), loaded).await?;
+        let started = server.run.clone().ok_or_else(|| Exit::failed("the run did not begin"))?;
+        let (url, is_hosted, began) = (server.url.clone(), approved.server().hosted, started.began());
         report(&Report::Ready(Ready { url, project, token, has_answerer, is_hosted, began }));
 
         let reporting = async {
             loop {
                 tokio::time::sleep(REPORT_INTERVAL).await;
-                report(&Report::Tally(service.tally().await.into()));
+                report(&Report::Tally(started.tally().await.into()));
             }
         };
         let mut lifeline = tokio::io::stdin();
@@ -124,7 +124,7 @@ pub fn serve(run: &Run) -> Done {
             never = reporting => never,
         };
         server.end_work().await;
-        report(&Report::Tally(service.tally().await.into()));
+        report(&Report::Tally(started.tally().await.into()));
         server.close().await;
         told.map(|()| ExitCode::SUCCESS)
     })

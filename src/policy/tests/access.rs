@@ -1,11 +1,7 @@
 use super::*;
 
-fn principal(kind: PrincipalKind, role: Role, project: Option<&str>) -> Principal {
-    Principal { kind, id: "id".into(), role, project: project.map(Into::into) }
-}
-
-fn token(role: Role) -> Principal {
-    principal(PrincipalKind::Token, role, None)
+fn token(role: Role) -> Standing {
+    Standing { role, is_bound: false, is_worker: false }
 }
 
 fn access(changes: &str) -> Access {
@@ -41,10 +37,10 @@ fn each_role_may_do_what_the_roles_before_it_may_and_no_more() {
         };
         for role in [Role::Replay, Role::Record, Role::Admin, Role::Operator] {
             let expected = if role >= needs { Ok(()) } else { Err(Denied::InsufficientScope { needs }) };
-            assert_eq!(access.decide(action, &token(role)), expected, "{action}");
+            assert_eq!(access.decide(action, token(role)), expected, "{action}");
         }
     }
-    assert!(access.decide("unlisted", &token(Role::Admin)).is_err());
+    assert!(access.decide("unlisted", token(Role::Admin)).is_err());
 }
 
 #[test]
@@ -52,41 +48,33 @@ fn hosted_refuses_the_switch_before_the_role_and_has_no_answerer() {
     let approved = Machine::new().approve("S_HOSTED=on; S_API_KEY_FILE=key");
     assert!(approved.answerer().is_none());
     for role in [Role::Replay, Role::Operator] {
-        assert_eq!(approved.access().permit::<action::EnableAnswerer>(&token(role)).err(), Some(Denied::Hosted));
+        assert_eq!(approved.access().allows::<action::EnableAnswerer>(token(role)).err(), Some(Denied::Hosted));
     }
-    assert!(approved.access().permit::<action::DisableAnswerer>(&token(Role::Admin)).is_ok());
+    assert!(approved.access().allows::<action::DisableAnswerer>(token(Role::Admin)).is_ok());
 }
 
 #[test]
-fn a_bound_token_covers_its_own_project_and_nothing_server_wide() {
-    let (access, bound) = (access(""), principal(PrincipalKind::Token, Role::Admin, Some("a")));
-    let permit = access.permit::<action::Export>(&bound).unwrap();
-    assert!(permit.covers("a") && !permit.covers("b"));
-    assert_eq!(permit.principal().id, "id");
-    assert!(access.permit::<action::Export>(&token(Role::Admin)).unwrap().covers("b"));
-    assert_eq!(access.permit::<action::CreateProject>(&bound).err(), Some(Denied::NeedsUnboundCredential));
-    assert_eq!(access.permit::<action::ReadMetrics>(&bound).err(), Some(Denied::NeedsUnboundCredential));
+fn a_bound_token_may_do_nothing_server_wide() {
+    let (access, bound) = (access(""), Standing { is_bound: true, ..token(Role::Admin) });
+    assert!(access.allows::<action::Export>(bound).is_ok());
+    assert_eq!(access.allows::<action::CreateProject>(bound).err(), Some(Denied::NeedsUnboundCredential));
+    assert_eq!(access.allows::<action::ReadMetrics>(bound).err(), Some(Denied::NeedsUnboundCredential));
 }
 
 #[test]
 fn a_raised_role_binds_every_caller_but_not_the_worker() {
     let access = access("!site roles = { answer_pending = 'admin', park = 'admin' }");
-    let recorder = |kind| principal(kind, Role::Record, None);
-    assert!(access.permit::<action::AnswerPending>(&recorder(PrincipalKind::Token)).is_err());
-    assert!(access.permit::<action::Park>(&recorder(PrincipalKind::Open)).is_err());
-    assert!(access.permit::<action::AnswerPending>(&recorder(PrincipalKind::Answerer)).is_ok());
-    assert!(access.permit::<action::EnableAnswerer>(&recorder(PrincipalKind::Answerer)).is_err());
+    let (recorder, worker) = (token(Role::Record), Standing { is_worker: true, ..token(Role::Record) });
+    assert!(access.allows::<action::AnswerPending>(recorder).is_err());
+    assert!(access.allows::<action::Park>(recorder).is_err());
+    assert!(access.allows::<action::AnswerPending>(worker).is_ok());
+    assert!(access.allows::<action::EnableAnswerer>(worker).is_err());
 }
 
 #[test]
-fn the_stored_names_of_roles_and_principals() {
-    use PrincipalKind::*;
+fn the_stored_names_of_roles() {
     assert_eq!(
         [Role::Replay, Role::Record, Role::Admin, Role::Operator].map(Role::as_str),
         ["replay", "record", "admin", "operator"]
-    );
-    assert_eq!(
-        [Operator, Token, Open, Answerer, Run].map(PrincipalKind::as_str),
-        ["operator", "token", "open", "answerer", "run"]
     );
 }

@@ -63,8 +63,8 @@ fn assert_no_wider(strict: &Approved, built_in: &Approved) {
     assert!(strict.access().requires_max_misses() >= built_in.access().requires_max_misses());
     for action in action::NAMES {
         for role in [Role::Replay, Role::Record, Role::Admin] {
-            let who = Principal { kind: PrincipalKind::Token, id: String::new(), role, project: None };
-            assert!(strict.access().decide(action, &who).is_err() || built_in.access().decide(action, &who).is_ok());
+            let who = Standing { role, is_bound: false, is_worker: false };
+            assert!(strict.access().decide(action, who).is_err() || built_in.access().decide(action, who).is_ok());
         }
     }
 }

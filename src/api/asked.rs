@@ -1,0 +1,59 @@
+//! A request to the admin API whose sender is known.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+
+use super::app::App;
+use super::body::{Arriving, Received};
+use crate::model::{Actor, Origin};
+use crate::policy::Action;
+use crate::service::{Permit, Principal, Service};
+use crate::wire::{Problem, Result, Unread};
+
+/// Its body is still unread, so a permit can be asked for first.
+pub struct Asked {
+    pub app: Arc<App>,
+    pub who: Principal,
+    /// The path's `{id}`, if it has one.
+    pub id: String,
+    pub query: String,
+    body: std::sync::Mutex<Arriving>,
+}
+
+impl FromRequest<Arc<App>> for Asked {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
+        let (mut head, body) = request.into_parts();
+        let who = head.extensions.remove::<Principal>().ok_or_else(Problem::internal)?;
+        let id = Path::<String>::from_request_parts(&mut head, app).await.map(|Path(id)| id).unwrap_or_default();
+        let (query, body) = (head.uri.query().unwrap_or_default().into(), Arriving::new(&head.headers, body).into());
+        Ok(Self { app: app.clone(), who, id, query, body })
+    }
+}
+
+impl Asked {
+    pub fn service(&self) -> &Service {
+        &self.app.service
+    }
+
+    pub fn permit<A: Action>(&self) -> Result<Permit<'_, A>> {
+        self.service().gate.permit(&self.who)
+    }
+
+    pub async fn body(&self) -> Result<Received> {
+        let body = self.body.lock().map(|mut body| std::mem::take(&mut *body)).unwrap_or_default();
+        self.app.intake.read(&self.service().gate, &self.who, body).await
+    }
+
+    /// The query string and the JSON body together.
+    pub async fn request<T>(&self) -> Result<Unread<T>> {
+        Ok(self.body().await?.fields()?.with_query(&self.query).into())
+    }
+
+    /// The operator key is taken for a person's, and a token for an agent's.
+    pub fn origin(&self) -> Origin {
+        if self.who.actor() == Actor::Operator { Origin::Human } else { Origin::Agent }
+    }
+}

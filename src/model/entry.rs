@@ -1,0 +1,106 @@
+//! An entry: one request and its recorded answers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ProjectId, Response, Responses};
+use crate::call::{Id, Key, ParamHashes, Request, StoredKeys, Time};
+
+/// Who gave an entry its first answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Answerer,
+    Agent,
+    Human,
+    Import,
+}
+
+/// Which of several answers a repeated call gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selection {
+    #[default]
+    First,
+    /// Each in turn, and then the last again.
+    Sequence,
+    Cycle,
+}
+
+impl Selection {
+    pub const ALL: [Self; 3] = [Self::First, Self::Sequence, Self::Cycle];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::First => "first",
+            Self::Sequence => "sequence",
+            Self::Cycle => "cycle",
+        }
+    }
+}
+
+/// As much of an entry as replay needs.
+#[derive(Clone)]
+pub struct Recording {
+    pub id: Id,
+    pub keys: StoredKeys,
+    pub pinned: bool,
+    pub selection: Selection,
+    pub responses: Responses,
+    pub params: ParamHashes,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+impl Recording {
+    /// An answer with no time of its own counts as recorded at the entry's last change.
+    pub fn time_of(&self, response: &Response) -> Time {
+        response.recorded_at.unwrap_or(self.updated_at)
+    }
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub recording: Recording,
+    pub project: ProjectId,
+    pub origin: Origin,
+    pub version: i64,
+    pub hit_count: u64,
+    pub request: Arc<Request>,
+}
+
+impl Entry {
+    /// `key` is of the current version.
+    pub fn new(
+        id: Id,
+        project: ProjectId,
+        key: Key,
+        request: Request,
+        response: Response,
+        origin: Origin,
+        now: Time,
+    ) -> Self {
+        let recording = Recording {
+            id,
+            keys: StoredKeys::current(key),
+            pinned: false,
+            selection: Selection::First,
+            responses: Responses::only(response),
+            params: request.param_hashes(),
+            created_at: now,
+            updated_at: now,
+        };
+        Self { recording, project, origin, version: 1, hit_count: 0, request: Arc::new(request) }
+    }
+}
+
+/// A further request that an entry serves. Aliases come from bundles only.
+pub struct Alias {
+    pub id: Id,
+    pub project: ProjectId,
+    pub entry: Id,
+    pub keys: StoredKeys,
+    pub created_at: Time,
+    pub request: Request,
+}

@@ -1,0 +1,31 @@
+//! The things that semula keeps: projects, their settings, entries and parked calls.
+//!
+//! Pure: no socket, file or database, and the time is always an argument.
+
+mod actor;
+mod ceiling;
+mod clock;
+mod entry;
+mod name;
+mod outcome;
+mod page;
+mod parked;
+mod project;
+mod responses;
+mod samples;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use actor::Actor;
+pub use ceiling::{Allowance, Ceiling};
+pub use clock::Clock;
+pub use entry::{Alias, Entry, Origin, Recording, Selection};
+pub use name::{LONGEST_NAME, is_name, shortened};
+pub use outcome::CallOutcome;
+pub use page::Page;
+pub use parked::{AnswererState, Generation, Pending, Progress, State, Status, Taker};
+pub use project::{ProjectId, StoredProject};
+pub use responses::{Response, Responses};
+pub use samples::Demand;
+pub use settings::Settings;

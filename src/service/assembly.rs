@@ -1,0 +1,232 @@
+//! Making the parts of the service, and handing each the parts that it needs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::calls::{Calls, Explainer, Parking, Reservations, WaitingRoom};
+use super::catalog::{Entries, Exporter, Importer, ProjectAdmin, upgrade_keys};
+use super::gate::{Gate, Keys, OwnPrincipals, Principal, TokenCache, Tokens};
+use super::journal::{Journal, Metrics};
+use super::live::{Cache, Projects, Stop, Wakeups};
+use super::queue::{Answering, Jobs, Listing};
+use super::reports::Reports;
+use super::run::{Run, RunSetup};
+use super::session::{RunState, Session};
+use crate::model::{Clock, ProjectId, Settings};
+use crate::policy::Approved;
+use crate::secret::Secret;
+use crate::store::{self, Change, Location, Store};
+use crate::wire::{Code, Problem, Result};
+
+const CALL_LOG_INTERVAL: Duration = Duration::from_secs(5);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
+
+/// The parts that the routes and the worker call.
+pub struct Service {
+    pub gate: Arc<Gate>,
+    pub calls: Calls,
+    pub pending: Listing,
+    pub jobs: Jobs,
+    pub answering: Answering,
+    pub projects: ProjectAdmin,
+    pub entries: Entries,
+    pub importer: Arc<Importer>,
+    pub exporter: Exporter,
+    pub tokens: Tokens,
+    pub reports: Reports,
+    pub stop: Stop,
+    store: Arc<Store>,
+    journal: Arc<Journal>,
+}
+
+/// A service, and what only whoever started it gets.
+pub struct Opened {
+    pub service: Arc<Service>,
+    /// For the worker.
+    pub answerer: Principal,
+    pub run: Option<Run>,
+}
+
+/// The parts that several others are handed.
+struct Shared {
+    store: Arc<Store>,
+    gate: Arc<Gate>,
+    journal: Arc<Journal>,
+    session: Arc<Session>,
+    cache: Arc<Cache>,
+    projects: Arc<Projects>,
+    wakeups: Arc<Wakeups>,
+    reservations: Arc<Reservations>,
+    stop: Stop,
+}
+
+impl Service {
+    pub async fn open(
+        approved: &Approved,
+        location: Location<'_>,
+        operator_key: &Secret,
+        run: Option<RunSetup>,
+        clock: Clock,
+    ) -> Result<Opened> {
+        let cache = Arc::new(Cache::new(approved.server().cache_bytes));
+        let (tokens, wakeups) = (Arc::new(TokenCache::default()), Arc::new(Wakeups::default()));
+        let listening = (cache.clone(), tokens.clone(), wakeups.clone());
+        let listener = Arc::new(move |change: &Change| {
+            let (cache, tokens, wakeups) = &listening;
+            // In this order: whoever is woken must not find the old value.
+            cache.forget(change);
+            tokens.forget(change);
+            wakeups.wake(change);
+        });
+        let store = Store::open(location, listener, clock).await;
+        let store = Arc::new(store.map_err(|error| Problem::new(Code::STORAGE_UNAVAILABLE, error.cause()))?);
+
+        let keys = Keys { operator: operator_key, run: run.as_ref().map(|run| (&run.key, &run.flags.project)) };
+        let (gate, OwnPrincipals { answerer, run: who }) = Gate::new(approved, keys, store.clone(), tokens);
+        let run = run.map(|run| Arc::new(RunState::new(run.flags, run.recordings, clock.now())));
+        let session = Arc::new(Session::new(approved, store.generation(), run.clone()));
+        let shared = Shared {
+            gate: Arc::new(gate),
+            journal: Arc::new(Journal::new(store.clone())),
+            projects: Arc::new(Projects::new(store.clone(), cache.clone(), session.clone())),
+            reservations: Arc::new(Reservations::new(store.clone())),
+            stop: Stop::default(),
+            store,
+            session,
+            cache,
+            wakeups,
+        };
+        shared.prepare_database().await?;
+        shared.start_upkeep();
+
+        let service = Arc::new(shared.assemble());
+        let run = run.map(|state| Run {
+            store: shared.store.clone(),
+            gate: shared.gate.clone(),
+            journal: shared.journal.clone(),
+            projects: shared.projects.clone(),
+            state,
+            who,
+            importer: service.importer.clone(),
+        });
+        Ok(Opened { service, answerer, run })
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.journal.metrics
+    }
+
+    pub async fn check_storage(&self) -> Result<()> {
+        Ok(self.store.check().await?)
+    }
+
+    pub async fn close(&self) {
+        self.journal.write_call_log().await;
+        self.journal.write_hit_counts().await;
+        self.store.close().await;
+    }
+}
+
+impl Shared {
+    fn assemble(&self) -> Service {
+        let explainer = Arc::new(Explainer { store: self.store.clone(), gate: self.gate.clone() });
+        let room = Arc::new(WaitingRoom {
+            store: self.store.clone(),
+            projects: self.projects.clone(),
+            wakeups: self.wakeups.clone(),
+            stop: self.stop.clone(),
+        });
+        let parking = Parking {
+            store: self.store.clone(),
+            gate: self.gate.clone(),
+            projects: self.projects.clone(),
+            reservations: self.reservations.clone(),
+            explainer: explainer.clone(),
+            room,
+        };
+        Service {
+            calls: Calls {
+                store: self.store.clone(),
+                journal: self.journal.clone(),
+                session: self.session.clone(),
+                cache: self.cache.clone(),
+                projects: self.projects.clone(),
+                explainer,
+                parking,
+            },
+            pending: Listing {
+                store: self.store.clone(),
+                gate: self.gate.clone(),
+                projects: self.projects.clone(),
+                wakeups: self.wakeups.clone(),
+                stop: self.stop.clone(),
+            },
+            jobs: Jobs { store: self.store.clone(), projects: self.projects.clone(), wakeups: self.wakeups.clone() },
+            answering: Answering { store: self.store.clone(), projects: self.projects.clone() },
+            projects: ProjectAdmin {
+                store: self.store.clone(),
+                gate: self.gate.clone(),
+                session: self.session.clone(),
+                projects: self.projects.clone(),
+            },
+            entries: Entries {
+                store: self.store.clone(),
+                gate: self.gate.clone(),
+                journal: self.journal.clone(),
+                projects: self.projects.clone(),
+            },
+            importer: Arc::new(Importer {
+                store: self.store.clone(),
+                gate: self.gate.clone(),
+                session: self.session.clone(),
+                projects: self.projects.clone(),
+            }),
+            exporter: Exporter { store: self.store.clone(), projects: self.projects.clone() },
+            reports: Reports {
+                store: self.store.clone(),
+                journal: self.journal.clone(),
+                projects: self.projects.clone(),
+            },
+            tokens: Tokens::new(self.store.clone()),
+            gate: self.gate.clone(),
+            stop: self.stop.clone(),
+            store: self.store.clone(),
+            journal: self.journal.clone(),
+        }
+    }
+
+    async fn prepare_database(&self) -> Result<()> {
+        let mut tx = self.store.write().await?;
+        upgrade_keys(&mut tx, &self.projects).await?;
+        tx.create_project(&ProjectId::default(), ProjectId::DEFAULT, &Settings::default()).await?;
+        tx.prune().await?;
+        Ok(tx.commit().await?)
+    }
+
+    fn start_upkeep(&self) {
+        let (stop, journal) = (self.stop.clone(), self.journal.clone());
+        tokio::spawn(async move {
+            while timeout(CALL_LOG_INTERVAL, stop.begun()).await.is_err() {
+                journal.write_call_log().await;
+            }
+        });
+        let (stop, journal) = (self.stop.clone(), self.journal.clone());
+        let (store, reservations) = (self.store.clone(), self.reservations.clone());
+        tokio::spawn(async move {
+            while timeout(UPKEEP_INTERVAL, stop.begun()).await.is_err() {
+                journal.write_hit_counts().await;
+                // Tried again next time. A database that is down is reported by whoever needs it.
+                let _ = renew_and_prune(&store, &reservations).await;
+            }
+        });
+    }
+}
+
+async fn renew_and_prune(store: &Store, reservations: &Reservations) -> store::Result<()> {
+    let mut tx = store.write_unsynced().await?;
+    reservations.renew(&mut tx).await?;
+    tx.prune().await?;
+    tx.commit().await
+}

@@ -1,0 +1,28 @@
+//! What is recorded: projects, their entries, and moving both in and out as bundles.
+
+// Steps inside a caller's transaction.
+mod entry_writes;
+mod filing;
+mod project_writes;
+mod rekey;
+mod settle;
+
+// Projects and entries, as the admin API sees them.
+mod entries;
+mod entry_changes;
+mod projects;
+mod search;
+
+// Bundles.
+mod export;
+mod import;
+mod merge;
+mod prepare;
+
+pub use entries::{Entries, check_schemas, parse_request};
+pub use export::Exporter;
+pub use filing::{Given, file_answer};
+pub use import::Importer;
+pub use project_writes::{add_project, save_settings};
+pub use projects::ProjectAdmin;
+pub use rekey::upgrade_keys;

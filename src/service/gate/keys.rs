@@ -1,0 +1,36 @@
+//! Making keys, and the hash that is all the server keeps of one.
+
+use secrecy::ExposeSecret;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::call::random_base62;
+use crate::secret::Secret;
+
+const PREFIX: &str = "smla_live_";
+const RANDOM_CHARACTERS: usize = 32;
+
+pub fn new_key() -> std::io::Result<Secret> {
+    Ok(format!("{PREFIX}{}", random_base62(RANDOM_CHARACTERS)?).into())
+}
+
+pub fn looks_like_ours(key: &[u8]) -> bool {
+    key.starts_with(PREFIX.as_bytes())
+}
+
+pub struct KeyHash(pub [u8; 32]);
+
+impl KeyHash {
+    pub fn of(key: &Secret) -> Self {
+        Self::of_bytes(key.expose_secret().as_bytes())
+    }
+
+    pub fn of_bytes(key: &[u8]) -> Self {
+        Self(Sha256::digest(key).into())
+    }
+
+    /// Takes the same time wherever the two differ.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.ct_eq(&other.0).into()
+    }
+}

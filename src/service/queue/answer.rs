@@ -1,0 +1,89 @@
+//! The one way in which a parked call is answered, for the answerer, REST, MCP and the command line alike.
+
+use std::sync::Arc;
+
+use super::listing::{covered_call, no_such_call};
+use crate::call::{Answer, Id, Request, Submission, judge, judge_output};
+use crate::model::{Actor, Origin, Pending, Response, Status};
+use crate::policy::{Output, action};
+use crate::runner::Printed;
+use crate::service::catalog::{Given, file_answer};
+use crate::service::gate::Permit;
+use crate::service::live::Projects;
+use crate::service::threads::slow_work;
+use crate::store::{Audited, Store, Tx};
+use crate::wire::replies::Answered;
+use crate::wire::{Code, Extra, Problem, Result};
+
+/// An answer that has not been judged yet.
+#[derive(Clone)]
+pub enum Payload {
+    /// JSON as it was sent, so that its numbers keep their spelling.
+    Json(String),
+    /// What the answerer printed, and how that is to be read.
+    Output { printed: Arc<Printed>, output: Output },
+}
+
+struct Accepted {
+    answer: Arc<Answer>,
+    probes: Vec<String>,
+    request: Request,
+    origin: Origin,
+}
+
+fn still_open(pending: &Pending) -> Result<()> {
+    let Some(entry) = pending.progress.state.entry() else { return Ok(()) };
+    let message = format!("This call is already answered, by entry {entry}. Edit that entry to change the answer.");
+    Err(Problem::new(Code::ALREADY_ANSWERED, message).with(Extra::AnsweredBy { entry_id: entry }))
+}
+
+pub struct Answering {
+    pub(in crate::service) store: Arc<Store>,
+    pub(in crate::service) projects: Arc<Projects>,
+}
+
+impl Answering {
+    pub async fn answer_pending(
+        &self,
+        permit: Permit<'_, action::AnswerPending>,
+        id: &str,
+        payload: Payload,
+        origin: Origin,
+    ) -> Result<Answered> {
+        let (who, id) = (permit.actor(), Id::parse(id).ok_or_else(no_such_call)?);
+        let (pending, request) = covered_call(&self.store, &permit, id).await?;
+        still_open(&pending)?;
+        let judged = slow_work(move || {
+            let answer = match &payload {
+                Payload::Json(text) => judge(&request, Submission::Json(text)),
+                Payload::Output { printed, output } => judge_output(&request, printed, *output),
+            };
+            answer.map(|answer| Accepted { answer: Arc::new(answer), probes: request.probes(), request, origin })
+        });
+        let accepted = judged.await?.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
+        let tx = self.store.write().await?;
+        self.store.in_one_go(self.store_answer(tx, who, id, accepted)).await
+    }
+
+    async fn store_answer(&self, mut tx: Tx, who: Actor, id: Id, accepted: Accepted) -> Result<Answered> {
+        let Accepted { answer, probes, request, origin } = accepted;
+        let call = tx.pending(id).await?.ok_or_else(no_such_call)?;
+        still_open(&call)?;
+        let response = Response::new(call.sample, answer, tx.now());
+        let (_, project) = self.projects.current(&mut tx, &call.project).await?;
+        let given = Given { who, project: &project, request, response: response.clone(), probes, origin };
+        let entry = file_answer(&mut tx, &call, given).await?;
+        // A change of keys can leave two parked calls that are now the same.
+        for same in tx.parked_under(&call.project, call.key).await? {
+            if same.sample == call.sample {
+                tx.mark_answered(&same, entry).await?;
+            }
+        }
+        if who != Actor::Answerer {
+            tx.audit(who, Some(&call.project), Audited::PendingAnswered { pending: id, entry }).await?;
+        }
+        project.note_recorded(entry, &response);
+        tx.commit().await?;
+        Ok(Answered { entry_id: entry, pending_id: id, status: Status::Answered })
+    }
+}

@@ -1,0 +1,92 @@
+//! What `semula run` does to the database before the first call and after the last.
+
+use std::sync::Arc;
+
+use super::catalog::{Importer, add_project, save_settings};
+use super::gate::{Gate, Principal, no_such_project};
+use super::journal::{Journal, Tally};
+use super::live::Projects;
+use super::session::{RunFlags, RunState, stored_settings};
+use crate::bundle::{Loaded, Recordings};
+use crate::call::Time;
+use crate::model::Settings;
+use crate::policy::{Mode, action};
+use crate::secret::Secret;
+use crate::store::{Audited, Store};
+use crate::wire::Result;
+
+/// What a server needs to know in order to serve `semula run`.
+pub struct RunSetup {
+    pub flags: RunFlags,
+    /// The key that the app is given.
+    pub key: Secret,
+    /// The directory to record to.
+    pub recordings: Option<Recordings>,
+}
+
+pub struct Run {
+    pub(super) state: Arc<RunState>,
+    pub(super) who: Principal,
+    pub(super) store: Arc<Store>,
+    pub(super) gate: Arc<Gate>,
+    pub(super) journal: Arc<Journal>,
+    pub(super) projects: Arc<Projects>,
+    pub(super) importer: Arc<Importer>,
+}
+
+impl Run {
+    /// No answer of this run is older.
+    pub fn began(&self) -> Time {
+        self.state.began
+    }
+
+    /// Imports what the directory of `--recordings` holds. Returns what the user should be told.
+    pub async fn load(&self, loaded: Loaded) -> Result<Vec<String>> {
+        let Loaded { project, bundle, mut notices } = loaded;
+        let permit = self.gate.permit::<action::Import>(&self.who)?;
+        notices.extend(self.importer.import_bundle(&permit, bundle, Some(project), false).await?.notices);
+        Ok(notices)
+    }
+
+    /// Afterwards the project exists, its counters are at zero, and the switch is audited.
+    pub async fn begin(&self) -> Result<()> {
+        let (who, flags) = (self.who.actor(), &self.state.flags);
+        let id = &flags.project;
+        let mut tx = self.store.write().await?;
+        add_project(&mut tx, who, id, id.as_str()).await?;
+        tx.start_run(id).await?;
+        let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
+        let _ = self.state.first_run.set(stored.run);
+        // A bundle says in its own file how it is matched.
+        let is_blank = !self.state.writes_recordings() && !stored.chose_params && !tx.has_entries(id).await?;
+        let settings = stored_settings(&stored)?;
+        if is_blank && flags.mode == Mode::Record && settings.include_params == Settings::default().include_params {
+            save_settings(&mut tx, &self.projects, who, &stored, &stored.name, &settings.with_all_params()).await?;
+        }
+        tx.audit(who, Some(id), Audited::RunStarted).await?;
+        if flags.answerer {
+            self.gate.permit::<action::EnableAnswerer>(&self.who)?;
+            tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: true }).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn tally(&self) -> Tally {
+        let queued =
+            async { self.store.read().await?.count_queued(&self.state.flags.project, self.store.generation()).await };
+        self.state.summary.tally(&self.journal.metrics, queued.await.unwrap_or(0))
+    }
+
+    /// Audits that the switch is back at what is stored.
+    pub async fn end(&self) -> Result<()> {
+        if !self.state.holds_switch() {
+            return Ok(());
+        }
+        let mut tx = self.store.write().await?;
+        let stored = tx.project(&self.state.flags.project).await?.ok_or_else(no_such_project)?;
+        if !stored_settings(&stored)?.answerer {
+            tx.audit(self.who.actor(), Some(&stored.id), Audited::AnswererSwitched { enabled: false }).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+}

@@ -1,0 +1,119 @@
+//! A project as a call meets it: every setting decided, and its patterns compiled.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::mirror::Mirror;
+use super::rerecord::Rerecord;
+use crate::call::{AnswerRef, CallKeys, Id, KeyVersion, Keying, Request, Served};
+use crate::model::{Entry, ProjectId, Recording, Response, Settings, StoredProject, Taker};
+use crate::policy::{Mode, Quotas};
+use crate::service::journal::Summary;
+use crate::store::StoreError;
+use crate::wire::{Problem, Result};
+
+pub struct Project {
+    pub id: ProjectId,
+    /// With the flags of `semula run` laid over them, so not to be stored.
+    pub settings: Settings,
+    pub mode: Mode,
+    pub record_timeout: Duration,
+    pub models: Vec<String>,
+    pub quotas: Quotas,
+    pub keying: Keying,
+    /// This server's answerer, if it takes the project's calls.
+    pub taker: Option<Taker>,
+    /// Whether joining a call that an earlier run left parked counts as a miss of this one.
+    pub recounts_leftovers: bool,
+    /// Added to the error of a miss, for someone who may not know how to record.
+    pub how_to_record: Option<String>,
+    /// Added to the error of a call that is over the ceiling.
+    pub how_to_pass_ceiling: String,
+    pub summary: Summary,
+    pub(super) rerecord: Arc<Rerecord>,
+    pub(super) mirror: Option<Arc<Mirror>>,
+    /// The run and the stored settings that this was resolved from.
+    pub(super) source: (i64, String),
+}
+
+/// Redaction.
+impl Project {
+    /// Redacts the request, and returns its keys.
+    pub fn admit(&self, request: &mut Request) -> CallKeys {
+        with_patterns(&self.settings, || self.keying.admit(request))
+    }
+
+    pub fn redact(&self, request: &mut Request) {
+        with_patterns(&self.settings, || request.redact(self.keying.redactor(KeyVersion::CURRENT)));
+    }
+
+    pub fn redacted(&self, text: &str) -> String {
+        with_patterns(&self.settings, || self.keying.redactor(KeyVersion::CURRENT).redact(text).into())
+    }
+
+    /// A stored request as it may be shown: patterns added since it was stored apply too.
+    pub fn shown(&self, request: &Request, version: KeyVersion) -> Request {
+        let mut request = request.clone();
+        with_patterns(&self.settings, || request.redact(self.keying.redactor(version)));
+        request
+    }
+
+    pub fn shown_of(&self, entry: &Entry) -> Request {
+        self.shown(&entry.request, entry.recording.keys.version)
+    }
+}
+
+/// Stored answers.
+impl Project {
+    /// The answer with this number, unless it is missing or `--rerecord` is to replace it.
+    pub fn servable(&self, recording: Option<&Recording>, sample: u32) -> Option<Served> {
+        let recording = recording?;
+        let response =
+            recording.responses.get(sample).filter(|response| !self.rerecord.is_stale(recording, response))?;
+        Some(Served { id: AnswerRef { entry: recording.id, sample }, answer: response.answer.clone() })
+    }
+
+    /// Whether `--rerecord` has all of an entry's answers still to replace, and so may change its request too.
+    pub fn replaces_whole(&self, recording: &Recording) -> bool {
+        recording.responses.next_sample() <= self.settings.samples
+            && recording.responses.iter().all(|response| self.rerecord.is_stale(recording, response))
+    }
+
+    /// Whether `--rerecord` replaces an entry instead of its answers. Key version 1 redacted some
+    /// different prompts into one, and a new answer under that key would again serve them all.
+    pub fn is_superseded(&self, recording: &Recording, keys: CallKeys) -> bool {
+        let was_merged = recording.keys.own == keys.v1 && recording.keys.fallback != Some(keys.current);
+        was_merged && self.replaces_whole(recording)
+    }
+
+    /// A parked call has been given this answer.
+    pub fn note_recorded(&self, entry: Id, response: &Response) {
+        self.rerecord.note_fresh(entry, response);
+        self.summary.recording(entry, response);
+    }
+
+    /// Call it before the entry's transaction commits, so that an answer is on disk before the app sees it.
+    pub async fn mirror(&self, entry: &Entry) -> Result<()> {
+        match &self.mirror {
+            Some(mirror) => mirror.write(entry).await,
+            None => Ok(()),
+        }
+    }
+
+    pub fn is_resolved_from(&self, stored: &StoredProject) -> bool {
+        self.source.0 == stored.run && self.source.1 == stored.settings
+    }
+}
+
+pub fn stored_settings(stored: &StoredProject) -> Result<Settings> {
+    Ok(serde_json::from_str(&stored.settings).map_err(|_| StoreError::Damaged)?)
+}
+
+pub fn compile(settings: &Settings) -> Result<Keying> {
+    with_patterns(settings, || settings.compile()).map_err(Problem::invalid_settings)
+}
+
+/// A tenant decides what its own patterns cost, so other calls move to another thread meanwhile.
+fn with_patterns<T>(settings: &Settings, work: impl FnOnce() -> T) -> T {
+    if settings.has_patterns() { tokio::task::block_in_place(work) } else { work() }
+}
