@@ -18,6 +18,7 @@ mod credentials;
 mod dialects;
 mod exactness;
 mod faults;
+mod imports;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod notes;

@@ -6,19 +6,6 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-/// A module may import those in earlier rows only.
-const LAYERS: [&[&str]; 9] = [
-    &["secret"],
-    &["policy"],
-    &["runner"],
-    &["call"],
-    &["adapter", "wire"],
-    &["dialect", "store"],
-    &["service"],
-    &["api", "worker"],
-    &["cli", "fuzzing"],
-];
-
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
@@ -46,29 +33,6 @@ fn assert_confined(pattern: &str, files: &[&str]) {
     let found =
         sources().into_iter().filter(|(_, text)| pattern.is_match(&without_comments(text))).map(|(name, _)| name);
     assert_eq!(found.collect::<BTreeSet<_>>(), files.iter().map(|name| name.to_string()).collect(), "{pattern}");
-}
-
-/// The top-level modules that a file names, through `crate::` or through enough `super::` to reach the crate.
-fn imports(name: &str, text: &str) -> BTreeSet<String> {
-    let depth = name.trim_end_matches("/mod.rs").split('/').count();
-    let path = Regex::new(&format!(r"(?:crate::|(?:super::){{{depth}}})(\{{[^;]*|\w+|\*)")).unwrap();
-    let (text, word) = (without_comments(text), Regex::new(r"\w+|\*").unwrap());
-    let words = path.captures_iter(&text).flat_map(|found| word.find_iter(found.get(1).unwrap().as_str()));
-    let is_module = |word: &&str| *word == "*" || LAYERS.concat().contains(word);
-    words.map(|word| word.as_str()).filter(is_module).map(str::to_owned).collect()
-}
-
-#[test]
-fn imports_run_one_way() {
-    assert_eq!(imports("a/b.rs", "use crate::{api, cli::x}; super::super::store::y; super::call;").len(), 3);
-    let layer =
-        |module: &str| LAYERS.iter().position(|row| row.contains(&module)).unwrap_or_else(|| panic!("{module}"));
-    for (name, text) in sources().iter().filter(|(name, _)| !["lib.rs", "main.rs"].contains(&name.as_str())) {
-        let own = name.split(['/', '.']).next().unwrap();
-        for other in imports(name, text) {
-            assert!(other == own || layer(&other) < layer(own), "{name} imports {other}");
-        }
-    }
 }
 
 #[test]
