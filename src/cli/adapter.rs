@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use super::exit::{self, Done, Exit};
 use super::init::model_name;
 use crate::adapter::{self, Claude, Error};
-use crate::policy::{Adapter, Environment, printable};
+use crate::policy::{Adapter, Environment};
+use crate::secret::terminal::printable;
 
 /// A real call's stderr is never shown, so the status is all that tells an operator which of these it was.
 const CANNOT_PASS_ON: u8 = 65;

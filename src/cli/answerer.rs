@@ -11,8 +11,9 @@ use super::exit::{self, Done, Exit};
 use super::init::Init;
 use super::{data_dir, server};
 use crate::call::{self, Answer, Id, Invalid, Request};
-use crate::policy::{Answerer, Options, Target, printable};
+use crate::policy::{Answerer, Options, Target};
 use crate::runner::{Failure, Outcome, Reason, Rehearsal};
+use crate::secret::terminal::printable;
 
 const SHOWN_CHARACTERS: usize = 2000;
 

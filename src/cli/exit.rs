@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::policy::printable;
+use crate::secret::terminal::printable;
 
 pub const FAILED: u8 = 1;
 pub const USAGE: u8 = 2;

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use serde_json::Value;
 
 use super::exit::{self, Done, Exit};
-use crate::policy::{Environment, Recipe, is_model_name, printable, recipes};
+use crate::policy::{Environment, Recipe, is_model_name, recipes};
+use crate::secret::terminal::printable;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::check::{Sources, wants_colour};
 use super::exit::{self, Done, Exit};
-use crate::policy::{self, Policy, Rule, paragraph, printable};
+use crate::policy::{self, Policy, Rule, paragraph};
+use crate::secret::terminal::printable;
 
 #[derive(clap::Subcommand)]
 pub enum PolicyCommand {

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::env_file::CURLY_QUOTES;
 use super::facts::{Fact, Place, Value as Seen};
 use super::settings::{COMMAND, ENV, Reader, boolean};
-use super::{AnswererName, Command, Environment, SecretBytes, adapter, files, printable, recipes};
+use super::{AnswererName, Command, Environment, SecretBytes, adapter, files, recipes};
+use crate::secret::terminal::printable;
 
 /// As much of a script as Linux reads to find its interpreter.
 const SHEBANG_BYTES: usize = 256;

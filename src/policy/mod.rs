@@ -38,7 +38,7 @@ pub use approved::{
 pub use environment::{Environment, SettingError};
 pub use files::decode;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
-pub use report::{Report, paragraph, printable};
+pub use report::{Report, paragraph};
 pub use rule::{Rule, Severity};
 pub use rulebook::{Digest, Policy};
 

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::facts::{Facts, Place};
 use super::{Digest, Environment, Policy, Severity};
+use crate::secret::terminal::printable;
 
 /// A rule's own text and a place. There is no field for a value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -155,10 +156,4 @@ pub fn paragraph(label: &str, text: &str) -> String {
 
 fn paint(text: &str, style: &str, colour: bool) -> String {
     if colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
-}
-
-/// Control and direction characters escaped, so that text cannot drive a terminal or forge a line.
-pub fn printable(text: &str) -> String {
-    let unsafe_to_print = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if unsafe_to_print(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

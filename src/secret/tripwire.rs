@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Secret;
 use super::redact::MARKER;
+use super::terminal::printable_keeping;
 
 /// Tool arguments are JSON in a JSON string, and may quote JSON themselves.
 const ESCAPE_LEVELS: usize = 4;
@@ -69,15 +70,9 @@ impl Tripwire {
                 (None, true) => {}
             }
         }
-        let line =
-            |line: &str| if self.is_in(line) { MARKER.to_owned() } else { line.chars().map(printable).collect() };
+        let line = |line: &str| if self.is_in(line) { MARKER.to_owned() } else { printable_keeping(line, &['\t']) };
         String::from_utf8_lossy(&shown).lines().map(|text| line(text) + "\n").collect()
     }
-}
-
-fn printable(c: char) -> String {
-    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if (c.is_control() && c != '\t') || reorders_text { c.escape_default().collect() } else { c.into() }
 }
 
 /// Undoes one level of JSON's string escapes, in text that need not be JSON.

@@ -1,43 +1,22 @@
 //! Turning a server's JSON into text that is safe to print: a prompt must not drive a terminal or forge a line.
 
-use std::fmt::Write;
-
 use serde_json::Value;
+
+use crate::secret::terminal::printable_as_json;
 
 const WIDEST_CELL: usize = 64;
 
-/// Control characters, line and paragraph separators, and whatever changes the direction of text.
-fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// In JSON's notation, so that JSON stays the same JSON.
-fn escaped(text: &str, kept: &[char]) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            _ if !is_unsafe(c) || kept.contains(&c) => safe.push(c),
-            '\n' => safe.push_str("\\n"),
-            '\r' => safe.push_str("\\r"),
-            '\t' => safe.push_str("\\t"),
-            _ => drop(write!(safe, "\\u{:04x}", u32::from(c))),
-        }
-    }
-    safe
-}
-
 pub fn line(text: &str) -> String {
-    escaped(text, &[])
+    printable_as_json(text, &[])
 }
 
 /// Every line is indented, so none can pass for one of ours.
 pub fn block(text: &str) -> String {
-    escaped(text, &['\n', '\t']).lines().flat_map(|line| ["    ", line, "\n"]).collect()
+    printable_as_json(text, &['\n', '\t']).lines().flat_map(|line| ["    ", line, "\n"]).collect()
 }
 
 pub fn json(value: &Value) -> String {
-    escaped(&format!("{value:#}"), &['\n'])
+    printable_as_json(&format!("{value:#}"), &['\n'])
 }
 
 /// Reading a reply by paths such as `error/code`. What is absent reads as null.

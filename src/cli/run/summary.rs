@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::server::Ready;
-use crate::policy::printable;
+use crate::secret::terminal::printable;
 use crate::service::{Details, Miss, Refusal, Tally};
 
 #[derive(Default)]

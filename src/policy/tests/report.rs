@@ -105,7 +105,6 @@ fn text_is_wrapped_at_100_columns_and_an_example_is_not() {
 
 #[test]
 fn nothing_printed_can_drive_a_terminal() {
-    assert_eq!(printable("é\x1b[2J\n\u{202e}\u{2066}\\"), r"é\u{1b}[2J\n\u{202e}\u{2066}\");
     let site = site_rule("process.root", "is = true").replace("'w'", r#""\u001b""#);
     let text = Machine::new().evaluate(&format!("S_MODELS=\x1bm; A_\x1b=1; !site {site}")).report.text(false);
     assert_eq!((text.contains('\x1b'), text.matches(r"\u{1b}").count()), (false, 3));
