@@ -3,10 +3,11 @@
 
 use std::path::Path;
 
-use super::command::{basename, find, item, note_executable};
+use super::executable::{basename, note_executable};
 use super::facts::{Fact, Place};
+use super::names::{COMMAND, ENV};
 use super::recipes::{Adapter, is_model_name, recipes};
-use super::settings::{ENV, Reader};
+use super::settings::Reader;
 use super::{Environment, SecretBytes};
 
 const CLI: &str = "claude";
@@ -22,13 +23,13 @@ pub fn position(env: &Environment, argv: &[String]) -> Option<usize> {
 
 /// Notes the facts of the CLI, and returns the arguments that tie the adapter to the file that was judged.
 pub fn read(reader: &mut Reader, argv: &[String], at: usize, variables: &[(String, SecretBytes)]) -> Vec<String> {
-    let (env, adapter, place) = (reader.env, &recipes().adapter.claude, item(at + 2));
+    let (env, adapter, place) = (reader.env, &recipes().adapter.claude, Place::item(COMMAND, at + 2));
     let model = model(argv.get(at + 3..).unwrap_or_default());
-    reader.facts.flag(Fact::AdapterArgumentsKnown, &item(at + 3), model.is_ok());
+    reader.facts.flag(Fact::AdapterArgumentsKnown, &Place::item(COMMAND, at + 3), model.is_ok());
 
     // Behind a wrapper, files are the wrapper's business, as they are for any program there.
     let is_wrapped = at > 0;
-    let program = find(env, CLI).filter(|_| !is_wrapped);
+    let program = env.find_program(CLI).filter(|_| !is_wrapped);
     reader.facts.flag(Fact::AdapterCliFound, &place, is_wrapped || program.is_some());
     if let Some(program) = &program {
         note_executable(reader, Path::new(program), &place);

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::facts::{Fact, Place};
-use super::rulebook::Limit;
-use super::settings::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, Reader, TIMEOUT, URL};
-use super::settings::{comma_list, count, duration, seconds, word};
+use super::limits::Limit;
+use super::names::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, TIMEOUT, URL};
+use super::settings::{Reader, comma_list, count, duration, seconds, word};
 use super::{Answerer, AnswererName, Output, SecretBytes, Target, command, webhook};
 
 pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
@@ -45,8 +45,8 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
         name,
         timeout: duration(timeout?)?,
         concurrency: concurrency? as usize,
-        output_cap: policy.limit(Limit::OutputBytes) as usize,
-        attempts: policy.limit(Limit::Attempts),
+        output_cap: policy.limits.get(Limit::OutputBytes) as usize,
+        attempts: policy.limits.get(Limit::Attempts),
         claim_margin: Duration::from_secs(policy.worker.claim_margin_seconds.into()),
         output,
         tripwire: reader.tripwire.drain(..).map(Into::into).collect(),
@@ -63,7 +63,7 @@ fn limited(
 ) -> Option<f64> {
     let mut value = reader.parsed(name, parse)?;
     if !reader.env.is_set(name) {
-        value = value.min(reader.policy.limit(limit).into());
+        value = value.min(reader.policy.limits.get(limit).into());
         reader.show(name, &value.to_string());
     }
     reader.facts.number(fact, &Place::setting(name), value);

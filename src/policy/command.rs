@@ -1,17 +1,16 @@
 //! The command and its facts: its form, its executable, and its arguments.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::env_file::CURLY_QUOTES;
+use super::executable::{basename, note_executable};
 use super::facts::{Fact, Place, Value as Seen};
-use super::settings::{COMMAND, ENV, Reader, boolean};
-use super::{AnswererName, Command, Environment, SecretBytes, adapter, files, recipes};
+use super::names::{COMMAND, ENV};
+use super::settings::{Reader, boolean};
+use super::{AnswererName, Command, SecretBytes, adapter, files, recipes};
 use crate::secret::terminal::printable;
-
-/// As much of a script as Linux reads to find its interpreter.
-const SHEBANG_BYTES: usize = 256;
 
 pub fn read(
     reader: &mut Reader,
@@ -34,7 +33,7 @@ pub fn read(
 
     let mut argv = parse(text).map_err(|(fault, place)| reader.facts.fault(fault, &place)).ok()?;
     let first = argv.first_mut()?;
-    let program = find(env, first);
+    let program = env.find_program(first);
     match &program {
         Some(program) => first.clone_from(program),
         None if first.contains(' ') && !first.contains('/') => reader.facts.fault(Fact::CommandShellLine, &item(0)),
@@ -61,7 +60,7 @@ fn names_a_text_only_cli(reader: &Reader) -> bool {
     programs.any(|(_, program)| matches!(program, Seen::Text(name) if recipes().text_only.contains(name)))
 }
 
-pub fn item(index: usize) -> Place {
+fn item(index: usize) -> Place {
     Place::item(COMMAND, index)
 }
 
@@ -84,44 +83,6 @@ fn parse(text: &str) -> Result<Vec<String>, (Fact, Place)> {
     items.iter().enumerate().map(string).collect()
 }
 
-/// As a shell finds it: against the starting directory if it has a slash, else on `PATH`. Symlinks stay.
-pub fn find(env: &Environment, program: &str) -> Option<String> {
-    let directories = match (program.contains('/'), env.is_set("PATH")) {
-        (true, _) => vec![PathBuf::new()],
-        (false, true) => env.paths("PATH"),
-        (false, false) => vec!["/usr/bin".into(), "/bin".into()],
-    };
-    let mut candidates = directories.iter().map(|directory| env.absolute(&directory.join(program)));
-    candidates.find(|path| files::is_executable(path))?.into_os_string().into_string().ok()
-}
-
-pub fn note_executable(reader: &mut Reader, program: &Path, place: &Place) {
-    let (env, facts) = (reader.env, &mut reader.facts);
-    facts.flag(Fact::CommandExecutable, place, true);
-    facts.text(Fact::CommandPaths, place, &program.to_string_lossy());
-    facts.text(Fact::CommandPaths, place, &program.canonicalize().unwrap_or_default().to_string_lossy());
-    facts.flag(Fact::CommandOthersCanWrite, place, files::others_can_write(program, env.user));
-    facts.flag(Fact::CommandOwnedByRoot, place, files::owned_by_root(program));
-
-    // A binary may be executable and yet unreadable.
-    let Some(head) = files::head(program, SHEBANG_BYTES) else { return };
-    match String::from_utf8_lossy(&head).strip_prefix("#!") {
-        Some(script) => facts.flag(Fact::CommandInterpreterFound, place, has_interpreter(env, script)),
-        None => facts.flag(Fact::CommandLacksShebang, place, !head.contains(&0)),
-    }
-}
-
-/// Splits as the kernel does, so that the carriage return of a Windows line end stays part of the name.
-fn has_interpreter(env: &Environment, script: &str) -> bool {
-    let line = script.split('\n').next().unwrap_or_default();
-    let mut words = line.split([' ', '\t']).filter(|word| !word.is_empty());
-    let interpreter = words.next().unwrap_or_default();
-    let through_env = words.next().filter(|word| basename(interpreter) == "env" && !word.starts_with('-'));
-    interpreter.starts_with('/')
-        && files::is_executable(Path::new(interpreter))
-        && through_env.is_none_or(|program| find(env, program).is_some())
-}
-
 fn note_arguments(reader: &mut Reader, argv: &[String]) {
     let (env, facts) = (reader.env, &mut reader.facts);
     let mut after_option = false;
@@ -129,7 +90,7 @@ fn note_arguments(reader: &mut Reader, argv: &[String]) {
         let place = item(index);
         facts.text(Fact::CommandArgv, &place, argument);
         // A wrapper such as bwrap or timeout is followed by the real program.
-        if index == 0 || !after_option && (argument.starts_with('/') || find(env, argument).is_some()) {
+        if index == 0 || !after_option && (argument.starts_with('/') || env.find_program(argument).is_some()) {
             facts.text(Fact::CommandPrograms, &place, basename(argument));
         }
         after_option = argument.starts_with('-') && argument != "--";
@@ -150,8 +111,4 @@ fn note_arguments(reader: &mut Reader, argv: &[String]) {
             }
         }
     }
-}
-
-pub fn basename(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
 }

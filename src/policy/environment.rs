@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use secrecy::ExposeSecret;
 
 use super::facts::{Fact, Facts, Place};
-use super::{SecretBytes, command, env_file, files, settings};
+use super::{SecretBytes, env_file, files, names};
 use crate::secret::Secret;
 
 #[derive(Clone)]
@@ -123,15 +123,27 @@ impl Environment {
     pub fn names_to_hide_from_app(&self) -> Vec<OsString> {
         let hidden = |name: &&OsString| {
             let name = name.to_string_lossy();
-            name.to_ascii_uppercase().starts_with("SEMULA_") && !settings::PLAIN.contains(&&*name)
+            name.to_ascii_uppercase().starts_with("SEMULA_") && !names::PLAIN.contains(&&*name)
         };
         self.variables.keys().filter(hidden).cloned().collect()
     }
 
     /// Whether a command that began with `program` would start the file that is running now.
     pub fn is_own_program(&self, program: &str) -> bool {
-        let found = command::find(self, program).and_then(|path| Path::new(&path).canonicalize().ok());
+        let found = self.find_program(program).and_then(|path| Path::new(&path).canonicalize().ok());
         found.is_some() && found == self.own_program
+    }
+
+    /// Finds it as a shell does: from the starting directory if it has a slash, else on `PATH`.
+    /// Symlinks are not resolved.
+    pub(super) fn find_program(&self, program: &str) -> Option<String> {
+        let directories = match (program.contains('/'), self.is_set("PATH")) {
+            (true, _) => vec![PathBuf::new()],
+            (false, true) => self.paths("PATH"),
+            (false, false) => vec!["/usr/bin".into(), "/bin".into()],
+        };
+        let mut candidates = directories.iter().map(|directory| self.absolute(&directory.join(program)));
+        candidates.find(|path| files::is_executable(path))?.into_os_string().into_string().ok()
     }
 
     /// As it is, untrimmed.

@@ -6,6 +6,7 @@
 // What is enforced, and how it is judged.
 mod access;
 mod facts;
+mod limits;
 mod recipes;
 mod rule;
 mod rulebook;
@@ -17,7 +18,9 @@ mod answerer;
 mod command;
 mod env_file;
 mod environment;
+mod executable;
 mod files;
+mod names;
 mod server;
 mod settings;
 mod webhook;

@@ -49,12 +49,12 @@ impl Report {
     pub(super) fn new(policy: &Policy, facts: &Facts, env: &Environment, settings: Vec<Shown>, deny: bool) -> Report {
         let mut findings = Vec::new();
         for rule in policy.rules() {
-            for mut place in rule.broken_at(facts, policy) {
+            for mut place in rule.broken_at(facts, &policy.limits) {
                 let origin = place.setting.as_deref().and_then(|name| env.origin(name));
                 if let Some(origin) = origin.filter(|_| place.file.is_none()) {
                     (place.file, place.line) = (origin.file.clone(), origin.line);
                 }
-                let (message, fix, limit) = (rule.why.clone(), rule.fix.clone(), rule.limit(policy));
+                let (message, fix, limit) = (rule.why.clone(), rule.fix.clone(), rule.limit(&policy.limits));
                 findings.push(Finding { rule: rule.id.clone(), severity: rule.severity, place, limit, message, fix });
             }
         }

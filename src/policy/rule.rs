@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Fact, Facts, Kind, Place, Value};
-use super::rulebook::{Limit, Policy};
+use super::limits::{Limit, Limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -94,22 +94,22 @@ impl Rule {
     }
 
     /// The places that break this rule. A fact that was not observed breaks nothing.
-    pub(super) fn broken_at(&self, facts: &Facts, policy: &Policy) -> Vec<Place> {
+    pub(super) fn broken_at(&self, facts: &Facts, limits: &Limits) -> Vec<Place> {
         let holds = |(fact, predicate): (&Fact, &Predicate)| {
-            predicate.judge(facts.of(*fact), policy).iter().any(|(_, passed)| *passed)
+            predicate.judge(facts.of(*fact), limits).iter().any(|(_, passed)| *passed)
         };
         if !self.when.iter().all(holds) {
             return Vec::new();
         }
-        let verdicts = self.require.judge(facts.of(self.fact), policy);
+        let verdicts = self.require.judge(facts.of(self.fact), limits);
         let mut places: Vec<Place> = verdicts.into_iter().filter(|(_, passed)| !passed).map(|(at, _)| at).collect();
         places.dedup();
         places
     }
 
-    pub(super) fn limit(&self, policy: &Policy) -> Option<u32> {
+    pub(super) fn limit(&self, limits: &Limits) -> Option<u32> {
         match self.require {
-            Predicate::WithinLimit(limit) => Some(policy.limit(limit)),
+            Predicate::WithinLimit(limit) => Some(limits.get(limit)),
             _ => None,
         }
     }
@@ -131,7 +131,7 @@ impl Predicate {
     }
 
     /// One verdict for each value, or one for the sequence.
-    fn judge(&self, seen: &[(Place, Value)], policy: &Policy) -> Vec<(Place, bool)> {
+    fn judge(&self, seen: &[(Place, Value)], limits: &Limits) -> Vec<(Place, bool)> {
         let Some((first, _)) = seen.first() else { return Vec::new() };
         let whole = Place { position: None, ..first.clone() };
         match self {
@@ -143,18 +143,18 @@ impl Predicate {
             Predicate::ContainsMatches(patterns) => {
                 vec![(whole, patterns.iter().all(|pattern| is_matched(seen, pattern)))]
             }
-            _ => seen.iter().map(|(place, value)| (place.clone(), self.accepts(value, policy))).collect(),
+            _ => seen.iter().map(|(place, value)| (place.clone(), self.accepts(value, limits))).collect(),
         }
     }
 
-    fn accepts(&self, value: &Value, policy: &Policy) -> bool {
+    fn accepts(&self, value: &Value, limits: &Limits) -> bool {
         use Predicate::*;
         match (self, value) {
             (Is(wanted), Value::Flag(flag)) => flag == wanted,
             (Above(bound), Value::Number(number)) => *number > f64::from(*bound),
             (AtLeast(bound), Value::Number(number)) => *number >= f64::from(*bound),
             (AtMost(bound), Value::Number(number)) => *number <= f64::from(*bound),
-            (WithinLimit(limit), Value::Number(number)) => *number <= f64::from(policy.limit(*limit)),
+            (WithinLimit(limit), Value::Number(number)) => *number <= f64::from(limits.get(*limit)),
             (OneOf(allowed), Value::Text(text)) => allowed.contains(text),
             (NoneOf(refused), Value::Text(text)) => !refused.contains(text),
             (NoneStartWith(prefix), Value::Text(text)) => !text.to_uppercase().starts_with(&prefix.to_uppercase()),

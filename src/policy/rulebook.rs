@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use super::limits::Limits;
 use super::{Role, Rule};
 use crate::secret::log::Loggable;
 
@@ -26,7 +26,7 @@ const RESERVED_IDS: &str = include_str!("../../policy/reserved-ids.txt");
 pub struct Policy {
     pub(super) defaults: BTreeMap<String, String>,
     pub(super) hosted_defaults: BTreeMap<String, String>,
-    pub(super) limits: BTreeMap<Limit, NonZeroU32>,
+    pub(super) limits: Limits,
     pub(super) worker: Worker,
     pub(super) environment: Allowlist,
     pub(super) tripwire: Tripwire,
@@ -34,15 +34,6 @@ pub struct Policy {
     pub(super) access: AccessRules,
     #[serde(rename = "rule")]
     pub(super) rules: Vec<Rule>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Limit {
-    TimeoutSeconds,
-    Concurrency,
-    OutputBytes,
-    Attempts,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -88,10 +79,6 @@ impl Policy {
     pub(super) fn is_taken(&self, id: &str) -> bool {
         let mut reserved = RESERVED_IDS.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
         reserved.any(|reserved| reserved == id) || self.rules.iter().any(|rule| rule.from_site && rule.id == id)
-    }
-
-    pub(super) fn limit(&self, limit: Limit) -> u32 {
-        self.limits.get(&limit).map_or(0, |value| value.get())
     }
 
     /// Of the meaning, so that comments, layout, line ends and the order of rules do not change it.

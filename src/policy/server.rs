@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::facts::{Fact, Place};
-use super::settings::{API_KEY, DATABASE_URL, Reader, boolean, bytes, comma_list, count, duration, seconds, word};
+use super::names::{API_KEY, DATABASE_URL};
+use super::settings::{Reader, boolean, bytes, comma_list, count, duration, seconds, word};
 use super::{Mode, Quotas, ServerSettings, files};
 use crate::secret::Secret;
 use crate::secret::log::{Format, Level};

@@ -10,7 +10,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::facts::{Fact, Facts, Place};
-use super::rulebook::{Allowlist, Limit, Policy};
+use super::limits::Limit;
+use super::rulebook::{Allowlist, Policy};
 use super::{Environment, Role, Rule, Severity, files};
 
 #[derive(Default, Deserialize)]
@@ -110,7 +111,7 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
         replace(current, severity, |new, old| new >= old, refuse);
     }
     for (limit, value) in site.limits {
-        replace(policy.limits.get_mut(&limit), value, |new, old| new <= old, refuse);
+        replace(policy.limits.0.get_mut(&limit), value, |new, old| new <= old, refuse);
     }
     if let Some(allowlist) = site.environment {
         replace(Some(&mut policy.environment), allowlist, |new, old| new.inherit.is_subset(&old.inherit), refuse);

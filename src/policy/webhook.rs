@@ -6,8 +6,9 @@ use url::Url;
 
 use super::Webhook;
 use super::facts::{Fact, Place};
+use super::names::{BEARER, URL};
 use super::server::address;
-use super::settings::{BEARER, Reader, URL};
+use super::settings::Reader;
 
 pub fn read(reader: &mut Reader) -> Option<Webhook> {
     let (text, bearer) = (reader.secret(URL), reader.secret(BEARER));

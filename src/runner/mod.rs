@@ -3,9 +3,9 @@
 mod children;
 mod client;
 mod directory;
+mod failure;
 mod host;
 mod lifeline;
-mod outcome;
 mod output;
 mod platform;
 mod process;
@@ -21,28 +21,29 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 
 pub use client::http_client;
+pub use failure::{Failure, Reason};
 pub use host::{Host, Hosting, become_host};
-pub use outcome::{Failure, Outcome, Reason};
 pub use output::{Printed, Reply};
 pub use platform::{hide_own_memory, own_executable};
 pub use supervisor::supervise_if_asked;
+pub use webhook::StartError;
 
 use crate::policy::{Answerer, Approved, Target};
 use crate::secret::Secret;
 use crate::secret::tripwire::Tripwire;
-use outcome::Stop;
+use failure::Stop;
 use process::{Kept, Process, Ran};
 use webhook::Webhook;
 
 /// How long a shutdown waits for directories to go. Their supervisors finish the job without the server.
 const DRAIN: Duration = Duration::from_millis(1500);
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum StartError {
-    #[error("SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control characters")]
-    Bearer,
-    #[error("the https webhook cannot be verified without CA certificates: install the system's, or set SSL_CERT_FILE")]
-    NoRoots,
+/// How a run ended.
+#[derive(Debug)]
+pub enum Outcome {
+    Printed(Printed),
+    Failed(Failure),
+    Cancelled,
 }
 
 pub struct Runner {

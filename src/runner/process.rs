@@ -17,8 +17,8 @@ use tokio::net::unix::pipe;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
+use super::failure::Stop;
 use super::lifeline::{self, End, Order, Plan, Report};
-use super::outcome::Stop;
 use super::{Host, Reason};
 use crate::policy::{Answerer, Command};
 

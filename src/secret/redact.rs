@@ -1,5 +1,6 @@
 //! Takes credentials out of prompts before anything is keyed, stored or shown.
 
+mod constant;
 mod randomness;
 mod v1;
 mod v2;
@@ -9,6 +10,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Match, Regex, RegexBuilder};
+
+pub use constant::constant;
 
 pub const MARKER: &str = "[REDACTED]";
 
@@ -37,11 +40,6 @@ pub fn may_hold_credential(text: &str) -> bool {
 /// Whether today's table would redact something.
 pub fn holds_credential(text: &str) -> bool {
     Redactor { defaults: true, table: Table::V2, patterns: Vec::new() }.pass(text).is_some()
-}
-
-#[expect(clippy::expect_used, reason = "only for patterns in the source, each of which a test uses")]
-pub fn constant(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a built-in pattern compiles")
 }
 
 /// Says which pattern is wrong without quoting it: a pattern may spell out the secret that it hides.

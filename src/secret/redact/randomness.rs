@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::constant;
+use super::constant::constant;
 
 /// The score from which text counts as random.
 const RANDOM: i32 = 4;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::constant;
+use super::constant::constant;
 
 /// Every credential holds one of these, so most prompts cost one fast scan.
 pub const HINTS: [&str; 2] = [

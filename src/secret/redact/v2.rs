@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::constant;
+use super::constant::constant;
 use super::randomness::{JUDGED_BYTES, looks_like_key, reads_as_words};
 
 /// Prefixes that only letters and digits follow.

@@ -1,13 +1,4 @@
-//! How a run can end. A failure has no field that could carry what the child printed.
-
-use super::Printed;
-
-#[derive(Debug)]
-pub enum Outcome {
-    Printed(Printed),
-    Failed(Failure),
-    Cancelled,
-}
+//! Why a run can fail. A failure has no field that could carry what the child printed.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Failure {

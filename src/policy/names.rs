@@ -1,0 +1,39 @@
+//! The names of the settings, and which of them hold secrets.
+
+pub const COMMAND: &str = "SEMULA_ANSWERER_COMMAND";
+pub const URL: &str = "SEMULA_ANSWERER_URL";
+pub const BEARER: &str = "SEMULA_ANSWERER_BEARER";
+pub const ENV: &str = "SEMULA_ANSWERER_ENV";
+pub const TIMEOUT: &str = "SEMULA_ANSWERER_TIMEOUT";
+pub const CONCURRENCY: &str = "SEMULA_ANSWERER_CONCURRENCY";
+pub const HOME: &str = "SEMULA_ANSWERER_HOME";
+pub const OUTPUT: &str = "SEMULA_ANSWERER_OUTPUT";
+pub const API_KEY: &str = "SEMULA_API_KEY";
+pub const DATABASE_URL: &str = "SEMULA_DATABASE_URL";
+pub const ANSWERER_PREFIX: &str = "SEMULA_ANSWERER_";
+
+/// Each also has a `_FILE` form.
+const SECRETS: [&str; 5] = [COMMAND, URL, BEARER, API_KEY, DATABASE_URL];
+pub const PLAIN: [&str; 16] = [
+    "SEMULA_POLICY",
+    "SEMULA_HOST",
+    "SEMULA_PORT",
+    "SEMULA_DATA_DIR",
+    "SEMULA_MODE",
+    "SEMULA_RECORD_TIMEOUT",
+    "SEMULA_MODELS",
+    "SEMULA_HOSTED",
+    "SEMULA_QUOTA_ENTRIES",
+    "SEMULA_QUOTA_BYTES",
+    "SEMULA_QUOTA_PARKED_PER_PROJECT",
+    "SEMULA_QUOTA_BODY_BYTES",
+    "SEMULA_CACHE_BYTES",
+    "SEMULA_LOG",
+    "SEMULA_LOG_FORMAT",
+    "SEMULA_URL",
+];
+
+pub fn known_names() -> Vec<String> {
+    let names = SECRETS.iter().chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT]).chain(&PLAIN);
+    names.map(|name| (*name).to_owned()).chain(SECRETS.iter().map(|name| format!("{name}_FILE"))).collect()
+}
