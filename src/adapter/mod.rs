@@ -2,6 +2,7 @@
 //! conversation for the `claude` program, and the model's reply into a payload.
 
 mod conversation;
+mod error;
 mod events;
 mod instructions;
 mod media;
@@ -11,20 +12,11 @@ mod session;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use error::Error;
 pub use session::Claude;
 
 use crate::call::Request;
 use conversation::Conversation;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("this call cannot be passed on to claude: {0}")]
-    CannotPassOn(String),
-    #[error("cannot start claude: {0}. Install it, or add its directory to PATH")]
-    CannotStart(std::io::Error),
-    #[error("claude failed: {0}")]
-    Failed(String),
-}
 
 /// As much of an answerer's input as the adapter needs.
 #[derive(Deserialize)]

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::chunks::Chunk;
+use super::chunks::{Chunk, Piece, null_as_empty};
 use super::message::{self, Message, Part, Role, ToolCall};
 use super::{Id, json};
 use crate::secret::redact;
@@ -56,10 +56,6 @@ enum Assistant {
     Assistant,
 }
 
-pub(super) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FinishReason {
@@ -73,13 +69,6 @@ impl FinishReason {
     pub(super) fn is_cut(self) -> bool {
         matches!(self, Self::Length | Self::ContentFilter)
     }
-}
-
-/// One step of a stream.
-#[derive(Clone, Copy)]
-pub enum Piece<'a> {
-    Text(&'a str),
-    Arguments { call: usize, text: &'a str },
 }
 
 impl Answer {

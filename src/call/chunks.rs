@@ -1,15 +1,13 @@
-//! Answers that are recorded as a stream, to be replayed with the same boundaries.
+//! The stored chunks of an answer that was given as a stream. A replay keeps their boundaries.
 
-use std::collections::HashMap;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::answer::{Piece, Reply, null_as_empty};
-use super::fields::{Field, Fields};
-use super::message::ToolCall;
-use super::payload::Author;
-use super::{Invalid, chat, json};
+/// One step of a stream.
+#[derive(Clone, Copy)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Arguments { call: usize, text: &'a str },
+}
 
 /// A Chat Completions delta.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +23,7 @@ pub(super) struct CallChunk {
     #[serde(default)]
     pub index: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    id: Option<String>,
+    pub id: Option<String>,
     #[serde(default)]
     pub function: FunctionChunk,
 }
@@ -33,7 +31,7 @@ pub(super) struct CallChunk {
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct FunctionChunk {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
+    pub name: Option<String>,
     #[serde(default)]
     pub arguments: String,
 }
@@ -46,110 +44,6 @@ impl Chunk {
     }
 }
 
-/// The chunks so far, and the message that they add up to.
-#[derive(Default)]
-pub(super) struct Stream {
-    chunks: Vec<Chunk>,
-    reply: Reply,
-    /// The call that each of a provider's indexes stands for now.
-    positions: HashMap<u64, usize>,
-}
-
-impl Stream {
-    /// A string or a delta.
-    pub fn push(&mut self, field: Field, author: Author) -> Result<(), Invalid> {
-        let chunk = match field.value {
-            Value::String(text) => Chunk { content: Some(text), tool_calls: Vec::new() },
-            Value::Object(_) => self.delta(field.object()?, author)?,
-            _ => return Err(field.expected("a string or a delta")),
-        };
-        if let Some(text) = &chunk.content {
-            self.reply.content.get_or_insert_default().push_str(text);
-        }
-        if chunk.pieces().next().is_some() {
-            self.chunks.push(chunk);
-        }
-        Ok(())
-    }
-
-    fn delta(&mut self, mut delta: Fields, author: Author) -> Result<Chunk, Invalid> {
-        let Reply { content, refusal, .. } = author.words(&mut delta)?;
-        if let Some(words) = refusal {
-            self.reply.refusal.get_or_insert_default().push_str(&words);
-        }
-        let tool_calls = delta.list("tool_calls", |call| self.call(call.object()?, author))?;
-        author.finish(delta).map(|()| Chunk { content, tool_calls })
-    }
-
-    fn call(&mut self, mut fields: Fields, author: Author) -> Result<CallChunk, Invalid> {
-        chat::function_kind(&mut fields)?;
-        let mut id = fields.text("id")?;
-        let mut function = FunctionChunk::default();
-        if let Some(mut given) = fields.object("function")? {
-            function =
-                FunctionChunk { name: given.text("name")?, arguments: chat::arguments(given.take("arguments"))? };
-            author.finish(given)?;
-        }
-        let given = fields.take("index").map(Field::count).transpose()?;
-        let index = match given {
-            _ if author == Author::Provider => self.position_of(given, &mut id, function.name.as_deref()),
-            Some(index) => usize::try_from(index).unwrap_or(usize::MAX),
-            None if function.name.is_some() => self.reply.tool_calls.len(),
-            None => self.reply.tool_calls.len().saturating_sub(1),
-        };
-        let calls = &mut self.reply.tool_calls;
-        if index == calls.len() {
-            let name = function.name.clone();
-            let name =
-                name.ok_or_else(|| fields.invalid("function.name", "is required in the first chunk of a call"))?;
-            calls.push(ToolCall::new(id.clone().unwrap_or_default(), name, String::new()));
-        }
-        let call = calls.get_mut(index).ok_or_else(|| fields.invalid("index", "must count up from 0 without gaps"))?;
-        let renamed = function.name.as_ref().is_some_and(|name| *name != call.function.name);
-        if renamed || id.as_ref().is_some_and(|id| *id != call.id) {
-            return Err(fields.invalid("index", "belongs to an earlier call with another name or id"));
-        }
-        call.function.arguments.push_str(&function.arguments);
-        author.finish(fields).map(|()| CallChunk { index, id, function })
-    }
-
-    /// Providers count calls from 0 or from 1, give them all one index or none, and may repeat a call's name or make up
-    /// a new id with each piece. So only another name, or another id after whole arguments, begins a call at an index.
-    fn position_of(&mut self, index: Option<u64>, id: &mut Option<String>, name: Option<&str>) -> usize {
-        let calls = &mut self.reply.tool_calls;
-        let (next, last) = (calls.len(), calls.len().saturating_sub(1));
-        let position = match index {
-            Some(index) => self.positions.entry(index).or_insert(next),
-            None => &mut { last },
-        };
-        if let Some(call) = calls.get_mut(*position) {
-            let is_whole =
-                || call.function.arguments.trim_end().ends_with('}') && json::is_json(&call.function.arguments);
-            let is_another = |name| {
-                name != call.function.name
-                    || (id.as_ref() != Some(&call.id) && (id.is_some() || index.is_none()) && is_whole())
-            };
-            if name.is_some_and(is_another) {
-                *position = next;
-            } else if let Some(late) = id.take().filter(|_| call.id.is_empty()) {
-                call.id = late;
-            }
-        }
-        *position
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.chunks.is_empty() && self.reply.refusal.is_none()
-    }
-
-    pub fn finish(mut self) -> (Reply, Vec<Chunk>) {
-        for (index, call) in self.reply.tool_calls.iter_mut().enumerate() {
-            if call.function.arguments.is_empty() {
-                call.function.arguments = "{}".to_owned();
-                let function = FunctionChunk { name: None, arguments: "{}".to_owned() };
-                self.chunks.push(Chunk { content: None, tool_calls: vec![CallChunk { index, id: None, function }] });
-            }
-        }
-        (self.reply, self.chunks)
-    }
+pub(super) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::author::HOW_TO_WRAP;
 use super::request::Format;
 use super::schema::{self, Schemas};
 use super::{Answer, FinishReason, Invalid, Request, id, json, misplaced, payload, provider, quoted};
@@ -102,7 +103,7 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
     if provider::mark_of_no_answer(value).is_some_and(|mark| !is_asked_for(mark)) {
         return Err(rejection(format!(
             "The answer looks like a provider's error, or a reply of another API than Chat Completions. {}.",
-            payload::HOW_TO_WRAP
+            HOW_TO_WRAP
         )));
     }
     let is_stray = |key: &str| value.get(0).unwrap_or(value).get(key).is_some() && !is_asked_for(key);
@@ -115,7 +116,7 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
         Value::Object(object) if schema.is_none() && object.len() == 1 && payload::is_refusal(object) => {
             return Err(rejection(format!(
                 r#"This could be a refusal, or the JSON that was asked for. Give a refusal as {{"message": {{"refusal": "…"}}}}. {}."#,
-                payload::HOW_TO_WRAP
+                HOW_TO_WRAP
             )));
         }
         Value::Object(object) if payload::has_only_payload_keys(object) || payload::is_refusal(object) => {

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::json::{self, Style};
 use super::message::{Message, Part, Role};
 use super::request::{Format, Function, Request};
-use super::{KeyVersion, Matching, order};
+use super::{Matching, order};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key([u8; 32]);
@@ -40,6 +41,28 @@ impl Key {
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.hex())
+    }
+}
+
+/// The rules of redaction and matching that a key was made under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KeyVersion {
+    /// Release 0.1: its table of credentials, and the order of `required` and of tool results counts.
+    V1 = 1,
+    V2 = 2,
+}
+
+impl KeyVersion {
+    pub const CURRENT: Self = Self::V2;
+
+    pub fn from_number(number: u64) -> Option<Self> {
+        [Self::V1, Self::V2].into_iter().find(|version| *version as u64 == number)
+    }
+}
+
+impl Serialize for KeyVersion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(*self as u8)
     }
 }
 

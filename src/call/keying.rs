@@ -1,31 +1,8 @@
 //! From a request to its keys. An entry keeps the version of redaction and keying that it was made under, so a call
 //! is looked up under each.
 
-use serde::{Serialize, Serializer};
-
-use super::{Key, Matching, Request};
+use super::{Key, KeyVersion, Matching, Request};
 use crate::secret::redact::{self, Redactor, Table};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum KeyVersion {
-    /// Release 0.1: its table of credentials, and the order of `required` and of tool results counts.
-    V1 = 1,
-    V2 = 2,
-}
-
-impl KeyVersion {
-    pub const CURRENT: Self = Self::V2;
-
-    pub fn from_number(number: u64) -> Option<Self> {
-        [Self::V1, Self::V2].into_iter().find(|version| *version as u64 == number)
-    }
-}
-
-impl Serialize for KeyVersion {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u8(*self as u8)
-    }
-}
 
 /// What a call is looked up by, in this order. No key of one version equals one of another.
 #[derive(Clone, Copy, PartialEq, Eq)]

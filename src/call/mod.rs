@@ -1,6 +1,7 @@
 //! What a call and its answer mean. Pure: no socket, file or database.
 
 mod answer;
+mod author;
 pub mod chat;
 mod chunks;
 pub mod fields;
@@ -23,17 +24,19 @@ pub mod request;
 mod schema;
 mod shape;
 mod stop;
+mod stream;
 mod template;
 #[cfg(test)]
 mod tests;
 mod time;
 
-pub use answer::{Answer, AnswerRef, FinishReason, Piece, Served};
+pub use answer::{Answer, AnswerRef, FinishReason, Served};
+pub use chunks::Piece;
 pub use id::{Id, random_base62};
 pub use json::{parse_json, parse_json_up_to};
 pub use judge::{Submission, judge, judge_output, judge_payload};
-pub use key::Key;
-pub use keying::{CallKeys, KeyVersion, Keying, StoredKeys};
+pub use key::{Key, KeyVersion};
+pub use keying::{CallKeys, Keying, StoredKeys};
 pub use matching::{ALL_PARAMS, MatchSettings, Matching, Scrub};
 pub use misplaced::called_tool;
 pub use params::{Differing, ParamHashes};

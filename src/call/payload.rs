@@ -4,9 +4,10 @@
 use serde_json::{Map, Value};
 
 use super::answer::{Answer, FinishReason, Reply};
-use super::chunks::Stream;
+use super::author::{Author, HOW_TO_WRAP, role};
 use super::fields::{Field, Fields};
 use super::message::ToolCall;
+use super::stream::Stream;
 use super::{Invalid, chat, json, provider, quoted};
 
 const FORMS: [&str; 5] = ["content", "tool_calls", "message", "choices", "chunks"];
@@ -14,41 +15,6 @@ const BESIDE: [&str; 2] = ["finish_reason", "usage"];
 
 /// What a provider wraps its `choices` in.
 const ENVELOPE: [&str; 7] = ["id", "object", "created", "model", "system_fingerprint", "service_tier", "obfuscation"];
-
-pub(super) const HOW_TO_WRAP: &str = r#"Give text as {"content": "…"}, JSON as a string inside it, as in {"content": "{\"label\": \"x\"}"}, and a tool call as {"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}"#;
-
-/// Whose form is being read.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Author {
-    #[default]
-    Ours,
-    Provider,
-}
-
-impl Author {
-    /// Deals with the keys that are left.
-    pub fn finish(self, fields: Fields) -> Result<(), Invalid> {
-        if self == Self::Ours { fields.finish() } else { Ok(()) }
-    }
-
-    /// Takes all that a message or a delta says but its tool calls.
-    pub fn words(self, message: &mut Fields) -> Result<Reply, Invalid> {
-        role(message)?;
-        if let Some(call) = message.take("function_call").filter(|call| !json::is_empty(&call.value)) {
-            return Err(call.invalid("is not supported: give it in `tool_calls`"));
-        }
-        let content = match message.take("content") {
-            Some(parts) if self == Self::Provider && parts.value.is_array() => provider::text_of_parts(parts)?,
-            text => text
-                .map(Field::string)
-                .transpose()
-                .map_err(|wrong| Invalid { message: format!("{} {HOW_TO_WRAP}.", wrong.message), ..wrong })?,
-        };
-        let mut reply = Reply::new(content, Vec::new());
-        reply.refusal = message.text("refusal")?;
-        Ok(reply)
-    }
-}
 
 /// The last four are common in apps' own JSON too, so they count only with the value that a payload gives them.
 fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
@@ -228,10 +194,6 @@ fn says_the_same(whole: &Reply, streamed: &Reply) -> bool {
     whole.content.as_deref().unwrap_or_default() == streamed.content.as_deref().unwrap_or_default()
         && (streamed.refusal.is_none() || streamed.refusal == whole.refusal)
         && whole.tool_calls.iter().map(|call| &call.function).eq(streamed.tool_calls.iter().map(|call| &call.function))
-}
-
-fn role(message: &mut Fields) -> Result<(), Invalid> {
-    message.take("role").filter(|role| role.value != "").map_or(Ok(()), |role| role.one_of(&[("assistant", ())]))
 }
 
 fn message(mut fields: Fields, author: Author) -> Result<Reply, Invalid> {

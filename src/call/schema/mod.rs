@@ -11,6 +11,7 @@ mod formats;
 mod javascript;
 mod keywords;
 mod pattern;
+mod reader;
 mod reading;
 mod reason;
 mod skeleton;
@@ -24,7 +25,8 @@ use serde_json::Value;
 
 use super::request::Format;
 use super::{Invalid, Request, json, quoted};
-use reading::{Compiled, Reader, Reading};
+use reader::{Compiled, Reader};
+use reading::Reading;
 
 /// The deepest work that the budgets allow fits several times, also in a debug build. Unused pages cost nothing.
 const STACK_BYTES: usize = 64 << 20;

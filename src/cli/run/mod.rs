@@ -2,14 +2,13 @@
 //! adopts, and the app's own daemons must not be among them.
 
 mod app;
+mod arguments;
 mod progress;
 mod server;
 mod status_line;
 mod summary;
 
-use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::mpsc;
 
@@ -18,68 +17,16 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use super::check::Sources;
+pub use arguments::Run;
+
 use super::exit::{self, Done, Exit};
-use crate::call::Time;
 use crate::service::Tally;
-use crate::store::ProjectId;
+use arguments::RunMode;
 use progress::Progress;
 use server::{Report, ServerProcess};
 
 /// Linux's `SI_KERNEL`: the terminal sent the signal, and so the app has it already.
 const FROM_THE_TERMINAL: i32 = 0x80;
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum RunMode {
-    /// Replay what is recorded, and have the rest answered
-    Record,
-    /// A call with no recording gets an error
-    Replay,
-    /// Replay, and exit 1 after any miss, even if the command swallowed the error
-    Strict,
-}
-
-#[derive(clap::Args)]
-#[command(after_help = r#"Examples:
-  SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula run --samples 3 -- python eval.py
-  semula run --recordings recordings --mode strict --deny-refused -- pytest"#)]
-pub struct Run {
-    /// [default: record if an answerer is configured, else replay]
-    #[arg(long, value_enum)]
-    mode: Option<RunMode>,
-    /// Keep the recordings as files in this directory, for git, instead of in the data directory
-    #[arg(long, value_name = "DIR")]
-    recordings: Option<PathBuf>,
-    /// The project that holds the recordings; created if need be [default: that of --recordings, else default]
-    #[arg(long, value_parser = |id: &str| ProjectId::parse(id).ok_or(ProjectId::RULE))]
-    project: Option<ProjectId>,
-    /// Independent answers per request, for evals with epochs [default: the project's setting]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
-    samples: Option<u32>,
-    /// The most new calls that this run may have answered [default: the project's setting, else 200]
-    #[arg(long, value_name = "N")]
-    max_misses: Option<u32>,
-    /// Replace the unpinned answers that this run asks for
-    #[arg(long)]
-    rerecord: bool,
-    /// Like --rerecord, but only answers recorded before this time, such as 2027-01-05T09:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    rerecord_before: Option<Time>,
-    /// Exit 1 after any call that was refused as invalid, even if the command swallowed the error
-    #[arg(long)]
-    deny_refused: bool,
-    #[command(flatten)]
-    sources: Sources,
-    #[arg(long, hide = true)]
-    as_server: bool,
-    /// The app or eval to run, after `--`
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
-}
-
-fn time(text: &str) -> Result<Time, &'static str> {
-    Time::parse(text).ok_or("write a date and a time with its zone, such as 2027-01-05T09:00:00Z")
-}
 
 enum Event {
     Signal { number: i32, from_the_terminal: bool },
@@ -88,15 +35,6 @@ enum Event {
 }
 
 impl Run {
-    /// Plain `--rerecord` replaces even an answer whose time lies in the future.
-    fn replaces_before(&self) -> Option<Time> {
-        self.rerecord_before.or(self.rerecord.then_some(Time(i64::MAX)))
-    }
-
-    fn is_strict(&self) -> bool {
-        self.mode == Some(RunMode::Strict)
-    }
-
     pub fn run(self) -> Done {
         if self.replaces_before().is_some() && matches!(self.mode, Some(RunMode::Replay | RunMode::Strict)) {
             return Err(Exit::new(exit::USAGE, "--rerecord needs --mode record"));

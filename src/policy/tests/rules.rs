@@ -98,7 +98,7 @@ fn the_docs_name_every_fact_action_and_setting() {
         assert!(language.contains(&format!("`{name}`")), "docs/policy.md lacks {name}");
     }
     let configuration = fs::read_to_string(page("configuration.md")).unwrap();
-    for name in settings::known_names().iter().filter(|name| !name.ends_with("_FILE")) {
+    for name in names::known_names().iter().filter(|name| !name.ends_with("_FILE")) {
         assert!(configuration.contains(&format!("| `{name}`")), "docs/configuration.md lacks {name}");
     }
 }
