@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::de::IgnoredAny;
 
 use crate::call::{self, MatchSettings, Matching, Request, Submission};
+use crate::cli::ReportText;
 use crate::policy::{
     self, Approved, Environment, Options, Output, Principal, PrincipalKind, Role, Target, Verdict, action,
 };

@@ -42,6 +42,6 @@ mod cli;
 #[doc(hidden)]
 pub use cli::main;
 
-#[cfg(any(feature = "fuzzing", all(test, feature = "calls")))]
+#[cfg(any(feature = "fuzzing", all(test, feature = "server")))]
 #[doc(hidden)]
 pub mod fuzzing;

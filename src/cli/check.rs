@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::exit::{self, Done};
+use super::report::ReportText;
 use crate::policy::{self, Environment, Options};
 
 #[derive(clap::Args)]

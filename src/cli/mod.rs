@@ -8,13 +8,20 @@ mod data_dir;
 mod exit;
 mod init;
 mod policy;
+mod report;
 mod run;
 mod serve;
 mod server;
 
+#[cfg(test)]
+mod tests;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+#[cfg(any(test, feature = "fuzzing"))]
+pub use report::ReportText;
 
 use crate::runner;
 use crate::secret::log;

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::check::{Sources, wants_colour};
 use super::exit::{self, Done, Exit};
-use crate::policy::{self, Policy, Rule, paragraph};
+use super::report::{ReportText, paragraph};
+use crate::policy::{self, Policy, Rule};
 use crate::secret::terminal::printable;
 
 #[derive(clap::Subcommand)]

@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use super::check::wants_colour;
 use super::data_dir::DataDir;
 use super::exit::{self, Done, Exit};
+use super::report::ReportText;
 use crate::policy::{self, Approved, Environment, Options};
 use crate::runner::{self, Host, Hosting, Runner};
 use crate::secret::log::{self, log};

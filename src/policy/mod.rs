@@ -30,7 +30,7 @@ mod approved;
 mod report;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::path::PathBuf;
 
@@ -39,9 +39,10 @@ pub use approved::{
     Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings, Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
+pub use facts::Place;
 pub use files::decode;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
-pub use report::{Report, paragraph};
+pub use report::{Finding, Report};
 pub use rule::{Rule, Severity};
 pub use rulebook::{Digest, Policy};
 
@@ -81,7 +82,7 @@ pub fn effective_policy(env: &Environment, options: &Options) -> (Policy, Report
 pub fn evaluate_with(env: &Environment, options: &Options, site_policies: &[&[u8]]) -> Verdict {
     let (mut policy, mut facts) = (Policy::built_in(), env.file_facts());
     for bytes in site_policies {
-        site::apply(&mut policy, bytes, &facts::Place::default(), &mut facts);
+        site::apply(&mut policy, bytes, &Place::default(), &mut facts);
     }
     judge(&policy, facts, env, options)
 }

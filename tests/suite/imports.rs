@@ -24,7 +24,8 @@ const LAYERS: &[(&str, Rows)] = &[(
         &["dialect", "store"],
         &["service"],
         &["api", "worker"],
-        &["cli", "fuzzing"],
+        &["cli"],
+        &["fuzzing"],
     ],
 )];
 

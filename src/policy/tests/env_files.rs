@@ -104,5 +104,8 @@ fn a_finding_about_a_value_names_the_line_that_set_it() {
 
     let (mut env, options) = machine.setup("");
     env.load_env_file("absent".as_ref());
-    assert!(evaluate(&env, &options).report.findings_text(false).starts_with("error[file-unreadable] --env-file\n"));
+    let report = evaluate(&env, &options).report;
+    let finding = &report.findings()[0];
+    assert_eq!((finding.rule.as_str(), finding.severity), ("file-unreadable", Severity::Error));
+    assert_eq!(finding.place, Place::setting("--env-file"));
 }

@@ -6,6 +6,7 @@ mod cases;
 mod env_files;
 mod files;
 mod notes;
+#[cfg(feature = "server")]
 mod properties;
 mod report;
 mod rules;
@@ -21,12 +22,15 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::*;
+// The property that no diagnostic depends on a secret covers the text that people see, too.
+#[cfg(feature = "server")]
+use crate::cli::ReportText;
 
 /// A directory of programs and files, which is also the starting directory.
-struct Machine(TempDir);
+pub struct Machine(TempDir);
 
 impl Machine {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let machine = Machine(TempDir::new().unwrap());
         for directory in ["", "bin", "run"] {
             fs::create_dir_all(machine.path(directory)).unwrap();
@@ -49,7 +53,7 @@ impl Machine {
         machine
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().canonicalize().unwrap().join(name).components().collect()
     }
 
@@ -96,7 +100,7 @@ impl Machine {
         (env, options)
     }
 
-    fn evaluate(&self, changes: &str) -> Verdict {
+    pub fn evaluate(&self, changes: &str) -> Verdict {
         let (env, options) = self.setup(changes);
         evaluate(&env, &options)
     }
@@ -108,7 +112,7 @@ impl Machine {
     #[track_caller]
     fn approve(&self, changes: &str) -> Approved {
         let verdict = self.evaluate(changes);
-        verdict.approved.unwrap_or_else(|| panic!("{changes}\n{}", verdict.report.findings_text(false)))
+        verdict.approved.unwrap_or_else(|| panic!("{changes}\n{:#?}", verdict.report.findings()))
     }
 }
 
@@ -127,7 +131,7 @@ fn rule_ids(report: &Report) -> Vec<String> {
 }
 
 /// A site rule with the id `site`.
-fn site_rule(fact: &str, require: &str) -> String {
+pub fn site_rule(fact: &str, require: &str) -> String {
     format!(
         "[[rule]]\nid = 'site'\nseverity = 'error'\nfact = '{fact}'\nrequire = {{ {require} }}\nwhy = 'w'\nfix = 'f'\n"
     )

@@ -1,0 +1,3 @@
+//! Unit tests of what the commands print.
+
+mod report;
