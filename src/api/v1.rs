@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::body::Arriving;
 use super::front::App;
 use super::{held_stream, reply};
-use crate::call::Served;
+use crate::call::{Answer, Served, Time};
 use crate::dialect::{Dialect, Incoming, Writer};
 use crate::policy::Principal;
 use crate::service::{Answers, Call, Code, Problem, Resolved, Result};
@@ -86,7 +86,8 @@ pub async fn respond(app: &App, who: &Principal, route: Route, request: Request<
             resolved.extend(needed.map(|needed| (reference.answer, needed)));
         }
     }
-    let Incoming { request, n, stream, writer } = received.work(|| dialect.parse(body, &resolved))?;
+    let Incoming { request, n, stream, writer } =
+        received.work(|| dialect.parse(body, &resolved, Time::now(), Answer::expand))?;
     let call = received.work(|| Call::new(project, request, n));
     let Resolved { answers, differs } = service.call(permit, call).await?;
     drop((received, resolved, head.headers));

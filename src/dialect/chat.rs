@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::writer::{Choice, Head, body, data};
+use super::reply::{Choice, Head, body, data};
 use crate::call::fields::Fields;
 use crate::call::message::ToolCall;
 use crate::call::{self, AnswerRef, FinishReason, Invalid, Piece, Request};

@@ -1,40 +1,29 @@
-//! The three APIs that apps speak, each a translation to and from the one request and answer. Pure.
+//! The three APIs that apps call. Each is read into the one [`Request`], and a [`Writer`] writes
+//! the reply in the same API. Pure: whatever needs a clock or randomness is handed in.
 
+mod api;
 mod chat;
 mod error;
 mod messages;
+mod reference;
+mod reply;
 mod responses;
 mod writer;
 
-use std::collections::HashMap;
-use std::sync::Arc;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 
-use crate::call::fields::{Field, Fields};
-use crate::call::{Answer, AnswerRef, Invalid, MAX_MODEL_CHARS, Request};
-use writer::Form;
+pub use api::Dialect;
+pub use reference::{Reference, Resolved};
 pub use writer::Writer;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Chat,
-    Responses,
-    Messages,
-}
+use crate::call::fields::{Field, Fields};
+use crate::call::{Invalid, MAX_MODEL_CHARS, Request, Time};
+use writer::{Expand, Form};
 
-/// An earlier answer that a request names instead of repeating it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reference {
-    pub answer: AnswerRef,
-    /// The call goes on from this one, and so needs its request too.
-    pub is_previous: bool,
-}
-
-/// Each referenced answer that exists in the caller's project. Only the previous response comes with its request:
-/// those of a long conversation each repeat all that went before.
-pub type Resolved = HashMap<AnswerRef, (Option<Arc<Request>>, Answer)>;
-
+/// An app's call as it was read, with the writer of its reply.
 pub struct Incoming {
     pub request: Request,
     /// How many choices, 1 to 128.
@@ -52,7 +41,8 @@ impl Dialect {
         }
     }
 
-    pub fn parse(self, body: Value, resolved: &Resolved) -> Result<Incoming, Invalid> {
+    /// The reply will give `now` as its time of creation, and fill in templates with `expand`.
+    pub fn parse(self, body: Value, resolved: &Resolved, now: Time, expand: Expand) -> Result<Incoming, Invalid> {
         let mut body = Field::root(body).object()?;
         let stream = body.flag("stream")?;
         let n = self.choices(&mut body)?;
@@ -67,7 +57,7 @@ impl Dialect {
         if request.model().is_some_and(|model| model.chars().nth(MAX_MODEL_CHARS).is_some()) {
             return Err(Invalid::at("model", format_args!("must be at most {MAX_MODEL_CHARS} characters long")));
         }
-        Ok(Incoming { writer: Writer::new(&request, form), request, n, stream })
+        Ok(Incoming { writer: Writer::new(&request, form, now, expand), request, n, stream })
     }
 
     fn choices(self, body: &mut Fields) -> Result<u32, Invalid> {

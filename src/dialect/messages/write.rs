@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::call::{Answer, AnswerRef, FinishReason};
-use crate::dialect::writer::{Choice, Head, body, event};
+use crate::dialect::reply::{Choice, Head, body, event};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "message")]

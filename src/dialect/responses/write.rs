@@ -8,7 +8,7 @@ use crate::call::message::ToolCall;
 use crate::call::request::{Format, Tool, ToolChoice};
 use crate::call::{AnswerRef, FinishReason, Request};
 use crate::dialect::Dialect;
-use crate::dialect::writer::{Choice, Head, body, event};
+use crate::dialect::reply::{Choice, Head, body, event};
 use crate::wire::Problem;
 
 pub struct Reply {
