@@ -30,8 +30,7 @@ const LAYERS: &[(&str, Rows)] = &[(
 )];
 
 /// Folders that still have cycles.
-const NOT_YET_CHECKED: &[&str] =
-    &["secret", "policy", "runner", "call", "adapter", "cli::run", "service", "store", "api", "worker", "cli::client"];
+const NOT_YET_CHECKED: &[&str] = &["policy", "cli::run", "service", "store", "api", "worker", "cli::client"];
 
 /// Stands for a folder's own file among its children.
 const OWN_FILE: &str = "mod.rs";
