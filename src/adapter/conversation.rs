@@ -1,4 +1,4 @@
-//! A request's messages as system text and turns in Anthropic's form. What has no such form is an error.
+//! Turns a request's messages into Anthropic's system text and turns, or says why it cannot.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,8 @@ use crate::call::message::{Message, Part, Role, ToolCall};
 pub enum Speaker {
     User,
     Assistant,
-    /// To the provider this is the user too. claude is told apart, since it checks no image that stands beside a result.
+    /// Tool results. The provider takes them as the user's turn. They are kept apart because claude
+    /// does not check an image that is in the same turn as a result.
     Tools,
 }
 
@@ -23,7 +24,7 @@ pub struct Turn {
 
 #[derive(Default)]
 pub struct Conversation {
-    /// Paragraphs.
+    /// The paragraphs of the system text.
     pub system: Vec<String>,
     pub turns: Vec<Turn>,
     used_ids: HashSet<String>,
@@ -53,7 +54,7 @@ impl Conversation {
     }
 
     /// Adds an exchange at the end.
-    pub fn go_on(&mut self, assistant: &str, user: &str) {
+    pub fn add_exchange(&mut self, assistant: &str, user: &str) {
         self.push(Speaker::Assistant, text(assistant).into_iter().collect());
         self.push(Speaker::User, text(user).into_iter().collect());
     }
@@ -97,7 +98,7 @@ impl Conversation {
     fn push(&mut self, speaker: Speaker, blocks: Vec<Value>) {
         match self.turns.last_mut() {
             Some(last) if last.speaker == speaker => last.blocks.extend(blocks),
-            // The provider refuses an empty turn. claude fills in one of the user's.
+            // The provider refuses an empty turn. claude fills in the user's, but not this one.
             _ if blocks.is_empty() && speaker == Speaker::Assistant => {}
             _ => self.turns.push(Turn { speaker, blocks }),
         }

@@ -47,7 +47,7 @@ impl Listener {
     }
 
     /// After a refusal or a call, claude would ask the model again, at a price and to no purpose.
-    pub fn has_heard_enough(&self) -> bool {
+    pub fn is_turn_over(&self) -> bool {
         self.has_result() || (self.is_settled && self.reply.cut != Some(FinishReason::Length))
     }
 
@@ -84,7 +84,7 @@ impl Listener {
             // The echo of one of the app's turns.
             "" => {}
             SYNTHETIC if text(event, "/message/stop_reason") == "refusal" => self.note_stop("refusal"),
-            // claude has gone on as often as it will.
+            // claude has stopped asking the model to continue past the limit on output.
             SYNTHETIC if text(event, "/error") == "max_output_tokens" => self.settle(Some(FinishReason::Length)),
             SYNTHETIC if text(event, "/api_error") == "media_removed" => {
                 return Err(Error::CannotPassOn("it has an image or a file that the provider refused".to_owned()));
@@ -121,7 +121,8 @@ impl Listener {
         (self.reply.cut, self.is_settled) = (cut, true);
     }
 
-    /// claude says something of its own to the model. That may only be "go on" after the limit on output.
+    /// claude has sent the model a message of its own. That is harmless only if it asks the model
+    /// to continue after the limit on output.
     fn take_interjection(&mut self) -> Result<(), Error> {
         match self.stop_reason.take() {
             // It answers a call while the model's message may still have more of them.
@@ -133,7 +134,7 @@ impl Listener {
     }
 
     /// For a turn of the history, which must get no reply.
-    pub fn expect_silence(self) -> Result<(), Error> {
+    pub fn expect_no_reply(self) -> Result<(), Error> {
         let result = self.result.unwrap_or_default();
         if is_set(&result, "is_error") {
             return Err(failed(text(&result, "/result")));

@@ -43,7 +43,8 @@ pub fn answer(input: &[u8], claude: &Claude) -> Result<String, Error> {
     let mut conversation = Conversation::new(&request).map_err(Error::CannotPassOn)?;
     conversation.system.extend(instructions::for_request(&request));
     if let Some(rejection) = &rejection {
-        conversation.go_on(&payload::as_the_model_wrote_it(&input.previous_output), &instructions::after(rejection));
+        conversation
+            .add_exchange(&payload::as_the_model_wrote_it(&input.previous_output), &instructions::after(rejection));
     }
     let reply = claude.ask(&conversation)?;
     payload::from_reply(&request, &reply, rejection.as_deref())

@@ -19,7 +19,7 @@ pub fn from_reply(request: &Request, reply: &Reply, rejection: Option<&str>) -> 
         return Ok(payload(json!({"content": content, "tool_calls": reply.calls}), reply));
     }
     if reply.cut.is_some() {
-        // Half a call is in a form that the app never asked for.
+        // A cut-off call is in the adapter's own notation, which the app must not get as text.
         return Ok(payload(json!({"content": if seems_a_call { "" } else { text }}), reply));
     }
     let printed = Printed::new(text.as_bytes()).map_err(|_| Error::Failed("the model's reply was empty".to_owned()))?;
@@ -40,7 +40,8 @@ pub fn from_reply(request: &Request, reply: &Reply, rejection: Option<&str>) -> 
     Ok(payload(json!({"content": if request.wants_json() { printed.verbatim(true) } else { text }}), reply))
 }
 
-/// Calls of a tool that was never offered, among other words. Alone, they are rejected for that name.
+/// Extracts invalid calls, such as of a tool that was not offered, from among other words. Printed
+/// alone, they get a rejection that names the fault.
 fn refused_calls_within(request: &Request, text: &str) -> Option<String> {
     let start = text.get(..text.find(CALLS_KEY)?)?.rfind('{').filter(|_| !request.wants_json())?;
     let found = serde_json::Deserializer::from_str(text.get(start..)?).into_iter::<Value>().next()?.ok()?;

@@ -12,7 +12,8 @@ use super::conversation::{Conversation, Speaker, Turn};
 use super::events::{Listener, Reply};
 use crate::policy::recipes;
 
-/// The name that `--system-prompt-file` has in `policy/recipes.toml`. Arguments are public, so no request text is one.
+/// The file that `policy/recipes.toml` passes as `--system-prompt-file`. The text goes in a file
+/// because any user can read a process's arguments.
 const SYSTEM_FILE: &str = "system-prompt";
 
 pub struct Claude {
@@ -35,14 +36,14 @@ impl Claude {
             session.send(turn, false);
             // claude silently reorders turns that come before it has taken in the user's last.
             if turn.speaker != Speaker::Assistant {
-                session.hear(turn)?.expect_silence()?;
+                session.read_turn(turn)?.expect_no_reply()?;
             }
         }
         session.send(last, true);
         session.stdin = None;
-        let heard = session.hear(last)?;
-        let has_succeeded = heard.has_result() && session.child.wait().is_ok_and(|status| status.success());
-        heard.into_reply(has_succeeded)
+        let listener = session.read_turn(last)?;
+        let has_succeeded = listener.has_result() && session.child.wait().is_ok_and(|status| status.success());
+        listener.into_reply(has_succeeded)
     }
 
     fn start(&self, directory: &Path) -> std::io::Result<Session> {
@@ -86,7 +87,7 @@ impl Session {
     }
 
     /// Reads events until this turn is over.
-    fn hear(&mut self, turn: &Turn) -> Result<Listener, Error> {
+    fn read_turn(&mut self, turn: &Turn) -> Result<Listener, Error> {
         let mut listener = Listener::new(turn);
         let mut stray = String::new();
         for line in &self.lines {
@@ -96,7 +97,7 @@ impl Session {
                 Err(_) if line.starts_with('{') => return Err(Error::Failed("it printed a broken event".to_owned())),
                 Err(_) => stray = line,
             }
-            if listener.has_heard_enough() {
+            if listener.is_turn_over() {
                 return Ok(listener);
             }
         }
@@ -104,7 +105,8 @@ impl Session {
     }
 }
 
-/// After an error, claude must not go on spending. An unreaped child's id is its own, and a reaped one gets no signal.
+/// Kills claude, so that it spends nothing more after an error. This cannot hit another process: a
+/// child keeps its pid until it is reaped, and `kill` does nothing after that.
 impl Drop for Session {
     fn drop(&mut self) {
         let _ = self.child.kill();

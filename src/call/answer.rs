@@ -22,7 +22,7 @@ pub struct Answer {
     /// The message again, cut where a stream cuts it.
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
     pub(super) chunks: Vec<Chunk>,
-    /// False for an answer that is served verbatim.
+    /// Whether templates such as `{{now}}` are filled in. If not, it is served verbatim.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     pub(super) templates: bool,
 }
@@ -139,7 +139,7 @@ impl Answer {
         self.text_bytes() + calls + usage + chunks
     }
 
-    /// Answers are not redacted, so whoever keeps one is told.
+    /// Answers are stored unredacted, so the user is warned about one that holds a credential.
     pub fn holds_credential(&self) -> bool {
         let arguments = self.tool_calls().iter().map(|call| call.function.arguments.as_str());
         self.texts().chain(arguments).any(redact::holds_credential)

@@ -46,7 +46,7 @@ pub fn request(mut body: Fields) -> Result<Request, Invalid> {
     Ok(Request { messages, tools, params: self::params(params, tool_choice, response_format)? })
 }
 
-/// Everything that is left of a body, after a look at the types of the well-known parameters.
+/// The remaining fields of a body as parameters. The types of the well-known ones are checked.
 pub fn params(
     mut rest: Fields,
     tool_choice: Option<ToolChoice>,

@@ -11,7 +11,7 @@ use super::Invalid;
 
 const MAX_DEPTH: usize = 120;
 
-/// Two bytes of text can become a value of 72, so the size of a body does not bound its tree well.
+/// Two bytes of JSON can take 72 in memory, so the values are limited as well as the bytes.
 const MAX_VALUES: usize = 1_000_000;
 
 /// serde_json reads an object with this key as the JSON in its value, wherever it later meets it.

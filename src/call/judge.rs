@@ -51,7 +51,7 @@ fn submission<'p>(request: &Request, printed: &'p Printed, output: Output) -> Re
     }
     match printed.reply(wants_json) {
         Reply::Json(json) => Ok(Submission::Json(json)),
-        // Where JSON is asked for, text passes only as a value that fits, which an error message is not.
+        // If JSON is asked for, text must fit the format, which keeps error messages out anyway.
         Reply::Text(_) if output == Output::Payload && !wants_json => {
             Err(r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#.to_owned())
         }
@@ -112,7 +112,7 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
             && misplaced::openly_called_tool(request, text).is_some()
     };
     Ok(match value {
-        // A grader's verdict looks just like this.
+        // An app that grades refusals may ask for exactly this JSON: `{"refusal": "…"}`.
         Value::Object(object) if schema.is_none() && object.len() == 1 && payload::is_refusal(object) => {
             return Err(rejection(format!(
                 r#"This could be a refusal, or the JSON that was asked for. Give a refusal as {{"message": {{"refusal": "…"}}}}. {}."#,
@@ -122,14 +122,14 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
         Value::Object(object) if payload::has_only_payload_keys(object) || payload::is_refusal(object) => {
             object.keys().all(|key| is_asked_for(key)) && fits()
         }
-        // A call in the wrong form is rejected as a payload, which shows the right one.
+        // A malformed tool call is read as a payload, whose rejection shows the right form.
         _ if has_call() => false,
         Value::Object(object) if object.get("role").is_some_and(|role| role == "assistant") => {
             let wraps_json = object.get("content").and_then(Value::as_str).is_some_and(json::is_json);
             (is_asked_for("role") || !wraps_json) && fits()
         }
         value if payload::is_array_of_chunks(value) => fits(),
-        // If it does not fit, that is the most useful thing to say about it.
+        // Anything else is content. If it does not fit the schema, the rejection will say where.
         _ => true,
     })
 }
@@ -145,7 +145,7 @@ pub(super) fn validate(request: &Request, schemas: &Schemas<'_>, answer: &Answer
     if !answer.is_partial() {
         return validate_whole(request, schemas, answer);
     }
-    // The arguments of the last call are what a cut takes off.
+    // In an answer that was cut short, the last call's arguments may be incomplete.
     let whole_calls = answer.tool_calls().len().saturating_sub(usize::from(answer.finish_reason.is_cut()));
     check_calls(request, schemas, answer, &answer.expand(request.model().unwrap_or_default()), whole_calls)
 }
@@ -246,7 +246,8 @@ fn check_content(request: &Request, schemas: &Schemas<'_>, content: &str, expand
     schemas.output()?.map_or(Ok(()), |schema| schemas.check(schema, &value, PATH))
 }
 
-/// The text must be JSON before its expansion too, or it could be JSON at one serving and not at the next.
+/// The text must be JSON before its templates are filled in too, or it could be valid in one reply
+/// and not in the next.
 fn parse(path: &str, stored: &str, expanded: &str, demand: &str) -> Result<Value, Invalid> {
     let value = json::parse(stored.as_bytes());
     let value = if stored == expanded { value } else { value.and_then(|_| json::parse(expanded.as_bytes())) };

@@ -17,8 +17,9 @@ use super::{Matching, order};
 pub struct Key([u8; 32]);
 
 impl Key {
-    /// Sets a digest of version 2 apart from the same one of version 1, so that neither finds the other's entries.
-    pub(super) fn lifted(mut self) -> Self {
+    /// Turns a hash into a key of version 2, which so never equals the same hash's key of version
+    /// 1.
+    pub(super) fn into_v2(mut self) -> Self {
         self.0.iter_mut().for_each(|byte| *byte = !*byte);
         self
     }
@@ -81,7 +82,7 @@ pub(super) enum Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    /// What the key sees of a place. Positions follow from the order.
+    /// What is hashed of a place: its kind, and a parameter's name. The order implies its position.
     pub(super) fn kind(self) -> (u8, &'a str) {
         match self {
             Self::Role { .. } => (b'r', ""),
@@ -113,7 +114,7 @@ impl Request {
             }
         });
         let key = Key(hash.finalize().into());
-        if version == KeyVersion::V1 { key } else { key.lifted() }
+        if version == KeyVersion::V1 { key } else { key.into_v2() }
     }
 
     /// Visits all that counts under `matching`, in a fixed order and a canonical spelling.

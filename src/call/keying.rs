@@ -4,7 +4,7 @@
 use super::{Key, KeyVersion, Matching, Request};
 use crate::secret::redact::{self, Redactor, Table};
 
-/// What a call is looked up by, in this order. No key of one version equals one of another.
+/// A call's keys, in the order in which they are tried. Keys of different versions are never equal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct CallKeys {
     pub v1: Key,
@@ -17,7 +17,8 @@ pub struct StoredKeys {
     /// The version that it was made under, and its key under that.
     pub version: KeyVersion,
     pub own: Key,
-    /// An older one's key under the current version, for a call that nothing else serves.
+    /// For an entry of an older version, its key under the current one. It is used only for a call
+    /// that no other entry matches.
     pub fallback: Option<Key>,
 }
 
@@ -57,7 +58,7 @@ impl Keying {
         differing.iter_mut().for_each(|copy| copy.redact(&self.v1));
         let v1 = differing.as_ref().unwrap_or(request).key_under(&self.matching, KeyVersion::V1);
         let is_read_alike = differing.is_none() && request.is_in_key_order();
-        CallKeys { v1, current: if is_read_alike { v1.lifted() } else { request.key(&self.matching) } }
+        CallKeys { v1, current: if is_read_alike { v1.into_v2() } else { request.key(&self.matching) } }
     }
 
     /// Redacts a stored request under its own version, with any patterns that were added since.

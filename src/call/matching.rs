@@ -50,7 +50,7 @@ pub struct MatchSettings {
     pub scrub: Vec<Scrub>,
     pub scrub_patterns: Vec<String>,
     pub tail_n: Option<u32>,
-    /// Leaves out what the Python semula never stored.
+    /// Leaves out of the key what semula's Python predecessor never stored, to match its bundles.
     pub legacy_match: bool,
 }
 

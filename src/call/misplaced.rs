@@ -73,8 +73,8 @@ fn holds_payload(text: &str) -> bool {
         || values_on_own_lines(text).any(|found| is_from_a_provider(&found.value) || payload::read(found.value).is_ok())
 }
 
-/// As with a program's banner, or `curl -i`. A model that shows such a reply as an example fences it, but may well
-/// write `{"error": "…"}` bare.
+/// Whether a provider's reply stands among other lines, as after a banner or from `curl -i`. A
+/// model's own example does not count: one in a code fence, or a bare `{"error": "…"}`.
 fn holds_providers_reply(text: &str) -> bool {
     let is_example =
         |found: &Found| found.is_fenced || (!found.is_event && found.value.get("error").is_some_and(Value::is_string));
@@ -117,7 +117,7 @@ fn values_on_own_lines(text: &str) -> impl Iterator<Item = Found> {
 struct Object<'r> {
     tool: Option<&'r str>,
     has_arguments: bool,
-    /// Under a name that a tool's definition uses too.
+    /// It has arguments, but under a key that a tool's definition uses too.
     has_parameters: bool,
     is_a_definition: bool,
     is_in_tool_calls: bool,
@@ -166,7 +166,7 @@ pub fn called_tool<'r>(request: &'r Request, text: &str) -> Option<&'r str> {
     })
 }
 
-/// The first tool that the request offers and the text calls as it stands.
+/// Like [`called_tool`], but without undoing escape codes or quoting first.
 pub(super) fn openly_called_tool<'r>(request: &'r Request, text: &str) -> Option<&'r str> {
     first_call(&Offered::by(request)?, text)
 }

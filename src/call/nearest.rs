@@ -23,7 +23,8 @@ pub struct Difference {
 }
 
 impl Request {
-    /// Four strings of `[0-9a-z]` that sort next to those of similar requests, however long a template they share.
+    /// Four short fingerprints in `[0-9a-z]`. Similar requests have fingerprints that sort close
+    /// together, so an index finds them, even if all prompts share a long template.
     pub fn probes(&self) -> Vec<String> {
         let all: Vec<_> = self.messages.iter().flat_map(message_words).collect();
         let question = self.messages.iter().rfind(|message| message.role == Role::User);

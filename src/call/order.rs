@@ -1,4 +1,5 @@
-//! Orders that mean nothing to a model, and that apps do not keep from one run to the next.
+//! Sorts what apps send in varying order and a model does not care about, so that it does not
+//! change the key: tool results, and the `required` lists of schemas.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

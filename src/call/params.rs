@@ -84,8 +84,9 @@ fn usual_name(name: &str) -> &str {
 }
 
 impl Request {
-    /// One that nobody here knows counts: it is likelier to shape an answer than not. `stop`, `tool_choice` and
-    /// `response_format` are left to the key, which has them unless the recordings never did.
+    /// The names of the parameters that can shape an answer. An unknown one is assumed to. `stop`,
+    /// `tool_choice` and `response_format` are left out, since the key covers them (except under
+    /// `legacy_match`).
     pub(super) fn shaping_params(&self) -> impl Iterator<Item = &str> {
         let shapes = |name: &&str| *name != "stop" && !BOOKKEEPING.contains(name) && !DELIVERY.contains(name);
         self.params.plain.keys().map(String::as_str).filter(shapes).map(usual_name)
@@ -109,7 +110,7 @@ impl Request {
     }
 
     pub fn differing_params(&self, recorded: &ParamHashes, matching: &Matching) -> Differing {
-        // The Python semula often stored none, which says nothing of what they were.
+        // Recordings of semula's Python predecessor often lack the parameters that were sent.
         if matching.all_params || (matching.legacy && recorded.0.is_empty()) {
             return Differing::default();
         }

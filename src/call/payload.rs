@@ -16,7 +16,8 @@ const BESIDE: [&str; 2] = ["finish_reason", "usage"];
 /// What a provider wraps its `choices` in.
 const ENVELOPE: [&str; 7] = ["id", "object", "created", "model", "system_fingerprint", "service_tier", "obfuscation"];
 
-/// The last four are common in apps' own JSON too, so they count only with the value that a payload gives them.
+/// `refusal`, `templates`, `spare` and `source` are common in apps' own JSON too, so they count
+/// only with the kind of value that a payload gives them.
 fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
     FORMS.contains(&key)
         || BESIDE.contains(&key)
@@ -89,7 +90,7 @@ impl Draft {
     fn object(&mut self, mut payload: Fields) -> Result<(), Invalid> {
         self.beside(&mut payload)?;
         self.is_verbatim = payload.take("templates").map(Field::boolean).transpose()? == Some(false);
-        // An answer that is copied from an entry has these, which belong to its place there.
+        // An answer that is copied from an entry has these, and they describe only that entry.
         payload.ignore(&["source", "spare"]);
         if let Some(chunks) = payload.take("chunks").filter(|chunks| !json::is_empty(&chunks.value)) {
             self.chunks(chunks, Ok)?;

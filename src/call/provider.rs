@@ -60,7 +60,8 @@ const OTHER_REPLIES: [(&str, &str, &str); 4] = [
     ("object", "text_completion", "choices"),
 ];
 
-/// `None` where the message has to tell: no word was given, or a vendor's word for an ordinary end.
+/// `None` if the reason must be inferred from the message: the word is empty, or is a vendor's own
+/// word for an ordinary end.
 pub(super) fn finish_reason(field: Field) -> Result<Option<FinishReason>, Invalid> {
     let Some(word) = field.value.as_str() else { return Err(field.expected("a string")) };
     match FINISH_WORDS.iter().find(|(_, words)| words.iter().any(|known| known.eq_ignore_ascii_case(word))) {

@@ -48,7 +48,7 @@ impl Request {
     }
 
     fn rewrite(&mut self, redactor: &impl Rewrite) {
-        // Two ids must not become one, or a result would change its call.
+        // Different call ids must stay different, or a result would be paired with another call.
         let mut stand_ins = HashMap::new();
         let mut id = |id: &mut String| {
             if let Cow::Owned(redacted) = redactor.redact(id) {
@@ -96,7 +96,7 @@ impl Request {
     }
 }
 
-/// Numbers in punctuation, which a pattern that hides digits or letters leaves alone.
+/// Appends the number in binary, as `-` and `_`, which patterns for digits or letters leave alone.
 fn numbered(redacted: &str, number: usize) -> String {
     format!("{redacted}{}", format!("{number:b}").replace('0', "-").replace('1', "_"))
 }

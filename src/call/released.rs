@@ -6,8 +6,9 @@ use super::{Answer, KeyVersion, Request, judge, schema};
 use crate::secret::redact::{MARKER, Redactor, Table};
 
 impl Request {
-    /// Whether a stored request can do without its key version. The old table must neither change it nor be able to
-    /// turn other calls into it, as it could wherever something was redacted; and `tail_n` must keep the same messages.
+    /// Whether release 0.1 would match the same calls to this stored request. That needs tool
+    /// results in call order, no text that 0.1 would redact, and no marker of an earlier redaction,
+    /// since the two releases redact different text.
     pub fn is_keyed_alike_by_0_1(&self, version: KeyVersion) -> bool {
         let is_changed = |table: Redactor| {
             self.clone().any_text(|text| text.contains(MARKER) || matches!(table.redact(text), Cow::Owned(_)))
@@ -31,7 +32,7 @@ impl Request {
 }
 
 impl Answer {
-    /// Without `templates: false` where there is no template, so that it changes nothing.
+    /// The answer without a `templates: false` that has no effect, because it holds no template.
     pub fn plainest(&self) -> Cow<'_, Self> {
         match self.templates || self.has_template() {
             true => Cow::Borrowed(self),

@@ -141,11 +141,11 @@ impl Request {
         self.params.plain.get("parallel_tool_calls") != Some(&Value::Bool(false))
     }
 
-    /// What a stored request's answers have to fit.
+    /// The request that its stored answers are validated against.
     pub fn as_asked(&self, legacy_match: bool) -> Cow<'_, Self> {
         let mut asked = Cow::Borrowed(self);
         if legacy_match {
-            // These are not in the key then, so an answer may have been recorded for a call with others.
+            // These are then not in the key, so the answer may be from a call with other values.
             let params = &mut asked.to_mut().params;
             (params.tool_choice, params.response_format) = (None, None);
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Answer, FinishReason, Invalid, Request};
 
-/// Each is one pass over an answer. Providers take 4 to 16.
+/// Each sequence costs one pass over an answer. Providers allow 4 to 16.
 const MAX_STOPS: usize = 256;
 
 impl Request {

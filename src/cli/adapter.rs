@@ -1,4 +1,4 @@
-//! `semula adapter claude`
+//! `semula adapter claude`: reads one call on stdin and prints the adapter's answer.
 
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;

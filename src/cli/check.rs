@@ -1,4 +1,4 @@
-//! `semula --check`
+//! `semula --check`: judges the settings and prints the report, without starting anything.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;

@@ -89,7 +89,7 @@ impl Drop for DataDir {
     }
 }
 
-/// Only while the server that noted it lives: afterwards the port may be anyone's.
+/// The address of the running server. `None` once it has gone, since the port may then be anyone's.
 pub fn noted_address(dir: &Path) -> Option<String> {
     let is_served = matches!(File::open(dir.join(LOCK)).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
     Some(fs::read_to_string(dir.join(ADDRESS)).ok().filter(|_| is_served)?.trim().to_owned())
@@ -103,7 +103,7 @@ pub fn noted_key(dir: &Path) -> io::Result<Secret> {
 
 fn create(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    // Not in a directory that has other uses, where it would hide their files from git too.
+    // Only in an empty directory: elsewhere it would hide other files from git too.
     if fs::read_dir(path)?.next().is_none() {
         fs::write(path.join(".gitignore"), "*\n")?;
     }

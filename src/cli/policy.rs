@@ -1,4 +1,4 @@
-//! `semula policy show` and `semula policy explain`
+//! `semula policy show` and `semula policy explain`: print the policy in force, or one rule.
 
 use std::process::ExitCode;
 

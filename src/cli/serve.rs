@@ -1,4 +1,4 @@
-//! `semula serve`
+//! `semula serve`: runs a server until it is told to stop.
 
 use std::process::ExitCode;
 

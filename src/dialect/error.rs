@@ -20,7 +20,8 @@ impl Problem {
         }
     }
 
-    /// An open stream has no status left to give, so clients look for it in `code`. The name moves to `type`.
+    /// An open stream has already sent its HTTP status, so clients look for it in `code`. The
+    /// code's name moves to `type`.
     pub(super) fn in_stream(&self, dialect: Dialect) -> Value {
         let Code(status, name) = self.code;
         self.body(dialect != Dialect::Chat, name, &status.to_string())

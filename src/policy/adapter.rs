@@ -27,7 +27,7 @@ pub fn read(reader: &mut Reader, argv: &[String], at: usize, variables: &[(Strin
     let model = model(argv.get(at + 3..).unwrap_or_default());
     reader.facts.flag(Fact::AdapterArgumentsKnown, &Place::item(COMMAND, at + 3), model.is_ok());
 
-    // Behind a wrapper, files are the wrapper's business, as they are for any program there.
+    // A wrapper such as bwrap may see other files, so the CLI is not looked for behind one.
     let is_wrapped = at > 0;
     let program = env.find_program(CLI).filter(|_| !is_wrapped);
     reader.facts.flag(Fact::AdapterCliFound, &place, is_wrapped || program.is_some());

@@ -29,7 +29,7 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     let outputs = [("auto", Output::Auto), ("payload", Output::Payload), ("text", Output::Text)];
     let output = choice(reader, OUTPUT, Fact::AnswererOutput, &outputs).unwrap_or(Output::Auto);
     if output == Output::Text {
-        // It takes plain text too, so a site's rule against `auto` binds it.
+        // `text` accepts plain text as `auto` does, so a site's rule against `auto` must apply.
         reader.facts.text(Fact::AnswererOutput, &Place::setting(OUTPUT), "auto");
     }
     let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
@@ -53,7 +53,8 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     })
 }
 
-/// A default comes down to a site's limit by itself. A value that the operator chose is judged as it is.
+/// Reads a number that has a limit. A default is lowered to a site's limit, but a value that the
+/// operator set is left for the rules to judge.
 fn limited(
     reader: &mut Reader,
     name: &'static str,

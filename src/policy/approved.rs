@@ -1,4 +1,5 @@
-//! What a clean verdict yields. Only `policy` can make an [`Approved`] or an [`Answerer`].
+//! The settings once they have passed every rule. Only `policy` can make an [`Approved`] or an
+//! [`Answerer`].
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -131,7 +132,7 @@ impl Answerer {
         self.output
     }
 
-    /// Output that contains one of these is a failure. None is empty.
+    /// Output that contains one of these secrets is a failure. No secret here is the empty string.
     pub fn tripwire(&self) -> &[Secret] {
         &self.tripwire
     }

@@ -146,7 +146,7 @@ impl Environment {
         candidates.find(|path| files::is_executable(path))?.into_os_string().into_string().ok()
     }
 
-    /// As it is, untrimmed.
+    /// The value's bytes, untrimmed.
     pub(super) fn raw(&self, name: &str) -> Option<&[u8]> {
         self.variables.get(OsStr::new(name)).map(|(value, _)| value.expose_secret())
     }

@@ -9,7 +9,7 @@ use rustix::fs::{Access, access};
 
 use super::facts::{Fact, Place};
 
-/// For env, policy and secret files. It cannot be policy, since it applies while policy is read.
+/// For env, policy and secret files. The policy cannot set it: it applies while that is read.
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;

@@ -64,7 +64,7 @@ pub struct Verdict {
     pub approved: Option<Approved>,
 }
 
-/// The one function of `--check` and of a start.
+/// Judges the settings. `--check` and a starting server both call this, so they cannot disagree.
 pub fn evaluate(env: &Environment, options: &Options) -> Verdict {
     let (policy, facts) = site::load(env, &options.policy_files);
     judge(&policy, facts, env, options)

@@ -22,11 +22,11 @@ pub struct Recipe {
     /// The version of the CLI that it was run against.
     pub version: String,
     pub install: String,
-    /// The default.
+    /// The default model.
     pub model: String,
-    /// In the lines on which it is printed.
+    /// The command's arguments, grouped by the line on which they are printed.
     pub command: Vec<Vec<String>>,
-    /// The name of the variable that holds it.
+    /// The name of the variable that holds the CLI's API key.
     pub credential: Option<String>,
     /// Passed to the command.
     #[serde(default)]

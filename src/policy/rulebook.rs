@@ -75,13 +75,14 @@ impl Policy {
         &self.rules
     }
 
-    /// Whether a site's new rule cannot have this id. It can have that of a built-in rule from a later release.
+    /// Whether a site's new rule may not use this id. Only the first release's ids are reserved, so
+    /// that a built-in rule added later does not break a site's policy.
     pub(super) fn is_taken(&self, id: &str) -> bool {
         let mut reserved = RESERVED_IDS.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
         reserved.any(|reserved| reserved == id) || self.rules.iter().any(|rule| rule.from_site && rule.id == id)
     }
 
-    /// Of the meaning, so that comments, layout, line ends and the order of rules do not change it.
+    /// A hash of the parsed policy, which comments, layout and the order of rules do not change.
     pub fn digest(&self) -> Digest {
         let mut sorted = self.clone();
         sorted.rules.sort_by(|a, b| a.id.cmp(&b.id));

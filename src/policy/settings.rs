@@ -13,7 +13,7 @@ pub struct Reader<'a> {
     pub policy: &'a Policy,
     pub facts: Facts,
     pub shown: Vec<Shown>,
-    // What the server's settings tell the answerer's.
+    // Noted while the server's settings are read, and needed for the answerer's.
     pub hosted: bool,
     pub listener: Option<SocketAddr>,
     pub tripwire: Vec<String>,
@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
         self.checked(name, self.env.text_or_file(name))
     }
 
-    /// Not shown.
+    /// The value as text. It is not added to the report.
     pub fn text(&mut self, name: &'static str) -> Option<String> {
         self.checked(name, self.env.text(name).map(|text| text.map(str::to_owned)))
     }
@@ -138,7 +138,7 @@ fn number_and_unit(text: &str) -> (&str, &str) {
     (text.strip_suffix(unit).unwrap_or_default(), unit.trim_start())
 }
 
-/// Levenshtein's.
+/// The Levenshtein distance.
 pub fn distance(from: &str, to: &str) -> usize {
     let mut row: Vec<usize> = (1..=to.len()).collect();
     for (done, a) in from.bytes().enumerate() {

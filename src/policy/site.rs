@@ -57,7 +57,8 @@ pub fn load(env: &Environment, flagged: &[PathBuf]) -> (Policy, Facts) {
     (policy, facts)
 }
 
-/// A directory that exists but cannot be listed must not pass for an empty one.
+/// The policy files in the machine's directory. One that cannot be listed is a fault, so that it is
+/// not taken for an empty one.
 fn machine_files(directory: &Path, user: u32, facts: &mut Facts) -> Vec<(PathBuf, Place)> {
     let place = Place { file: Some(directory.display().to_string()), ..Place::default() };
     let listing = directory.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

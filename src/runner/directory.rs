@@ -16,7 +16,7 @@ const RANDOM_LENGTH: usize = 16;
 
 pub struct RunDirectory {
     path: PathBuf,
-    /// Holds the lock, and names the directory wherever a child moves it.
+    /// Holds the lock, and still refers to the directory if the command renames it.
     handle: OwnedFd,
 }
 

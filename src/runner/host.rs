@@ -1,5 +1,6 @@
-//! The server as the parent of supervisors, and their backstop: it adopts and kills what a lost one leaves.
-//! An orphan does not say whose it was, so a host must have no descendants other than its runs.
+//! The server as the parent of supervisors. If one dies, the server adopts and kills the processes
+//! that it left. Nothing says whose an orphan was, so the server must have no descendants other
+//! than its runs.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -22,12 +23,12 @@ use super::{children, platform};
 /// The `argv[0]` of a server that works for another process, whose pid follows.
 const DELEGATE: &str = "semula-for-";
 
-/// How long a slot waits for processes that do not die when killed, such as one stuck on a dead mount.
+/// How long to wait for processes that do not die when killed, such as one stuck on a dead mount.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub enum Hosting {
     Here(Host),
-    /// A fresh child did the work, and ended so.
+    /// A fresh child process did the work, and ended with this status.
     Delegated(ExitCode),
 }
 
@@ -51,7 +52,8 @@ pub fn become_host() -> io::Result<Hosting> {
     Ok(Hosting::Here(Host { supervisors: Mutex::default() }))
 }
 
-/// Runs this command line again in a child, passes signals on to it, and reaps as a first process must.
+/// Runs this command line again in a child and passes signals on to it. Meanwhile it reaps orphans,
+/// as process 1 must.
 fn delegate() -> io::Result<ExitCode> {
     let awaited = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
     awaited.thread_block()?;

@@ -1,5 +1,5 @@
-//! What passes over the socket between the server and a supervisor: one line of JSON each way.
-//! When the server's end closes, for whatever reason, the supervisor ends the run.
+//! The lifeline is the socket between the server and a supervisor. One line of JSON passes each
+//! way. When the server's end closes, for whatever reason, the supervisor ends the run.
 
 use std::ffi::OsString;
 use std::time::Duration;

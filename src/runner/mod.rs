@@ -113,8 +113,9 @@ pub struct Transcript {
     pub stderr: String,
 }
 
-/// The only way to a child's stderr, or to the stdout of a run that failed: for `semula answerer try` and its made-up
-/// call. It is not a [`Runner`], and it uses up the process's one [`Host`], so a server's worker cannot have one.
+/// Runs the made-up call of `semula answerer try`. It is the only way to see a command's stderr, or
+/// the stdout of a run that failed. Making one uses up the process's only [`Host`], so a server,
+/// whose [`Runner`] has that host, cannot.
 pub struct Rehearsal {
     runner: Runner,
     masked: Tripwire,

@@ -41,14 +41,14 @@ pub struct Process {
 
 pub struct Ran {
     pub stdout: Result<Vec<u8>, Stop>,
-    /// Empty, unless the process was made for a rehearsal.
+    /// Empty, except under `semula answerer try`.
     pub kept: Kept,
 }
 
-/// What only a made-up call may show.
+/// The command's raw output, kept only for `semula answerer try`.
 #[derive(Default)]
 pub struct Kept {
-    /// However the run ended.
+    /// Kept even if the run failed.
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
@@ -96,7 +96,7 @@ impl Process {
     pub async fn run(self: &Arc<Self>, input: Vec<u8>, cancel: impl Future<Output = ()>) -> Ran {
         let (wanted, unwanted) = oneshot::channel::<()>();
         let (deliver, mut delivered) = oneshot::channel();
-        self.in_background(|process| async move { process.see_through(input, unwanted, deliver).await });
+        self.in_background(|process| async move { process.run_and_clean_up(input, unwanted, deliver).await });
         let ran = tokio::select! {
             ran = &mut delivered => ran,
             () = cancel => {
@@ -119,13 +119,13 @@ impl Process {
         });
     }
 
-    async fn see_through(&self, input: Vec<u8>, unwanted: oneshot::Receiver<()>, deliver: oneshot::Sender<Ran>) {
+    async fn run_and_clean_up(&self, input: Vec<u8>, unwanted: oneshot::Receiver<()>, deliver: oneshot::Sender<Ran>) {
         let Ok(started) = self.start() else {
             let _ = deliver.send(Reason::SpawnFailed.into());
             return;
         };
         let supervisor = started.supervisor;
-        let (reported, ran) = self.attend(started, input, unwanted).await;
+        let (reported, ran) = self.exchange(started, input, unwanted).await;
         if !reported {
             self.host.abandon(supervisor).await;
         }
@@ -144,7 +144,7 @@ impl Process {
     }
 
     /// The result of the run, and whether the supervisor reported that its processes are dead.
-    async fn attend(&self, started: Started, input: Vec<u8>, unwanted: oneshot::Receiver<()>) -> (bool, Ran) {
+    async fn exchange(&self, started: Started, input: Vec<u8>, unwanted: oneshot::Receiver<()>) -> (bool, Ran) {
         let Started { mut lifeline, mut stdin, stdout, .. } = started;
         let (reports, mut orders) = lifeline.split();
         let mut report = pin!(timeout(self.timeout + GRACE, read_report(reports)));
@@ -201,7 +201,8 @@ impl Process {
         if output.len() > self.output_cap { Err(Reason::OutputTooLong.into()) } else { Ok(()) }
     }
 
-    /// A hostile tree is never walked in the server: a fresh supervisor does it.
+    /// Removes the directories of dead runs. A command may have built one to exhaust whoever walks
+    /// it, so a fresh supervisor does this and not the server.
     async fn sweep(&self) {
         if let Ok((sweeper, mut lifeline)) = self.host.start(Stdio::null(), Stdio::null()) {
             let _ = lifeline.write_all(&self.sweep_order).await;

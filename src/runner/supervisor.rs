@@ -86,7 +86,7 @@ fn start(plan: &Plan, directory: &RunDirectory) -> io::Result<Child> {
     command.current_dir(directory.part("work")).process_group(0).spawn()
 }
 
-/// Policy has refused `SEMULA_` names already. This guard stands twice on purpose.
+/// The policy has refused `SEMULA_` names already. They are dropped again in case it ever fails to.
 pub(super) fn passable(env: &[(String, OsString)]) -> impl Iterator<Item = (&String, &OsString)> {
     env.iter().filter(|(name, _)| !name.to_ascii_uppercase().starts_with("SEMULA_")).map(|(name, value)| (name, value))
 }
@@ -103,7 +103,7 @@ fn reset_signals() -> io::Result<()> {
     Ok(SigSet::empty().thread_set_mask()?)
 }
 
-/// Sleeps until the command ends, which is `None`, or the run is cut short. Leaves the command unreaped.
+/// Sleeps until the command ends (`None`) or the run is cut short. Leaves the command unreaped.
 fn wait(command: Pid, deadline: Instant, lifeline: &UnixStream, mut child_ended: &UnixStream) -> Option<End> {
     while children::is_running(command) {
         let Some(left) = deadline.checked_duration_since(Instant::now()) else { return Some(End::TimedOut) };

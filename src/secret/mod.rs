@@ -1,4 +1,4 @@
-//! What must not leak, and the types that keep it so.
+//! Keeps secrets and prompts from leaking: secret types, redaction, the log and terminal escaping.
 
 #[cfg(debug_assertions)]
 pub mod drill;

@@ -29,15 +29,16 @@ pub enum Table {
     V2,
 }
 
-/// A fast look, which is all that most prompts cost. False only if neither table could change the text.
+/// A quick test that spares most prompts the full search. False only if neither table could change
+/// the text.
 pub fn may_hold_credential(text: &str) -> bool {
-    // As one pattern they have too many beginnings for a vector search, and are far slower than apart.
+    // Joined into one pattern, these are too many for the regex engine's fast literal search.
     static HINTED: LazyLock<Vec<Regex>> =
         LazyLock::new(|| v1::HINTS.into_iter().chain([v2::hints().as_str()]).map(constant).collect());
     HINTED.iter().any(|hints| hints.is_match(text))
 }
 
-/// Whether today's table would redact something.
+/// Whether the current table would redact something.
 pub fn holds_credential(text: &str) -> bool {
     Redactor { defaults: true, table: Table::V2, patterns: Vec::new() }.pass(text).is_some()
 }

@@ -27,8 +27,9 @@ impl Tripwire {
             .any(|text| self.0.iter().any(|secret| text.contains(secret.expose_secret())))
     }
 
-    /// Looks at the strings of a payload as a stream of chunks would join them: all those under the same key, and,
-    /// since a vendor may use that key elsewhere too, those that are also in the same kind of object.
+    /// Looks for a secret that is split over the chunks of a payload. Strings under the same key
+    /// are joined, as a client would join them. A vendor may use that key elsewhere too, so they
+    /// are also joined separately for each key of the enclosing object.
     pub fn is_split_across(&self, json: &str) -> bool {
         let Ok(payload) = serde_json::from_str::<Value>(json) else { return false };
         let mut joined = BTreeMap::<(Option<&str>, &str), String>::new();

@@ -18,8 +18,9 @@ pub const STEPS: u64 = 2_000_000;
 const MAX_DEPTH: usize = 1000;
 const BYTES_PER_STEP: usize = 64;
 
-/// The steps if nothing is remembered. For a verdict the validator remembers what each `$ref` said of each value;
-/// for reasons it does not, and then a recursive union costs exponentially.
+/// The steps that a check takes without caching. To decide validity, the validator caches the
+/// result of each `$ref` for each value. To explain a failure it does not, and then a recursive
+/// union takes exponential time.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     steps: u64,
@@ -39,11 +40,11 @@ impl Cost {
     }
 }
 
-/// Takes the steps of a verdict from `left`, or gives up when those run out.
+/// Subtracts the steps of deciding validity from `left`. `None` if those run out.
 pub fn measure(document: &Document, value: &Value, left: &Cell<u64>) -> Option<Cost> {
     let mut meter = Meter { document, left, known: HashMap::new() };
     let cost = meter.apply(&document.root, value, 0)?;
-    // Under `unevaluated…` the validator forgets, so the whole cost counts.
+    // Under `unevaluated…` the validator caches nothing, so the whole cost counts.
     if document.has_unevaluated {
         meter.spend(cost.steps)?;
     }
@@ -112,7 +113,7 @@ impl Meter<'_> {
         Some(cost)
     }
 
-    /// Only arrays and objects are taken to be remembered.
+    /// Follows a `$ref`. The validator is assumed to cache results only for arrays and objects.
     fn follow(&mut self, target: &Value, value: &Value, depth: usize) -> Option<Cost> {
         if !value.is_object() && !value.is_array() {
             return self.apply(target, value, depth);

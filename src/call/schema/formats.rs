@@ -25,7 +25,7 @@ pub const LENIENT: [(&str, Fits); 10] = [
     ("regex", regex),
 ];
 
-/// A check of our own replaces the validator's, which still counts.
+/// The validator's own check of a format. A lenient check replaces that one, and so calls this too.
 pub fn fits_standard(format: &str, text: &str) -> bool {
     static STANDARD: LazyLock<Vec<(&str, Validator)>> = LazyLock::new(|| {
         let options = jsonschema::options().offline().should_validate_formats(true);
@@ -63,7 +63,7 @@ fn date_time(text: &str) -> bool {
         || timestamp(text).is_some()
 }
 
-/// Any spelling of a midnight.
+/// A date, or a timestamp at midnight.
 fn date(text: &str) -> bool {
     static MIDNIGHT: LazyLock<Regex> = LazyLock::new(|| whole(&format!("[Tt _]00:00(?::00(?:[.,]0+)?)?{OFFSET}")));
     after_day(text).is_some_and(|rest| MIDNIGHT.is_match(rest))

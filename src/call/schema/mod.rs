@@ -63,7 +63,7 @@ pub fn with_schemas<T: Send>(
     request: &Request,
     work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
 ) -> Result<T, Invalid> {
-    with_room(request, || work(&Schemas::new(request, &[Reading::Zod, Reading::Pydantic])))
+    on_large_stack(request, || work(&Schemas::new(request, &[Reading::Zod, Reading::Pydantic])))
 }
 
 /// As [`with_schemas`], but they accept and refuse exactly what version 0.1 does.
@@ -71,11 +71,11 @@ pub(super) fn with_released_schemas<T: Send>(
     request: &Request,
     work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
 ) -> Result<T, Invalid> {
-    with_room(request, || work(&Schemas::new(request, &[])))
+    on_large_stack(request, || work(&Schemas::new(request, &[])))
 }
 
 /// Runs it on a thread with a large stack, unless the request has no schema.
-fn with_room<T: Send>(request: &Request, run: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<T, Invalid> {
+fn on_large_stack<T: Send>(request: &Request, run: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<T, Invalid> {
     if request.tools.is_empty() && !matches!(request.params.response_format, Some(Format::Schema(_))) {
         return run();
     }
@@ -144,7 +144,7 @@ impl<'r> Schemas<'r> {
         if self.readings(&schema).any(|(_, compiled)| compiled.is_ok_and(|compiled| compiled.validator.is_ok())) {
             return Ok(schema);
         }
-        // The standard's cause may be one that the next reading forgives.
+        // Prefer the first lenient reading's error: the standard's may be one that it accepts.
         let causes = self
             .readings(&schema)
             .take(2)
@@ -168,7 +168,7 @@ impl<'r> Schemas<'r> {
 
     /// `path` is where the value stands in the answer.
     pub fn check(&self, schema: &Schema, value: &Value, path: &str) -> Result<(), Invalid> {
-        // Reasons cost far more than a verdict, and are asked for only when they are known to be cheap.
+        // Explaining a failure costs far more than finding it, so it is done only when cheap.
         let (mut has_verdict, mut explainers) = (false, Vec::new());
         for (reader, compiled) in self.readings(schema) {
             let Ok(Compiled { document, validator: Ok(validator) }) = compiled else { continue };
@@ -185,7 +185,7 @@ impl<'r> Schemas<'r> {
         Err(Invalid::at(path, format_args!("does not fit its schema{}", reason::of(&explainers, value))))
     }
 
-    /// The least value that fits, as far as that can be told cheaply.
+    /// The smallest value that fits, as far as that can be found cheaply.
     pub fn skeleton(&self, schema: &Schema) -> Value {
         skeleton::build(&schema.standard.document, &self.skeleton_steps)
     }

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::document::{Allowance, Document};
 use super::reading::Reading;
-use super::reason::told;
+use super::reason::describe;
 use super::{cost, formats, pattern, tolerance, working_copy};
 use crate::call::shorten;
 
-/// Each reading has budgets of its own, so that a lenient try never costs another value its standard verdict.
+/// Each reading has its own budgets, so that a lenient one cannot use up the standard one's.
 pub struct Reader {
     pub reading: Reading,
     allowance: RefCell<Allowance>,
@@ -41,7 +41,7 @@ impl Reader {
     pub fn compile(&self, document: Document) -> Compiled {
         let validator = validator(self.reading, &document, &self.patterns);
         let validator = validator
-            .map_err(|error| format!("at #{}, {}", shorten(error.instance_path().as_str(), 200), told(&error)));
+            .map_err(|error| format!("at #{}, {}", shorten(error.instance_path().as_str(), 200), describe(&error)));
         Compiled { document, validator }
     }
 

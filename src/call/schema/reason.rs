@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::reading::Reading;
 use crate::call::{json, shorten};
 
-/// A fault that no reading forgives, as far as can be told. Of two that blame a pattern, the last quotes it as written.
+/// Describes a fault that the lenient readings find too. If each blames a pattern, the last is
+/// used, since it quotes the pattern as the app wrote it.
 pub fn of(explainers: &[(Reading, &Validator)], value: &Value) -> String {
     let is_lenient = |(reading, _): &&(Reading, &Validator)| *reading != Reading::Standard || explainers.len() == 1;
     let errors = explainers.iter().filter(is_lenient).filter_map(|(_, validator)| validator.validate(value).err());
@@ -25,7 +26,7 @@ pub fn of(explainers: &[(Reading, &Validator)], value: &Value) -> String {
         };
     }
     let place = if place.is_empty() { place } else { format!(" at ${}", shorten(&place, 200)) };
-    format!("{place}: {}", told(error))
+    format!("{place}: {}", describe(error))
 }
 
 /// Of a union that failed, the branch that got furthest into the value, or else the only one of the right type.
@@ -42,7 +43,7 @@ fn most_specific<'e>(error: &'e ValidationError<'e>) -> &'e ValidationError<'e> 
         .map_or(error, |(_, first)| most_specific(first))
 }
 
-pub fn told(error: &ValidationError<'_>) -> String {
+pub fn describe(error: &ValidationError<'_>) -> String {
     let brief = json::size(error.instance()) <= 80;
     shorten(&if brief { error.to_string() } else { error.masked_with("the value").to_string() }, 400)
 }

@@ -1,4 +1,5 @@
-//! The least value that fits a schema: required properties only, the shortest arrays, the plainest scalars.
+//! Builds the smallest value that fits a schema, as an example for whoever answers: required
+//! properties only, the shortest arrays, the plainest scalars.
 
 use std::cell::Cell;
 use std::ptr;

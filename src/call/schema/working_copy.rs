@@ -1,4 +1,5 @@
-//! A copy of a schema that says in standard words what its library meant. The request itself is never changed.
+//! Rewrites a copy of a schema so that standard JSON Schema expresses what pydantic or zod meant by
+//! it. The request itself is never changed.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,3 +1,5 @@
+//! Reading answers and validating them against a request.
+
 use super::*;
 
 fn shop(fields: Value) -> Request {

@@ -1,3 +1,5 @@
+//! Ids, times, random text and JSON errors.
+
 use super::*;
 
 #[test]

@@ -1,3 +1,5 @@
+//! Which requests share a key.
+
 use std::collections::HashMap;
 
 use super::*;

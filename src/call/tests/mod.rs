@@ -1,3 +1,5 @@
+//! Unit tests of calls and answers, and the helpers that they share.
+
 mod answers;
 mod basics;
 mod keys;

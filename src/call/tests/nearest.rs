@@ -1,3 +1,5 @@
+//! Explaining a miss by the nearest stored request.
+
 use std::collections::BTreeSet;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Reading, storing and redacting requests.
+
 use super::*;
 use crate::secret::redact::Redactor;
 

@@ -1,3 +1,5 @@
+//! The smallest value that fits a schema.
+
 use super::*;
 
 /// The skeleton's content, and whether it is said to be valid, which the judge must agree with.

@@ -1,3 +1,5 @@
+//! Filling in the templates of an answer.
+
 use super::*;
 
 fn expanded(text: &str, model: &str) -> String {

@@ -13,7 +13,7 @@ use crate::wire::Problem;
 
 pub struct Reply {
     echo: Echo,
-    /// What the stream was opened for.
+    /// The answer whose ids the stream's first events gave.
     opened: Option<AnswerRef>,
     sequence_number: u64,
 }

@@ -1,3 +1,5 @@
+//! Reading env files, and what is refused in them.
+
 use super::*;
 
 /// The value of `X`, or else each finding's rule and line.

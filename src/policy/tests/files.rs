@@ -1,3 +1,5 @@
+//! Reading files, and telling who can change them.
+
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use super::*;

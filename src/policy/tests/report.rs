@@ -1,3 +1,5 @@
+//! What the report holds, and its JSON form.
+
 use serde_json::json;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Site policies: how they load, and that they can only tighten.
+
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 

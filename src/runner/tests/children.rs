@@ -1,3 +1,5 @@
+//! Signals reach only children of this process.
+
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};

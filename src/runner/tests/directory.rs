@@ -1,3 +1,5 @@
+//! Making and removing a run's directory.
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;

@@ -1,3 +1,5 @@
+//! Telling a payload from plain text in what an answerer printed.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;

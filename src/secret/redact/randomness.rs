@@ -50,7 +50,8 @@ pub fn looks_like_key(body: &str) -> bool {
         || KEY_SHAPED.is_match(body)
 }
 
-/// Words fall ever further below zero, so a long text need score less. Words after a key do not make up for it.
+/// The score of words falls with their length, so the threshold is lower for a long text. A high
+/// score on the way is enough too, so that words after a key cannot hide it.
 fn is_random(text: &[u8]) -> bool {
     let enough = if text.len() < 32 { RANDOM } else { -RANDOM };
     scores(text).last().is_some_and(|score| score >= enough) || scores(text).any(|score| score >= 6 * RANDOM)
@@ -93,7 +94,7 @@ fn often_follows(last: u8, next: u8) -> bool {
     followers.is_some_and(|followers| followers.as_bytes().contains(&next.to_ascii_lowercase()))
 }
 
-/// `testtesttesttest`
+/// Whether it is one short piece over and over, like `testtesttesttest`.
 fn repeats(piece: &[u8]) -> bool {
     let has_period = |period| piece.iter().zip(piece.iter().skip(period)).all(|(one, other)| one == other);
     piece.len() >= SHORTEST_BODY && (1..=piece.len() / 3).any(has_period)

@@ -1,5 +1,5 @@
-//! Today's table. Where a name could have the shape of a credential, [`super::randomness`] decides.
-//! The keys of recordings depend on it, so a change of its verdicts is a new table.
+//! The current table of credentials. [`super::randomness`] tells them from names of the same shape.
+//! The keys of recordings depend on this table, so any change in what it finds needs a new one.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -50,7 +50,7 @@ static SHAPES: LazyLock<[Shape; 12]> = LazyLock::new(|| {
         }),
         shape(r#"(?i-u:secret[_ -]?access[_ -]?key)[\\"' :=]{1,8}([A-Za-z0-9/+=]{40,})"#, |_| true),
         shape("((?:xox[a-z]-(?:[0-9]-)?|xapp-[0-9]-[A-Z0-9]+-)[0-9]{9,}-[A-Za-z0-9-]{10,})", |_| true),
-        // Too short to be sure to look random, so their exact length counts for them.
+        // These keys are too short to always look random, so they are recognised by exact length.
         shape(
             r"(gl(?:pat|rt|dt)-~B{20}|AIza~B{35}|[sr]k_live_[A-Za-z0-9]{24}|smla_live_[A-Za-z0-9]{32})(?:[^A-Za-z0-9_-]|$)",
             |key| key.get(key.len() - 20..).is_some_and(|end| end.contains(char::is_uppercase) && !reads_as_words(end)),
@@ -85,7 +85,7 @@ const WORD_START: &str = concat!(
     r"(?:\[|%5B)[0-9;:]{1,24}m|(?:\x1b|1[bB]|033|\\e|\^\[)(?:\[[0-9;?]{0,24}[A-Za-z]|\(B))"
 );
 
-/// What every credential holds that has none of [`super::v1::HINTS`].
+/// A pattern for the quick test. It matches each credential that [`super::v1::HINTS`] misses.
 pub fn hints() -> String {
     format!(
         r"(?:{BEFORE_LETTERS}|{BEFORE_BASE64}|SG\.)[A-Za-z0-9_.-]{{16}}|{JWT_START}[A-Za-z0-9_-]{{9}}|{URL_USER}{URL_PASSWORD}@"
@@ -123,8 +123,8 @@ fn body(rest: &str, most: usize) -> &str {
     rest.get(..length.count()).unwrap_or_default().trim_end_matches('.')
 }
 
-/// Some keys have dots, but `.json` or the first word of the next sentence is no part of one.
-/// What is given back is read again, so it is three words at most.
+/// Some keys have dots, but `.json` or the first word of the next sentence is no part of one. The
+/// search reads the dropped words again, so at most three are dropped, to keep it linear.
 fn without_words_after_dots(body: &str) -> &str {
     (0..3).fold(body, |body, _| {
         body.rsplit_once('.').filter(|(_, last)| reads_as_words(last)).map_or(body, |(key, _)| key)

@@ -1,3 +1,5 @@
+//! Finding and masking known secrets in output.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;

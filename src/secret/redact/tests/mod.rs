@@ -1,3 +1,5 @@
+//! What redaction guarantees for any text and any pattern.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
