@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::app::App;
 use super::body::Arriving;
 use super::{answers, reply};
+use crate::call::{Answer, Time};
 use crate::dialect::{self, Dialect, Incoming};
 use crate::policy::action;
 use crate::service::{Call, Permit, Principal, Project, Resolved};
@@ -82,7 +83,8 @@ async fn call(
     let received = app.intake.read(&app.service.gate, permit.principal(), body).await?;
     let body = received.json()?;
     let earlier = earlier_answers(app, &permit, &project, dialect, &body).await?;
-    let Incoming { request, n, stream, writer } = received.work(|| dialect.parse(body, &earlier))?;
+    let Incoming { request, n, stream, writer } =
+        received.work(|| dialect.parse(body, &earlier, Time::now(), Answer::expand))?;
     let call = received.work(|| Call::new(project, request, n));
     let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
     // Freed before a wait that may be long.

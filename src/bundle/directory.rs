@@ -15,6 +15,7 @@ use super::text::{parse_bundle_text, render};
 use crate::call::fields::Field;
 use crate::call::{Id, quoted};
 use crate::model::ProjectId;
+use crate::secret::terminal::printable;
 use crate::wire::{Code, Problem, Result};
 
 /// For all of a bundle's files together, since they are read into memory.
@@ -59,7 +60,7 @@ fn id_in(item: &Value) -> Option<Id> {
 }
 
 fn bad_file(file: &str, fault: &str) -> Problem {
-    Problem::new(Code::INVALID_BUNDLE, format!("{} {fault}", file.escape_debug()))
+    Problem::new(Code::INVALID_BUNDLE, format!("{} {fault}", printable(file)))
 }
 
 fn project_in(manifest: &Value) -> Result<ProjectId> {

@@ -4,20 +4,22 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::json::{self, Style};
 use super::message::{Message, Part, Role};
 use super::request::{Format, Function, Request};
-use super::{KeyVersion, Matching, order};
+use super::{Matching, order};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key([u8; 32]);
 
 impl Key {
-    /// Sets a digest of version 2 apart from the same one of version 1, so that neither finds the other's entries.
-    pub(super) fn lifted(mut self) -> Self {
+    /// Turns a hash into a key of version 2, which so never equals the same hash's key of version
+    /// 1.
+    pub(super) fn into_v2(mut self) -> Self {
         self.0.iter_mut().for_each(|byte| *byte = !*byte);
         self
     }
@@ -43,6 +45,28 @@ impl fmt::Debug for Key {
     }
 }
 
+/// The rules of redaction and matching that a key was made under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KeyVersion {
+    /// Release 0.1: its table of credentials, and the order of `required` and of tool results counts.
+    V1 = 1,
+    V2 = 2,
+}
+
+impl KeyVersion {
+    pub const CURRENT: Self = Self::V2;
+
+    pub fn from_number(number: u64) -> Option<Self> {
+        [Self::V1, Self::V2].into_iter().find(|version| *version as u64 == number)
+    }
+}
+
+impl Serialize for KeyVersion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(*self as u8)
+    }
+}
+
 /// Where in a request a piece of text stands.
 #[derive(Clone, Copy)]
 pub(super) enum Place<'a> {
@@ -58,7 +82,7 @@ pub(super) enum Place<'a> {
 }
 
 impl<'a> Place<'a> {
-    /// What the key sees of a place. Positions follow from the order.
+    /// What is hashed of a place: its kind, and a parameter's name. The order implies its position.
     pub(super) fn kind(self) -> (u8, &'a str) {
         match self {
             Self::Role { .. } => (b'r', ""),
@@ -90,7 +114,7 @@ impl Request {
             }
         });
         let key = Key(hash.finalize().into());
-        if version == KeyVersion::V1 { key } else { key.lifted() }
+        if version == KeyVersion::V1 { key } else { key.into_v2() }
     }
 
     /// Visits all that counts under `matching`, in a fixed order and a canonical spelling.

@@ -1,33 +1,10 @@
 //! From a request to its keys. An entry keeps the version of redaction and keying that it was made under, so a call
 //! is looked up under each.
 
-use serde::{Serialize, Serializer};
-
-use super::{Key, Matching, Request};
+use super::{Key, KeyVersion, Matching, Request};
 use crate::secret::redact::{self, Redactor, Table};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum KeyVersion {
-    /// Release 0.1: its table of credentials, and the order of `required` and of tool results counts.
-    V1 = 1,
-    V2 = 2,
-}
-
-impl KeyVersion {
-    pub const CURRENT: Self = Self::V2;
-
-    pub fn from_number(number: u64) -> Option<Self> {
-        [Self::V1, Self::V2].into_iter().find(|version| *version as u64 == number)
-    }
-}
-
-impl Serialize for KeyVersion {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u8(*self as u8)
-    }
-}
-
-/// What a call is looked up by, in this order. No key of one version equals one of another.
+/// A call's keys, in the order in which they are tried. Keys of different versions are never equal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct CallKeys {
     pub v1: Key,
@@ -40,7 +17,8 @@ pub struct StoredKeys {
     /// The version that it was made under, and its key under that.
     pub version: KeyVersion,
     pub own: Key,
-    /// An older one's key under the current version, for a call that nothing else serves.
+    /// For an entry of an older version, its key under the current one. It is used only for a call
+    /// that no other entry matches.
     pub fallback: Option<Key>,
 }
 
@@ -80,7 +58,7 @@ impl Keying {
         differing.iter_mut().for_each(|copy| copy.redact(&self.v1));
         let v1 = differing.as_ref().unwrap_or(request).key_under(&self.matching, KeyVersion::V1);
         let is_read_alike = differing.is_none() && request.is_in_key_order();
-        CallKeys { v1, current: if is_read_alike { v1.lifted() } else { request.key(&self.matching) } }
+        CallKeys { v1, current: if is_read_alike { v1.into_v2() } else { request.key(&self.matching) } }
     }
 
     /// Redacts a stored request under its own version, with any patterns that were added since.

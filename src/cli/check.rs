@@ -1,10 +1,11 @@
-//! `semula --check`
+//! `semula --check`: judges the settings and prints the report, without starting anything.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::exit::{self, Done};
+use super::report::ReportText;
 use crate::policy::{self, Environment, Options};
 
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! The command line.
+//! Parses the command line and runs the command that it names.
 
 mod adapter;
 mod answerer;
@@ -8,13 +8,20 @@ mod data_dir;
 mod exit;
 mod init;
 mod policy;
+mod report;
 mod run;
 mod serve;
 mod server;
 
+#[cfg(test)]
+mod tests;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+#[cfg(any(test, feature = "fuzzing"))]
+pub use report::ReportText;
 
 use crate::runner;
 use crate::secret::log;

@@ -1,4 +1,4 @@
-//! `semula policy show` and `semula policy explain`
+//! `semula policy show` and `semula policy explain`: print the policy in force, or one rule.
 
 use std::process::ExitCode;
 
@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::check::{Sources, wants_colour};
 use super::exit::{self, Done, Exit};
-use crate::policy::{self, Policy, Rule, paragraph, printable};
+use super::report::{ReportText, paragraph};
+use crate::policy::{self, Policy, Rule};
+use crate::secret::terminal::printable;
 
 #[derive(clap::Subcommand)]
 pub enum PolicyCommand {

@@ -2,30 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
+use super::role::Role;
 use super::rulebook::{AccessRules, Policy};
-
-/// Each role includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Replay,
-    Record,
-    Admin,
-    Operator,
-}
-
-impl Role {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Role::Replay => "replay",
-            Role::Record => "record",
-            Role::Admin => "admin",
-            Role::Operator => "operator",
-        }
-    }
-}
 
 /// All that the decision knows of whoever asks.
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::facts::{Fact, Place};
-use super::rulebook::Limit;
-use super::settings::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, Reader, TIMEOUT, URL};
-use super::settings::{comma_list, count, duration, seconds, word};
+use super::limits::Limit;
+use super::names::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, TIMEOUT, URL};
+use super::settings::{Reader, comma_list, count, duration, seconds, word};
 use super::{Answerer, AnswererName, Output, SecretBytes, Target, command, webhook};
 
 pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
@@ -29,7 +29,7 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     let outputs = [("auto", Output::Auto), ("payload", Output::Payload), ("text", Output::Text)];
     let output = choice(reader, OUTPUT, Fact::AnswererOutput, &outputs).unwrap_or(Output::Auto);
     if output == Output::Text {
-        // It takes plain text too, so a site's rule against `auto` binds it.
+        // `text` accepts plain text as `auto` does, so a site's rule against `auto` must apply.
         reader.facts.text(Fact::AnswererOutput, &Place::setting(OUTPUT), "auto");
     }
     let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
@@ -45,15 +45,16 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
         name,
         timeout: duration(timeout?)?,
         concurrency: concurrency? as usize,
-        output_cap: policy.limit(Limit::OutputBytes) as usize,
-        attempts: policy.limit(Limit::Attempts),
+        output_cap: policy.limits.get(Limit::OutputBytes) as usize,
+        attempts: policy.limits.get(Limit::Attempts),
         claim_margin: Duration::from_secs(policy.worker.claim_margin_seconds.into()),
         output,
         tripwire: reader.tripwire.drain(..).map(Into::into).collect(),
     })
 }
 
-/// A default comes down to a site's limit by itself. A value that the operator chose is judged as it is.
+/// Reads a number that has a limit. A default is lowered to a site's limit, but a value that the
+/// operator set is left for the rules to judge.
 fn limited(
     reader: &mut Reader,
     name: &'static str,
@@ -63,7 +64,7 @@ fn limited(
 ) -> Option<f64> {
     let mut value = reader.parsed(name, parse)?;
     if !reader.env.is_set(name) {
-        value = value.min(reader.policy.limit(limit).into());
+        value = value.min(reader.policy.limits.get(limit).into());
         reader.show(name, &value.to_string());
     }
     reader.facts.number(fact, &Place::setting(name), value);

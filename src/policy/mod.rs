@@ -6,7 +6,9 @@
 // What is enforced, and how it is judged.
 mod access;
 mod facts;
+mod limits;
 mod recipes;
+mod role;
 mod rule;
 mod rulebook;
 mod site;
@@ -17,7 +19,9 @@ mod answerer;
 mod command;
 mod env_file;
 mod environment;
+mod executable;
 mod files;
+mod names;
 mod server;
 mod settings;
 mod webhook;
@@ -27,18 +31,20 @@ mod approved;
 mod report;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::path::PathBuf;
 
-pub use access::{Access, Action, Denied, Role, Standing, action};
+pub use access::{Access, Action, Denied, Standing, action};
 pub use approved::{
     Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings, Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
+pub use facts::Place;
 pub use files::decode;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
-pub use report::{Report, paragraph, printable};
+pub use report::{Finding, Report};
+pub use role::Role;
 pub use rule::{Rule, Severity};
 pub use rulebook::{Digest, Policy};
 
@@ -60,7 +66,7 @@ pub struct Verdict {
     pub approved: Option<Approved>,
 }
 
-/// The one function of `--check` and of a start.
+/// Judges the settings. `--check` and a starting server both call this, so they cannot disagree.
 pub fn evaluate(env: &Environment, options: &Options) -> Verdict {
     let (policy, facts) = site::load(env, &options.policy_files);
     judge(&policy, facts, env, options)
@@ -78,7 +84,7 @@ pub fn effective_policy(env: &Environment, options: &Options) -> (Policy, Report
 pub fn evaluate_with(env: &Environment, options: &Options, site_policies: &[&[u8]]) -> Verdict {
     let (mut policy, mut facts) = (Policy::built_in(), env.file_facts());
     for bytes in site_policies {
-        site::apply(&mut policy, bytes, &facts::Place::default(), &mut facts);
+        site::apply(&mut policy, bytes, &Place::default(), &mut facts);
     }
     judge(&policy, facts, env, options)
 }

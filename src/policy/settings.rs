@@ -1,56 +1,19 @@
-//! The names of the settings, and reading one: its value or default, its faults, and how it may be shown.
+//! Reads one setting: its value or default, its faults, and how it may be shown.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::facts::{Fact, Facts, Place};
+use super::names::{ANSWERER_PREFIX, known_names};
 use super::report::Shown;
 use super::{Environment, Policy, SettingError};
-
-pub const COMMAND: &str = "SEMULA_ANSWERER_COMMAND";
-pub const URL: &str = "SEMULA_ANSWERER_URL";
-pub const BEARER: &str = "SEMULA_ANSWERER_BEARER";
-pub const ENV: &str = "SEMULA_ANSWERER_ENV";
-pub const TIMEOUT: &str = "SEMULA_ANSWERER_TIMEOUT";
-pub const CONCURRENCY: &str = "SEMULA_ANSWERER_CONCURRENCY";
-pub const HOME: &str = "SEMULA_ANSWERER_HOME";
-pub const OUTPUT: &str = "SEMULA_ANSWERER_OUTPUT";
-pub const API_KEY: &str = "SEMULA_API_KEY";
-pub const DATABASE_URL: &str = "SEMULA_DATABASE_URL";
-pub const ANSWERER_PREFIX: &str = "SEMULA_ANSWERER_";
-
-/// Each also has a `_FILE` form.
-const SECRETS: [&str; 5] = [COMMAND, URL, BEARER, API_KEY, DATABASE_URL];
-pub const PLAIN: [&str; 16] = [
-    "SEMULA_POLICY",
-    "SEMULA_HOST",
-    "SEMULA_PORT",
-    "SEMULA_DATA_DIR",
-    "SEMULA_MODE",
-    "SEMULA_RECORD_TIMEOUT",
-    "SEMULA_MODELS",
-    "SEMULA_HOSTED",
-    "SEMULA_QUOTA_ENTRIES",
-    "SEMULA_QUOTA_BYTES",
-    "SEMULA_QUOTA_PARKED_PER_PROJECT",
-    "SEMULA_QUOTA_BODY_BYTES",
-    "SEMULA_CACHE_BYTES",
-    "SEMULA_LOG",
-    "SEMULA_LOG_FORMAT",
-    "SEMULA_URL",
-];
-
-pub fn known_names() -> Vec<String> {
-    let names = SECRETS.iter().chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT]).chain(&PLAIN);
-    names.map(|name| (*name).to_owned()).chain(SECRETS.iter().map(|name| format!("{name}_FILE"))).collect()
-}
 
 pub struct Reader<'a> {
     pub env: &'a Environment,
     pub policy: &'a Policy,
     pub facts: Facts,
     pub shown: Vec<Shown>,
-    // What the server's settings tell the answerer's.
+    // Noted while the server's settings are read, and needed for the answerer's.
     pub hosted: bool,
     pub listener: Option<SocketAddr>,
     pub tripwire: Vec<String>,
@@ -91,7 +54,7 @@ impl<'a> Reader<'a> {
         self.checked(name, self.env.text_or_file(name))
     }
 
-    /// Not shown.
+    /// The value as text. It is not added to the report.
     pub fn text(&mut self, name: &'static str) -> Option<String> {
         self.checked(name, self.env.text(name).map(|text| text.map(str::to_owned)))
     }
@@ -175,7 +138,7 @@ fn number_and_unit(text: &str) -> (&str, &str) {
     (text.strip_suffix(unit).unwrap_or_default(), unit.trim_start())
 }
 
-/// Levenshtein's.
+/// The Levenshtein distance.
 pub fn distance(from: &str, to: &str) -> usize {
     let mut row: Vec<usize> = (1..=to.len()).collect();
     for (done, a) in from.bytes().enumerate() {

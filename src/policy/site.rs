@@ -10,7 +10,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::facts::{Fact, Facts, Place};
-use super::rulebook::{Allowlist, Limit, Policy};
+use super::limits::Limit;
+use super::rulebook::{Allowlist, Policy};
 use super::{Environment, Role, Rule, Severity, files};
 
 #[derive(Default, Deserialize)]
@@ -56,7 +57,8 @@ pub fn load(env: &Environment, flagged: &[PathBuf]) -> (Policy, Facts) {
     (policy, facts)
 }
 
-/// A directory that exists but cannot be listed must not pass for an empty one.
+/// The policy files in the machine's directory. One that cannot be listed is a fault, so that it is
+/// not taken for an empty one.
 fn machine_files(directory: &Path, user: u32, facts: &mut Facts) -> Vec<(PathBuf, Place)> {
     let place = Place { file: Some(directory.display().to_string()), ..Place::default() };
     let listing = directory.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -110,7 +112,7 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
         replace(current, severity, |new, old| new >= old, refuse);
     }
     for (limit, value) in site.limits {
-        replace(policy.limits.get_mut(&limit), value, |new, old| new <= old, refuse);
+        replace(policy.limits.0.get_mut(&limit), value, |new, old| new <= old, refuse);
     }
     if let Some(allowlist) = site.environment {
         replace(Some(&mut policy.environment), allowlist, |new, old| new.inherit.is_subset(&old.inherit), refuse);

@@ -1,9 +1,10 @@
-//! What must not leak, and the types that keep it so.
+//! Keeps secrets and prompts from leaking: secret types, redaction, the log and terminal escaping.
 
 #[cfg(debug_assertions)]
 pub mod drill;
 pub mod log;
 pub mod redact;
+pub mod terminal;
 pub mod tripwire;
 
 #[cfg(test)]

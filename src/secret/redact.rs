@@ -1,5 +1,6 @@
 //! Takes credentials out of prompts before anything is keyed, stored or shown.
 
+mod constant;
 mod randomness;
 mod v1;
 mod v2;
@@ -9,6 +10,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Match, Regex, RegexBuilder};
+
+pub use constant::constant;
 
 pub const MARKER: &str = "[REDACTED]";
 
@@ -26,22 +29,18 @@ pub enum Table {
     V2,
 }
 
-/// A fast look, which is all that most prompts cost. False only if neither table could change the text.
+/// A quick test that spares most prompts the full search. False only if neither table could change
+/// the text.
 pub fn may_hold_credential(text: &str) -> bool {
-    // As one pattern they have too many beginnings for a vector search, and are far slower than apart.
+    // Joined into one pattern, these are too many for the regex engine's fast literal search.
     static HINTED: LazyLock<Vec<Regex>> =
         LazyLock::new(|| v1::HINTS.into_iter().chain([v2::hints().as_str()]).map(constant).collect());
     HINTED.iter().any(|hints| hints.is_match(text))
 }
 
-/// Whether today's table would redact something.
+/// Whether the current table would redact something.
 pub fn holds_credential(text: &str) -> bool {
     Redactor { defaults: true, table: Table::V2, patterns: Vec::new() }.pass(text).is_some()
-}
-
-#[expect(clippy::expect_used, reason = "only for patterns in the source, each of which a test uses")]
-pub fn constant(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a built-in pattern compiles")
 }
 
 /// Says which pattern is wrong without quoting it: a pattern may spell out the secret that it hides.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Secret;
 use super::redact::MARKER;
+use super::terminal::printable_keeping;
 
 /// Tool arguments are JSON in a JSON string, and may quote JSON themselves.
 const ESCAPE_LEVELS: usize = 4;
@@ -26,8 +27,9 @@ impl Tripwire {
             .any(|text| self.0.iter().any(|secret| text.contains(secret.expose_secret())))
     }
 
-    /// Looks at the strings of a payload as a stream of chunks would join them: all those under the same key, and,
-    /// since a vendor may use that key elsewhere too, those that are also in the same kind of object.
+    /// Looks for a secret that is split over the chunks of a payload. Strings under the same key
+    /// are joined, as a client would join them. A vendor may use that key elsewhere too, so they
+    /// are also joined separately for each key of the enclosing object.
     pub fn is_split_across(&self, json: &str) -> bool {
         let Ok(payload) = serde_json::from_str::<Value>(json) else { return false };
         let mut joined = BTreeMap::<(Option<&str>, &str), String>::new();
@@ -69,15 +71,9 @@ impl Tripwire {
                 (None, true) => {}
             }
         }
-        let line =
-            |line: &str| if self.is_in(line) { MARKER.to_owned() } else { line.chars().map(printable).collect() };
+        let line = |line: &str| if self.is_in(line) { MARKER.to_owned() } else { printable_keeping(line, &['\t']) };
         String::from_utf8_lossy(&shown).lines().map(|text| line(text) + "\n").collect()
     }
-}
-
-fn printable(c: char) -> String {
-    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if (c.is_control() && c != '\t') || reorders_text { c.escape_default().collect() } else { c.into() }
 }
 
 /// Undoes one level of JSON's string escapes, in text that need not be JSON.

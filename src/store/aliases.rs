@@ -1,6 +1,6 @@
 //! Aliases: further requests that an entry serves.
 
-use super::bulk::ROWS_PER_PAGE;
+use super::entries::ROWS_PER_PAGE;
 use super::value::{Row, json, one_of, params};
 use super::{Db, Result, Tx};
 use crate::call::Id;

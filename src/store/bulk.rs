@@ -8,7 +8,6 @@ use crate::call::Id;
 use crate::model::{Entry, ProjectId, Recording};
 
 pub const IDS_PER_LOOKUP: usize = PARAMS_PER_STATEMENT;
-pub(super) const ROWS_PER_PAGE: u32 = 64;
 
 impl Db {
     pub async fn has_entries(&mut self, project: &ProjectId) -> Result<bool> {

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::bulk::ROWS_PER_PAGE;
 use super::value::{Filter, Row, json, params, stored_by_name};
 use super::{Change, Db, Result, Tx};
 use crate::call::{CallKeys, Id, Key};
@@ -10,6 +9,7 @@ use crate::model::{Entry, Origin, Page, ProjectId, Recording, Selection};
 use crate::wire::replies::Revision;
 
 pub const PAGE_BYTES: u64 = 16 << 20;
+pub(super) const ROWS_PER_PAGE: u32 = 64;
 
 stored_by_name!(Origin);
 stored_by_name!(Selection);

@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::wire::field;
-use crate::wire::requests::*;
+use crate::wire::requests::{
+    ClaimNext, EntryArgument, Forcing, InProject, ListEntries, ListPending, Paged, PendingArgument, ProjectArgument,
+    TestMatch, UpdateEntry, UpdateProject, UpsertEntry,
+};
 
 pub const INSTRUCTIONS: &str = "\
 semula stands in for an LLM API. An app's call that has no recording is parked, and the app waits until someone \

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::{Child, Command};
 
-use super::server::Ready;
+use super::events::Ready;
 use crate::cli::exit::{self, Exit};
 use crate::policy::Environment;
 

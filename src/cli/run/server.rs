@@ -8,38 +8,18 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
-use super::{Event, Run, RunMode};
+use super::arguments::{Run, RunMode};
+use super::events::{Event, Ready, Report};
 use crate::bundle::{Loaded, Recordings};
-use crate::call::Time;
 use crate::cli::exit::{self, Done, Exit};
 use crate::cli::server::{self, Running};
-use crate::model::ProjectId;
 use crate::policy::{Mode, Options};
 use crate::runner;
-use crate::service::{RunFlags, RunSetup, Tally, new_key};
+use crate::service::{RunFlags, RunSetup, new_key};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
-
-#[derive(Serialize, Deserialize)]
-pub enum Report {
-    Ready(Ready),
-    Tally(Box<Tally>),
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Ready {
-    pub url: String,
-    pub project: ProjectId,
-    /// Made for the app, and good for this run only.
-    pub token: String,
-    pub has_answerer: bool,
-    pub is_hosted: bool,
-    /// No answer of this run is older.
-    pub began: Time,
-}
 
 pub struct ServerProcess {
     child: Child,

@@ -1,8 +1,8 @@
 //! What a run says when it is over.
 
 use super::Run;
-use super::server::Ready;
-use crate::policy::printable;
+use super::events::Ready;
+use crate::secret::terminal::printable;
 use crate::service::{Details, Miss, Refusal, Tally};
 
 #[derive(Default)]

@@ -8,12 +8,12 @@ use crate::call::message::ToolCall;
 use crate::call::request::{Format, Tool, ToolChoice};
 use crate::call::{AnswerRef, FinishReason, Request};
 use crate::dialect::Dialect;
-use crate::dialect::writer::{Choice, Head, body, event};
+use crate::dialect::reply::{Choice, Head, body, event};
 use crate::wire::Problem;
 
 pub struct Reply {
     echo: Echo,
-    /// What the stream was opened for.
+    /// The answer whose ids the stream's first events gave.
     opened: Option<AnswerRef>,
     sequence_number: u64,
 }

@@ -1,3 +1,5 @@
+//! Who may do what.
+
 use super::*;
 
 fn token(role: Role) -> Standing {

@@ -1,3 +1,5 @@
+//! What holds for any settings and any site policy.
+
 use std::cell::Cell;
 
 use proptest::collection::vec;

@@ -1,0 +1,31 @@
+//! What `semula run` hears while the app runs: signals, and reports from its server.
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::Time;
+use crate::model::ProjectId;
+use crate::service::Tally;
+
+pub enum Event {
+    Signal { number: i32, from_the_terminal: bool },
+    Server(Report),
+    ServerGone,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Ready(Ready),
+    Tally(Box<Tally>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ready {
+    pub url: String,
+    pub project: ProjectId,
+    /// Made for the app, and good for this run only.
+    pub token: String,
+    pub has_answerer: bool,
+    pub is_hosted: bool,
+    /// No answer of this run is older.
+    pub began: Time,
+}
