@@ -97,7 +97,7 @@ impl Intake {
         Ok(Received { encoding, ..received })
     }
 
-    async fn receive(&self, mut body: Body) -> Result<Received> {
+    pub(super) async fn receive(&self, mut body: Body) -> Result<Received> {
         let limit = self.limit;
         let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if announced.is_some_and(|length| length > limit) {

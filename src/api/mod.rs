@@ -15,6 +15,8 @@ mod listen;
 pub mod mcp;
 mod reply;
 mod stall;
+#[cfg(test)]
+mod tests;
 mod v1;
 
 pub use listen::serve;

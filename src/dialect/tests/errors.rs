@@ -1,15 +1,15 @@
 //! Errors in each API's shape, as a whole reply and inside an open stream.
 
 use super::*;
-use crate::wire::{Code, Problem};
+use crate::wire::{Code, Extra, Problem};
 
 #[test]
 fn an_error_has_its_code_its_field_and_its_extras() {
-    let problem = Problem::new(Code::NO_MATCH, "No.").at("model").with("nearest", json!(1));
+    let problem = Problem::new(Code::NO_MATCH, "No.").at("model").with(Extra::NoMatch { nearest: None });
     let error = json!({"message": "No.", "type": "invalid_request_error", "param": "model", "code": "semula_no_match"});
-    assert_eq!(Chat.error_body(&problem), json!({"error": error, "nearest": 1}));
+    assert_eq!(Chat.error_body(&problem), json!({"error": error, "nearest": null}));
     assert_eq!(Responses.error_body(&problem), Chat.error_body(&problem));
-    assert_eq!(Messages.error_body(&problem), json!({"type": "error", "error": error, "nearest": 1}));
+    assert_eq!(Messages.error_body(&problem), json!({"type": "error", "error": error, "nearest": null}));
 }
 
 #[test]
