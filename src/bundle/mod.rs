@@ -9,6 +9,8 @@ pub mod format;
 mod label;
 pub mod portable;
 mod recordings;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use credentials::holds_credential;
