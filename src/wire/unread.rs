@@ -63,8 +63,8 @@ pub(super) use request;
 
 /// A field's name as text: `field!(ListEntries.q)`. It fails to compile if there is no such field.
 macro_rules! field {
-    ($kind:ident . $name:ident) => {{
-        let _ = std::mem::offset_of!($kind, $name);
+    ($($kind:ident)::+ . $name:ident) => {{
+        let _ = std::mem::offset_of!($($kind)::+, $name);
         stringify!($name)
     }};
 }

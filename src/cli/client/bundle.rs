@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::Client;
-use super::render::{Json, line};
+use super::exchange::Outgoing;
+use super::render::{self, line};
+use super::{Client, connection};
 use crate::bundle::Directory;
 use crate::cli::exit::{Done, tell};
+use crate::wire::replies::{Counts, Imported};
+use crate::wire::{field, requests};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  semula export evals --dir recordings && git add recordings")]
@@ -25,7 +28,8 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, client: &Client) -> Done {
-        let bundle = client.get(&["projects", &self.project, "export"], &json!({"format": self.format}))?;
+        let query = Outgoing::of(requests::Export { format: self.format.map(|number| number.to_string()) })?;
+        let bundle = client.query::<Value>(&["projects", &self.project, "export"], &query)?.json;
         let written = Directory::open_to_write(&self.dir)?.write(bundle)?;
         let named: Vec<_> = written.credentials.iter().map(ToString::to_string).collect();
         tell((!named.is_empty()).then(|| {
@@ -34,15 +38,13 @@ impl Export {
                 named.join(", ")
             )
         }));
-        client.show(&json!(written), |it| {
-            let [entries, aliases, written, unchanged, removed] =
-                ["entries", "aliases", "written", "unchanged", "removed"].map(|count| it.text(count));
-            format!(
-                "Exported to {:?}. Entries: {entries}, aliases: {aliases}.\n\
-                 Files: {written} written, {unchanged} unchanged, {removed} removed.",
-                self.dir
-            )
-        })
+        if client.json {
+            return connection::print(&render::json(&json!(written)));
+        }
+        connection::print(&format!(
+            "Exported to {:?}. Entries: {}, aliases: {}.\nFiles: {} written, {} unchanged, {} removed.",
+            self.dir, written.entries, written.aliases, written.written, written.unchanged, written.removed
+        ))
     }
 }
 
@@ -63,30 +65,29 @@ impl Import {
     pub fn run(self, client: &Client) -> Done {
         let contents = Directory::open(&self.dir)?.read_existing()?;
         tell(&contents.notices);
-        let options = [("project", json!(self.project)), ("force", json!(self.force))];
-        let body: Value = options.into_iter().chain([("bundle", contents.bundle)]).collect();
-        let reply = client.send(Method::POST, &["import"], &body)?;
-        if !client.json {
-            tell(reply.items("notices").iter().filter_map(Value::as_str));
-        }
-        client.show(&reply, summary)
+        let request = requests::Import { bundle: contents.bundle, project: None, force: Some(self.force) };
+        let body = Outgoing::of(request)?.with(field!(requests::Import.project), self.project)?;
+        client.show(&client.send(Method::POST, &["import"], body)?, |imported: Imported| {
+            tell(&imported.notices);
+            summary(&imported)
+        })
     }
 }
 
-fn summary(reply: &Value) -> String {
-    let counts = |of: &Value| ["created", "updated", "unchanged"].map(|what| format!("{} {what}", of.text(what)));
-    let which = if reply.at("project_created") == true { "the new project" } else { "project" };
+fn summary(imported: &Imported) -> String {
+    let counts =
+        |Counts { created, updated, unchanged }| format!("{created} created, {updated} updated, {unchanged} unchanged");
+    let which = if imported.project_created { "the new project" } else { "project" };
     let mut lines = vec![
-        format!("Imported into {which} {}.", reply.text("project")),
-        format!("Entries: {}, {} pinned and skipped.", counts(reply).join(", "), reply.text("skipped_pinned")),
-        format!("Aliases: {}.", counts(reply.at("aliases")).join(", ")),
+        format!("Imported into {which} {}.", imported.project),
+        format!("Entries: {}, {} pinned and skipped.", counts(imported.entries), imported.skipped_pinned),
+        format!("Aliases: {}.", counts(imported.aliases)),
     ];
-    let differing: Vec<_> = reply.items("settings_differ").iter().filter_map(Value::as_str).collect();
-    if !differing.is_empty() {
-        let names = line(&differing.join(", "));
+    if !imported.settings_differ.is_empty() {
+        let names = line(&imported.settings_differ.join(", "));
         lines.push(format!("The project keeps its own settings, which differ from the bundle's in: {names}."));
     }
-    if reply.at("answerer_switched_off") == true {
+    if imported.answerer_switched_off {
         lines.push("The answerer was on, and is now off. `semula project settings` switches it on again.".into());
     }
     lines.join("\n")

@@ -9,16 +9,20 @@ use std::time::Duration;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use url::Url;
 
-use super::render::{self, Json};
+use super::exchange::{Outgoing, Reply, cannot_write};
+use super::render::{self, line};
 use crate::cli::data_dir;
 use crate::cli::exit::{self, Done, Exit};
 use crate::policy::Environment;
 use crate::runner;
 use crate::secret::Secret;
+use crate::wire::replies::{Cause, Refusal};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
@@ -95,31 +99,37 @@ fn bearer(key: &Secret) -> Result<HeaderValue, Exit> {
     Ok(header)
 }
 
+pub fn print(text: &str) -> Done {
+    exit::print(&format!("{}\n", text.trim_end_matches('\n')));
+    Ok(ExitCode::SUCCESS)
+}
+
 impl Client {
-    /// `path` is below `/api/v1`, and `query` is an object whose nulls are left out.
-    pub fn get(&self, path: &[&str], query: &Value) -> Result<Value, Exit> {
-        let mut url = self.url(&[&["api", "v1"], path].concat());
-        for (name, value) in query.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            url.query_pairs_mut().append_pair(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        }
-        self.exchange(self.http.get(url))
+    /// `path` is below `/api/v1`.
+    pub fn get<T>(&self, path: &[&str]) -> Result<Reply<T>, Exit> {
+        self.query(path, &Outgoing::default())
     }
 
-    /// `body` is JSON: a `Value`, or text whose spelling is to be kept.
-    pub fn send(&self, method: Method, path: &[&str], body: &impl ToString) -> Result<Value, Exit> {
+    pub fn query<T>(&self, path: &[&str], query: &Outgoing) -> Result<Reply<T>, Exit> {
+        let mut url = self.url(&[&["api", "v1"], path].concat());
+        for (name, value) in query.as_query() {
+            url.query_pairs_mut().append_pair(name, &value);
+        }
+        self.exchange(self.http.get(url)).map(Reply::from)
+    }
+
+    pub fn send<T>(&self, method: Method, path: &[&str], body: impl Serialize) -> Result<Reply<T>, Exit> {
         self.send_from_root(method, &[&["api", "v1"], path].concat(), body)
     }
 
-    pub fn send_from_root(&self, method: Method, path: &[&str], body: &impl ToString) -> Result<Value, Exit> {
-        let request = self.http.request(method, self.url(path));
-        self.exchange(request.header(CONTENT_TYPE, "application/json").body(body.to_string()))
+    pub fn send_from_root<T>(&self, method: Method, path: &[&str], body: impl Serialize) -> Result<Reply<T>, Exit> {
+        let request = self.http.request(method, self.url(path)).header(CONTENT_TYPE, "application/json");
+        self.exchange(request.body(serde_json::to_vec(&body).map_err(cannot_write)?)).map(Reply::from)
     }
 
     /// Ends a command by printing the reply: as JSON, or as `for_people` words it.
-    pub fn show(&self, reply: &Value, for_people: impl FnOnce(&Value) -> String) -> Done {
-        let text = if self.json { render::json(reply) } else { for_people(reply) };
-        exit::print(&format!("{}\n", text.trim_end_matches('\n')));
-        Ok(ExitCode::SUCCESS)
+    pub fn show<T: DeserializeOwned>(&self, reply: &Reply<T>, for_people: impl FnOnce(T) -> String) -> Done {
+        print(&if self.json { render::json(&reply.json) } else { for_people(reply.read()?) })
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -150,11 +160,17 @@ impl Client {
             }
             Ok((response.status(), bytes))
         })?;
-        match serde_json::from_slice::<Value>(&bytes) {
-            Ok(reply) if status.is_success() && reply.is_object() => Ok(reply),
+        let reply = serde_json::from_slice::<Value>(&bytes).unwrap_or_default();
+        if status.is_success() && reply.is_object() {
+            return Ok(reply);
+        }
+        match Refusal::deserialize(&reply) {
             // `not_found` is for a route, and every route that is asked for exists.
-            Ok(reply) if reply.at("error/code").as_str().is_some_and(|code| code != "not_found") => {
-                Err(self.refusal(status.as_u16(), &reply))
+            Ok(Refusal { error }) if error.code != "not_found" => {
+                if self.json {
+                    exit::print(&format!("{}\n", render::json(&reply)));
+                }
+                Err(self.refusal(status.as_u16(), &error))
             }
             _ => Err(Exit::failed(format!(
                 "{} answered with status {}, and not as semula's admin API does. \
@@ -165,10 +181,7 @@ impl Client {
         }
     }
 
-    fn refusal(&self, status: u16, reply: &Value) -> Exit {
-        if self.json {
-            exit::print(&format!("{}\n", render::json(reply)));
-        }
+    fn refusal(&self, status: u16, cause: &Cause) -> Exit {
         let code = match status {
             401 => exit::NOT_AUTHENTICATED,
             404 => exit::NOT_FOUND,
@@ -179,7 +192,7 @@ impl Client {
             let fix = "Set SEMULA_API_KEY, or run this where the server was started, without --url and SEMULA_URL.";
             return Exit::new(code, format!("{} needs a key. {fix}", self.place()));
         }
-        Exit::new(code, format!("{} ({})", reply.text("error/message"), reply.text("error/code")))
+        Exit::new(code, format!("{} ({})", line(&cause.message), line(&cause.code)))
     }
 
     /// The library's own message has the whole URL.
@@ -192,7 +205,7 @@ impl Client {
             {
                 "nothing listens there".into()
             }
-            Some(root) => render::line(&root.to_string()),
+            Some(root) => line(&root.to_string()),
             None => "the connection failed".into(),
         };
         let fix = "Start it with `semula serve`, or name its address with --url or SEMULA_URL.";

@@ -1,41 +1,63 @@
-//! A request and its answers, laid out for reading.
+//! A request and its answers, laid out for reading. The request is the app's own JSON, in Chat
+//! Completions form.
 
 use serde_json::Value;
 
-use super::render::{Json, block, line, shortened};
+use super::render::{block, cell, line, shortened};
+use crate::call::Answer;
+
+/// What is absent reads as null.
+pub fn at<'a>(json: &'a Value, pointer: &str) -> &'a Value {
+    json.pointer(pointer).unwrap_or(&Value::Null)
+}
+
+fn items<'a>(json: &'a Value, pointer: &str) -> &'a [Value] {
+    at(json, pointer).as_array().map_or(&[], Vec::as_slice)
+}
 
 pub fn request(request: &Value) -> String {
     let mut text = String::new();
-    for (name, value) in request.at("params").as_object().into_iter().flatten() {
+    for (name, value) in at(request, "/params").as_object().into_iter().flatten() {
         text += &format!("param {} = {}\n", line(name), line(&value.to_string()));
     }
-    for tool in request.items("tools") {
-        text += &format!("tool {}: {}\n", tool.text("function/name"), shortened(tool.text("function/description")));
+    for tool in items(request, "/tools") {
+        let description = shortened(cell(at(tool, "/function/description")));
+        text += &format!("tool {}: {description}\n", cell(at(tool, "/function/name")));
     }
-    for it in request.items("messages") {
-        let call =
-            if it.at("tool_call_id").is_null() { String::new() } else { format!(" {}", it.text("tool_call_id")) };
-        text += &format!("\n[{}{call}]\n{}", it.text("role"), message(it));
+    text.extend(items(request, "/messages").iter().map(message));
+    text
+}
+
+fn message(message: &Value) -> String {
+    let call = message.get("tool_call_id").map(|id| format!(" {}", cell(id))).unwrap_or_default();
+    let mut text = format!("\n[{}{call}]\n", cell(at(message, "/role")));
+    text.extend(at(message, "/content").as_str().map(block));
+    text.extend(items(message, "/content").iter().map(part));
+    text.extend(at(message, "/refusal").as_str().map(refusal));
+    for call in items(message, "/tool_calls") {
+        text += &tool_call(&cell(at(call, "/function/name")), &cell(at(call, "/function/arguments")));
     }
     text
 }
 
-pub fn message(message: &Value) -> String {
-    let mut text = match message.at("content") {
-        Value::String(content) => block(content),
-        Value::Array(parts) => parts.iter().map(part).collect(),
-        _ => String::new(),
-    };
-    if let Some(words) = message.at("refusal").as_str() {
-        text += &format!("  refuses:\n{}", block(words));
-    }
-    for call in message.items("tool_calls") {
-        text += &format!("  calls {} {}\n", call.text("function/name"), call.text("function/arguments"));
+pub fn answer(answer: &Answer) -> String {
+    let mut text = answer.content().map(block).unwrap_or_default();
+    text.extend(answer.refusal().map(refusal));
+    for call in answer.tool_calls() {
+        text += &tool_call(&line(&call.function.name), &line(&call.function.arguments));
     }
     text
 }
 
 /// An image can be megabytes of base64, which `--json` has.
 fn part(part: &Value) -> String {
-    part.at("text").as_str().map_or_else(|| format!("  ({})\n", part.text("type")), block)
+    at(part, "/text").as_str().map_or_else(|| format!("  ({})\n", cell(at(part, "/type"))), block)
+}
+
+fn refusal(words: &str) -> String {
+    format!("  refuses:\n{}", block(words))
+}
+
+fn tool_call(name: &str, arguments: &str) -> String {
+    format!("  calls {name} {arguments}\n")
 }

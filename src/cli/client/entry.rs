@@ -4,13 +4,19 @@ use std::path::PathBuf;
 
 use clap::ArgGroup;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::input::{self, AnswerSource};
+use super::exchange::Outgoing;
+use super::input::{self, AnswerSource, one_of};
 use super::lists::{Extent, List};
-use super::render::{Json, pairs, shortened, table};
+use super::render::{cell, pairs, shortened, table, time};
 use super::{Client, conversation, project};
+use crate::call::Id;
 use crate::cli::exit::{self, Done, Exit};
+use crate::model::{Origin, Selection};
+use crate::wire::field;
+use crate::wire::replies::{self, Deleted, Entries, History};
+use crate::wire::requests::{DeleteEntry, ListEntries, UpdateEntry, UpsertEntry};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -58,8 +64,8 @@ struct Listing {
     #[arg(long, short = 'q', value_name = "TEXT")]
     search: Option<String>,
     /// Only those first written by this kind of author
-    #[arg(long, value_parser = ["answerer", "agent", "human", "import"])]
-    origin: Option<String>,
+    #[arg(long, value_parser = one_of::<Origin, _>(["answerer", "agent", "human", "import"]))]
+    origin: Option<Origin>,
     /// Only pinned ones
     #[arg(long)]
     pinned: bool,
@@ -114,8 +120,8 @@ struct Set {
     #[arg(long, requires = "answer", conflicts_with_all = ["add", "sample"])]
     replace_all: bool,
     /// Which answer repeated calls get
-    #[arg(long, value_parser = ["first", "sequence", "cycle"])]
-    selection: Option<String>,
+    #[arg(long, value_parser = one_of::<Selection, _>(Selection::ALL.map(Selection::as_str)))]
+    selection: Option<Selection>,
     /// Protect the entry from edits, imports and --rerecord
     #[arg(long)]
     pin: bool,
@@ -139,12 +145,18 @@ struct Target {
 }
 
 impl Target {
-    fn read(&self, client: &Client) -> Result<Value, Exit> {
-        client.get(&["entries", &self.id], &Value::Null)
+    fn read(&self, client: &Client) -> Result<replies::Entry, Exit> {
+        client.get(&["entries", &self.id])?.read()
     }
 
-    fn version(&self, entry: &Value) -> Option<u64> {
-        self.version.or(entry.at("version").as_u64())
+    fn version(&self, entry: &replies::Entry) -> i64 {
+        self.version.map_or(entry.version, |given| given.try_into().unwrap_or(i64::MAX))
+    }
+
+    fn delete(self, client: &Client) -> Done {
+        let request = DeleteEntry { version: self.version(&self.read(client)?), force: Some(self.force) };
+        let reply = client.send(Method::DELETE, &["entries", &self.id], Outgoing::of(request)?)?;
+        client.show(&reply, |deleted: Deleted<Id>| format!("Deleted entry {}.", deleted.id))
     }
 }
 
@@ -152,30 +164,28 @@ impl Entry {
     pub fn run(self, client: &Client) -> Done {
         match self.action {
             Action::List(listing) => listing.run(client),
-            Action::Show { id } => client.show(&client.get(&["entries", &id], &Value::Null)?, in_full),
-            Action::History { id } => client.show(&client.get(&["entries", &id, "history"], &Value::Null)?, history),
+            Action::Show { id } => client.show(&client.get(&["entries", &id])?, in_full),
+            Action::History { id } => client.show(&client.get(&["entries", &id, "history"])?, history),
             Action::Add(add) => add.run(client),
             Action::Set(set) => set.run(client),
-            Action::Delete(target) => {
-                let body = json!({"version": target.version(&target.read(client)?), "force": target.force});
-                let reply = client.send(Method::DELETE, &["entries", &target.id], &body)?;
-                client.show(&reply, |reply| format!("Deleted entry {}.", reply.text("id")))
-            }
+            Action::Delete(target) => target.delete(client),
         }
     }
 }
 
 impl Listing {
     fn run(self, client: &Client) -> Done {
-        let pinned = (self.pinned || self.unpinned).then_some(self.pinned);
-        let query = json!({"q": self.search, "origin": self.origin, "pinned": pinned, "never_hit": self.never_hit.then_some(true)});
+        let query = Outgoing::of(ListEntries {
+            q: self.search,
+            origin: self.origin,
+            pinned: (self.pinned || self.unpinned).then_some(self.pinned),
+            never_hit: self.never_hit.then_some(true),
+            ..ListEntries::default()
+        })?;
         let project = project::chosen(client, self.project)?;
-        List { path: &["projects", &project, "entries"], field: "entries", query }.show(client, &self.extent, |rows| {
-            table(rows, "No entries were found.", ["ID", "ORIGIN", "PINNED", "HITS", "LAST MESSAGE", "ANSWER"], |row| {
-                ["id", "origin", "pinned", "hit_count", "last_message", "preview"]
-                    .map(|field| shortened(row.text(field)))
-            })
-        })
+        let path = &["projects", &project, "entries"];
+        let list = List { path, query, rows: field!(Entries.entries), id: field!(replies::Entry.id) };
+        list.show(client, &self.extent, in_brief)
     }
 }
 
@@ -185,60 +195,76 @@ impl Add {
             Some(path) => input::json_file(path)?,
             None => json!({"model": self.model, "messages": [{"role": "user", "content": self.prompt}]}),
         };
-        let body = input::body_with(&json!({"request": request}), "response", self.source.read()?.as_deref());
-        let entry = client.send(Method::POST, &["projects", &self.project, "entries"], &body)?;
-        client.show(&entry, |entry| format!("Stored as entry {}.", entry.text("id")))
+        let body = Outgoing::of(UpsertEntry { request, response: self.source.read()?, version: None })?;
+        let reply = client.send(Method::POST, &["projects", &self.project, "entries"], body)?;
+        client.show(&reply, |entry: replies::Entry| format!("Stored as entry {}.", entry.id))
     }
 }
 
 impl Set {
     fn run(self, client: &Client) -> Done {
         let (answer, entry) = (self.source.read()?, self.target.read(client)?);
-        let count = entry.items("responses").len();
+        let count = entry.responses.iter().len();
         if answer.is_some() && count > 1 && !(self.add || self.sample.is_some() || self.replace_all) {
             let message = format!("this entry has {count} answers. Choose --sample N, --add or --replace-all.");
             return Err(Exit::new(exit::USAGE, message));
         }
-        let fields = json!({
-            "version": self.target.version(&entry),
-            "sample": self.sample,
-            "selection": self.selection,
-            "pinned": (self.pin || self.unpin).then_some(self.pin),
-            "force": self.target.force,
-        });
-        let body = input::body_with(&fields, if self.add { "add_response" } else { "response" }, answer.as_deref());
-        client.show(&client.send(Method::PUT, &["entries", &self.target.id], &body)?, |entry| {
-            let pinned = if entry.at("pinned") == true { ", and pinned" } else { "" };
-            format!("Entry {} is at version {}{pinned}.", entry.text("id"), entry.text("version"))
+        let (response, add_response) = if self.add { (None, answer) } else { (answer, None) };
+        let body = Outgoing::of(UpdateEntry {
+            version: self.target.version(&entry),
+            response,
+            add_response,
+            sample: self.sample,
+            selection: self.selection,
+            pinned: (self.pin || self.unpin).then_some(self.pin),
+            force: Some(self.target.force),
+        })?;
+        let reply = client.send(Method::PUT, &["entries", &self.target.id], body)?;
+        client.show(&reply, |entry: replies::Entry| {
+            let pinned = if entry.pinned { ", and pinned" } else { "" };
+            format!("Entry {} is at version {}{pinned}.", entry.id, entry.version)
         })
     }
 }
 
-fn in_full(entry: &Value) -> String {
-    let mut facts =
-        ["id", "project", "version", "origin", "pinned", "selection"].map(|name| (name, entry.text(name))).to_vec();
-    facts.extend([
-        ("hits", entry.text("hit_count")),
-        ("created", entry.time("created_at")),
-        ("updated", entry.time("updated_at")),
+fn in_brief(list: Entries) -> String {
+    let headings = ["ID", "ORIGIN", "PINNED", "HITS", "LAST MESSAGE", "ANSWER"];
+    table(&list.entries, "No entries were found.", headings, |entry| {
+        [
+            cell(entry.id),
+            cell(entry.origin),
+            cell(entry.pinned),
+            cell(entry.hit_count),
+            shortened(cell(&entry.last_message)),
+            shortened(cell(&entry.preview)),
+        ]
+    })
+}
+
+fn in_full(entry: replies::Entry) -> String {
+    let facts = pairs(&[
+        ("id", cell(entry.id)),
+        ("project", cell(&entry.project)),
+        ("version", cell(entry.version)),
+        ("origin", cell(entry.origin)),
+        ("pinned", cell(entry.pinned)),
+        ("selection", cell(entry.selection)),
+        ("hits", cell(entry.hit_count)),
+        ("created", time(entry.created_at)),
+        ("updated", time(entry.updated_at)),
     ]);
-    let mut text = format!("{}\n{}", pairs(&facts), conversation::request(entry.at("request")));
-    let mut next = 0;
-    for answer in entry.items("responses") {
-        // Only an answer after a gap says which sample it is.
-        let sample = answer.at("sample").as_u64().unwrap_or(next);
-        next = sample.saturating_add(1);
-        text += &format!(
-            "\n[answer {sample}: {}]\n{}",
-            answer.text("finish_reason"),
-            conversation::message(answer.at("message"))
-        );
+    let mut text = format!("{facts}\n{}", conversation::request(&entry.request));
+    for response in entry.responses.iter() {
+        let ending = cell(response.answer.finish_reason());
+        text += &format!("\n[answer {}: {ending}]\n", response.sample);
+        text += &conversation::answer(&response.answer);
     }
     text
 }
 
-fn history(history: &Value) -> String {
-    table(history.items("revisions"), "It has no history.", ["VERSION", "TIME", "BY", "FORCED", "CHANGE"], |row| {
-        [row.text("version"), row.time("ts"), row.text("actor"), row.text("forced"), row.text("summary")]
+fn history(history: History) -> String {
+    let headings = ["VERSION", "TIME", "BY", "FORCED", "CHANGE"];
+    table(&history.revisions, "It has no history.", headings, |row| {
+        [cell(row.version), time(row.ts), cell(&row.actor), cell(row.forced), cell(&row.summary)]
     })
 }

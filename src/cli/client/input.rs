@@ -1,11 +1,15 @@
-//! Answers and requests as people hand them in: an argument, a file or stdin.
+//! What people hand in: answers and requests, from an argument, a file or stdin, and choices.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::exchange::cannot_write;
 use crate::call::parse_json;
 use crate::cli::exit::{self, Exit};
 use crate::policy;
@@ -29,7 +33,11 @@ pub struct AnswerSource {
 
 impl AnswerSource {
     /// The payload as JSON text, in which numbers keep their spelling.
-    pub fn read(&self) -> Result<Option<String>, Exit> {
+    pub fn read(&self) -> Result<Option<Box<RawValue>>, Exit> {
+        self.payload()?.map(RawValue::from_string).transpose().map_err(cannot_write)
+    }
+
+    fn payload(&self) -> Result<Option<String>, Exit> {
         let (name, text) = match (&self.text, &self.file) {
             (Some(text), _) => return Ok(Some(json!({"content": text}).to_string())),
             (None, Some(path)) => (format!("{path:?}"), read_file(path)?),
@@ -52,9 +60,12 @@ impl AnswerSource {
     }
 }
 
-/// The object `fields`, which is not empty, with the payload as one more field in its own spelling.
-pub fn body_with(fields: &Value, name: &str, payload: Option<&str>) -> String {
-    fields.to_string().replacen('{', &format!("{{{}:{},", json!(name), payload.unwrap_or("null")), 1)
+/// Reads an argument as one of these variants of `T`, spelled as in JSON.
+pub fn one_of<T, const N: usize>(names: [&'static str; N]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| T::deserialize(Value::String(name)))
 }
 
 /// JSON with a slip in it, or a comment above it, must not be stored as the reply's text.

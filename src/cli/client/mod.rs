@@ -4,11 +4,12 @@ mod bundle;
 mod connection;
 mod conversation;
 mod entry;
+mod exchange;
 mod input;
 mod lists;
 mod pending;
 mod project;
-pub mod render;
+mod render;
 mod reports;
 #[cfg(feature = "mcp")]
 mod stdio_mcp;

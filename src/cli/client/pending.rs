@@ -3,13 +3,19 @@
 use std::time::{Duration, Instant};
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
+use super::exchange::{Outgoing, Reply};
 use super::input::AnswerSource;
 use super::lists::{Extent, List};
-use super::render::{self, Json, pairs, shortened, table};
+use super::render::{self, cell, pairs, shortened, table, time};
 use super::{Client, conversation};
 use crate::cli::exit::{Done, Exit};
+use crate::model::Status;
+use crate::wire::field;
+use crate::wire::replies::{Answered, AnswererReport, Claimed, PendingCall, PendingList, PendingSummary, Stage};
+use crate::wire::requests::{ClaimNext, ListPending, Shown};
 
 const LONGEST_POLL: Duration = Duration::from_secs(60);
 
@@ -35,11 +41,15 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Asks until the reply has a call or `wait` has passed. The server waits for a minute at most.
-fn poll(wait: Duration, ask: impl Fn(f64) -> Result<Value, Exit>) -> Result<Value, Exit> {
+fn poll<T: DeserializeOwned>(
+    wait: Duration,
+    ask: impl Fn(f64) -> Result<Reply<T>, Exit>,
+    has_a_call: impl Fn(T) -> bool,
+) -> Result<Reply<T>, Exit> {
     let start = Instant::now();
     loop {
         let reply = ask(wait.saturating_sub(start.elapsed()).min(LONGEST_POLL).as_secs_f64())?;
-        if reply.at("pending").is_object() || !reply.items("pending").is_empty() || start.elapsed() >= wait {
+        if start.elapsed() >= wait || has_a_call(reply.read()?) {
             return Ok(reply);
         }
     }
@@ -47,37 +57,41 @@ fn poll(wait: Duration, ask: impl Fn(f64) -> Result<Value, Exit>) -> Result<Valu
 
 impl Pending {
     pub fn run(self, client: &Client) -> Done {
-        let status = self.all.then_some("all");
+        let path = &["pending"];
         if let Some(wait) = self.wait {
-            poll(wait, |wait| {
-                client.get(&["pending"], &json!({"project": self.project, "status": status, "limit": 1, "wait": wait}))
-            })?;
+            let ask = |wait| client.query(path, &self.query(Some(1), Some(wait))?);
+            poll(wait, ask, |list: PendingList| !list.pending.is_empty())?;
         }
-        let list =
-            List { path: &["pending"], field: "pending", query: json!({"project": self.project, "status": status}) };
-        list.show(client, &Extent::ALL, |rows| {
-            table(rows, "No calls are parked.", ["ID", "PROJECT", "PARKED", "STATE", "LAST MESSAGE"], |row| {
-                [
-                    row.text("id"),
-                    row.text("project"),
-                    row.time("created_at"),
-                    state(row),
-                    shortened(row.text("last_message")),
-                ]
-            })
-        })
+        let query = self.query(None, None)?;
+        let list = List { path, query, rows: field!(PendingList.pending), id: field!(PendingSummary.id) };
+        list.show(client, &Extent::ALL, in_brief)
+    }
+
+    fn query(&self, limit: Option<u32>, wait: Option<f64>) -> Result<Outgoing, Exit> {
+        let status = self.all.then_some(Shown::All);
+        let request = ListPending { status, limit, wait, ..ListPending::default() };
+        Outgoing::of(request)?.with(field!(ListPending.project), self.project.as_ref())
     }
 }
 
-fn state(row: &Value) -> String {
-    match row.at("answerer/state").as_str() {
-        _ if row.at("status") == "answered" => "answered".into(),
-        Some("running") => "running".into(),
-        _ if !row.at("claimed_by").is_null() => format!("claimed by {}", shortened(row.text("claimed_by"))),
-        Some("failed") if row.at("answerer/status").is_null() => format!("failed: {}", row.text("answerer/reason")),
-        Some("failed") => format!("failed: {} {}", row.text("answerer/reason"), row.text("answerer/status")),
-        Some(_) => row.text("answerer/state"),
-        None => "waiting".into(),
+fn in_brief(list: PendingList) -> String {
+    let headings = ["ID", "PROJECT", "PARKED", "STATE", "LAST MESSAGE"];
+    table(&list.pending, "No calls are parked.", headings, |call| {
+        [cell(call.id), cell(&call.project), time(call.created_at), state(call), shortened(cell(&call.last_message))]
+    })
+}
+
+fn state(call: &PendingSummary) -> String {
+    match (&call.answerer, &call.claimed_by) {
+        _ if call.status == Status::Answered => "answered".into(),
+        (Some(AnswererReport { state: Stage::Running, .. }), _) => "running".into(),
+        (_, Some(worker)) => format!("claimed by {}", shortened(cell(worker))),
+        (Some(AnswererReport { state: Stage::Failed, reason, status, .. }), _) => {
+            let status = status.map(|status| format!(" {status}")).unwrap_or_default();
+            format!("failed: {}{status}", cell(reason))
+        }
+        (Some(report), _) => cell(report.state),
+        (None, _) => "waiting".into(),
     }
 }
 
@@ -92,36 +106,37 @@ pub struct Show {
 
 impl Show {
     pub fn run(self, client: &Client) -> Done {
-        client.show(&client.get(&["pending", &self.id], &Value::Null)?, in_full)
+        client.show(&client.get(&["pending", &self.id])?, in_full)
     }
 }
 
-fn in_full(call: &Value) -> String {
+fn in_full(call: PendingCall) -> String {
+    let summary = &call.summary;
     let mut facts = vec![
-        ("id", call.text("id")),
-        ("project", call.text("project")),
-        ("parked", call.time("created_at")),
-        ("state", state(call)),
+        ("id", cell(summary.id)),
+        ("project", cell(&summary.project)),
+        ("parked", time(summary.created_at)),
+        ("state", state(summary)),
     ];
-    facts.extend(call.at("claimed_until").is_string().then(|| ("claimed until", call.time("claimed_until"))));
-    let next = match call.at("entry_id") {
-        Value::Null => how_to_answer(call),
-        _ => format!("The answer: semula entry show {}", call.text("entry_id")),
+    facts.extend(summary.claimed_until.map(|until| ("claimed until", time(until))));
+    let next = match summary.entry_id {
+        None => how_to_answer(&call),
+        Some(entry) => format!("The answer: semula entry show {entry}"),
     };
-    format!("{}\n{}\n{next}", pairs(&facts), conversation::request(call.at("request")))
+    format!("{}\n{}\n{next}", pairs(&facts), conversation::request(&call.request))
 }
 
-fn how_to_answer(call: &Value) -> String {
-    let (id, skeleton) = (call.text("id"), call.at("shape/skeleton"));
+fn how_to_answer(call: &PendingCall) -> String {
+    let (id, skeleton) = (call.summary.id, &call.shape.skeleton);
     let mut text = if *skeleton == json!({"content": ""}) {
         format!("To answer: semula answer {id} --text '…'\n")
     } else {
         format!("To answer: semula answer {id} --file F, where F is like\n{}", render::block(&render::json(skeleton)))
     };
-    let choice = call.at("request/params/tool_choice");
+    let choice = conversation::at(&call.request, "/params/tool_choice");
     let may_call = choice.is_null() || choice == "auto" || choice == "required";
-    for tool in call.items("shape/tools").iter().filter(|tool| may_call && tool.at("skeleton") != skeleton) {
-        text += &format!("To call {}, give --file a payload like\n    {}\n", tool.text("name"), tool.text("skeleton"));
+    for tool in call.shape.tools.iter().filter(|tool| may_call && tool.skeleton != *skeleton) {
+        text += &format!("To call {}, give --file a payload like\n    {}\n", cell(&tool.name), cell(&tool.skeleton));
     }
     text
 }
@@ -148,14 +163,16 @@ pub struct Claim {
 
 impl Claim {
     pub fn run(self, client: &Client) -> Done {
-        let reply = poll(self.wait.unwrap_or_default(), |wait| {
-            let body =
-                json!({"project": self.project, "lease_seconds": self.lease, "worker": self.worker, "wait": wait});
-            client.send(Method::POST, &["pending", "claim"], &body)
-        })?;
-        client.show(&reply, |reply| match reply.at("pending") {
-            Value::Null => "No call is free to claim.".into(),
-            call => in_full(call),
+        let ask = |wait| {
+            let (lease_seconds, worker) = (self.lease, self.worker.clone());
+            let body = Outgoing::of(ClaimNext { project: None, lease_seconds, worker, wait: Some(wait) })?;
+            let body = body.with(field!(ClaimNext.project), self.project.as_ref())?;
+            client.send(Method::POST, &["pending", "claim"], body)
+        };
+        let reply = poll(self.wait.unwrap_or_default(), ask, |claimed: Claimed| claimed.pending.is_some())?;
+        client.show(&reply, |claimed| match claimed.pending {
+            None => "No call is free to claim.".into(),
+            Some(claimed) => in_full(claimed.call),
         })
     }
 }
@@ -175,8 +192,7 @@ pub struct Answer {
 
 impl Answer {
     pub fn run(self, client: &Client) -> Done {
-        let payload = self.source.read()?.unwrap_or_default();
-        let reply = client.send(Method::POST, &["pending", &self.id, "answer"], &payload)?;
-        client.show(&reply, |reply| format!("Answered, and stored as entry {}.", reply.text("entry_id")))
+        let reply = client.send(Method::POST, &["pending", &self.id, "answer"], self.source.read()?)?;
+        client.show(&reply, |answered: Answered| format!("Answered, and stored as entry {}.", answered.entry_id))
     }
 }

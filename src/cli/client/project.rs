@@ -1,12 +1,19 @@
 //! `semula project` and `semula mode`
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
+use super::Client;
+use super::exchange::Outgoing;
+use super::input::{self, one_of};
 use super::lists::{Extent, List};
-use super::render::{Json, line, pairs, table};
-use super::{Client, input};
+use super::render::{cell, line, pairs, table};
 use crate::cli::exit::{self, Done, Exit};
+use crate::model::ProjectId;
+use crate::policy;
+use crate::wire::field;
+use crate::wire::replies::{self, Deleted, ProjectMode, ProjectSummary, Projects, ServerStatus};
+use crate::wire::requests::{CreateProject, InProject, SetMode, UpdateProject};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
@@ -60,40 +67,30 @@ enum Action {
 
 impl Project {
     pub fn run(self, client: &Client) -> Done {
+        let nothing = Outgoing::default();
         match self.action {
             Action::List => {
-                List { path: &["projects"], field: "projects", query: json!({}) }.show(client, &Extent::ALL, |rows| {
-                    table(rows, "There are no projects.", ["ID", "MODE", "ENTRIES", "PARKED", "NAME"], |row| {
-                        ["id", "mode", "entries", "pending", "name"].map(|field| row.text(field))
-                    })
-                })
+                let (rows, id) = (field!(Projects.projects), field!(ProjectSummary.id));
+                List { path: &["projects"], query: nothing, rows, id }.show(client, &Extent::ALL, in_brief)
             }
             Action::Create { id, name } => {
-                client.show(&client.send(Method::POST, &["projects"], &json!({"id": id, "name": name}))?, |project| {
-                    let (id, mode) = (project.text("id"), project.text("mode"));
+                let body = nothing.with(field!(CreateProject.id), Some(id))?;
+                let body = body.with(field!(CreateProject.name), name)?;
+                client.show(&client.send(Method::POST, &["projects"], body)?, |project: replies::Project| {
+                    let (id, mode) = (project.summary.id, cell(project.summary.mode));
                     format!("Created project {id}, in {mode} mode. Apps reach it under /v1/projects/{id}.")
                 })
             }
             Action::Delete { id } => {
-                let reply = client.send(Method::DELETE, &["projects", &id], &json!({}))?;
-                client.show(&reply, |reply| format!("Deleted project {}.", reply.text("id")))
+                let reply = client.send(Method::DELETE, &["projects", &id], nothing)?;
+                client.show(&reply, |deleted: Deleted<ProjectId>| format!("Deleted project {}.", deleted.id))
             }
-            Action::Settings { id, set } => {
-                let project = match set {
-                    Some(text) => {
-                        client.send(Method::PATCH, &["projects", &id], &json!({"settings": patch(&text)?}))?
-                    }
-                    None => client.get(&["projects", &id], &Value::Null)?,
-                };
-                let done = client.show(&project, settings);
-                for warning in project.items("warnings").iter().filter_map(Value::as_str) {
-                    exit::eprint(&format!("warning: {}\n", line(warning)));
-                }
-                done
-            }
+            Action::Settings { id, set } => settings(client, &id, set.as_deref()),
             Action::NewRun { id } => {
-                let project = client.send(Method::POST, &["projects", &id, "runs"], &json!({}))?;
-                client.show(&project, |project| format!("Started a new run of project {}.", project.text("id")))
+                let reply = client.send(Method::POST, &["projects", &id, "runs"], nothing)?;
+                client.show(&reply, |project: replies::Project| {
+                    format!("Started a new run of project {}.", project.summary.id)
+                })
             }
         }
     }
@@ -101,21 +98,47 @@ impl Project {
 
 /// The project asked for, else the token's, else `default`.
 pub fn chosen(client: &Client, asked: Option<String>) -> Result<String, Exit> {
-    asked.map_or_else(|| Ok(client.get(&["status"], &Value::Null)?.text("project")), Ok)
+    asked.map_or_else(|| Ok(client.get::<ServerStatus>(&["status"])?.read()?.project.into()), Ok)
 }
 
-fn patch(text: &str) -> Result<Value, Exit> {
+fn settings(client: &Client, id: &str, set: Option<&str>) -> Done {
+    let reply = match set {
+        Some(text) => {
+            let body = Outgoing::of(UpdateProject { settings: Some(patch(text)?), name: None })?;
+            client.send(Method::PATCH, &["projects", id], body)?
+        }
+        None => client.get(&["projects", id])?,
+    };
+    let done = client.show(&reply, in_full);
+    for warning in reply.read().map(|project| project.warnings).unwrap_or_default() {
+        exit::eprint(&format!("warning: {}\n", line(&warning)));
+    }
+    done
+}
+
+fn patch(text: &str) -> Result<Map<String, Value>, Exit> {
     let fix = r#"--set takes a JSON object, in single quotes for the shell: --set '{"max_misses": 200}'"#;
-    input::parsed("--set", text).ok().filter(Value::is_object).ok_or_else(|| Exit::new(exit::USAGE, fix))
+    match input::parsed("--set", text) {
+        Ok(Value::Object(patch)) => Ok(patch),
+        _ => Err(Exit::new(exit::USAGE, fix)),
+    }
 }
 
-fn settings(project: &Value) -> String {
-    let [id, mode, entries, parked, misses] =
-        ["id", "mode", "entries", "pending", "misses"].map(|field| project.text(field));
-    let settings = project.at("settings").as_object().into_iter().flatten();
-    let settings: Vec<_> = settings.map(|(name, value)| (line(name), line(&value.to_string()))).collect();
+fn in_brief(list: Projects) -> String {
+    let headings = ["ID", "MODE", "ENTRIES", "PARKED", "NAME"];
+    table(&list.projects, "There are no projects.", headings, |row| {
+        [cell(&row.id), cell(row.mode), cell(row.entries), cell(row.pending), cell(&row.name)]
+    })
+}
+
+fn in_full(project: replies::Project) -> String {
+    let ProjectSummary { id, mode, entries, pending, .. } = project.summary;
+    let settings = project.settings.to_map().into_iter();
+    let settings: Vec<_> = settings.map(|(name, value)| (name, line(&value.to_string()))).collect();
     format!(
-        "Project {id} is in {mode} mode. Entries: {entries}, parked: {parked}, misses in this run: {misses}.\n\n{}",
+        "Project {id} is in {} mode. Entries: {entries}, parked: {pending}, misses in this run: {}.\n\n{}",
+        cell(mode),
+        project.misses,
         pairs(&settings)
     )
 }
@@ -126,8 +149,8 @@ fn settings(project: &Value) -> String {
   semula mode replay --project evals")]
 pub struct Mode {
     /// record parks a call that has no recording; replay refuses it
-    #[arg(value_parser = ["record", "replay"])]
-    mode: Option<String>,
+    #[arg(value_parser = one_of::<policy::Mode, _>(["record", "replay"]))]
+    mode: Option<policy::Mode>,
     /// [default: the token's project, else default]
     #[arg(long)]
     project: Option<String>,
@@ -136,9 +159,15 @@ pub struct Mode {
 impl Mode {
     pub fn run(self, client: &Client) -> Done {
         let reply = match self.mode {
-            Some(mode) => client.send(Method::PUT, &["mode"], &json!({"mode": mode, "project": self.project}))?,
-            None => client.get(&["mode"], &json!({"project": self.project}))?,
+            Some(mode) => {
+                let body = Outgoing::of(SetMode { mode, project: None })?;
+                client.send(Method::PUT, &["mode"], body.with(field!(SetMode.project), self.project)?)?
+            }
+            None => {
+                let query = Outgoing::default().with(field!(InProject.project), self.project)?;
+                client.query(&["mode"], &query)?
+            }
         };
-        client.show(&reply, |reply| reply.text("mode"))
+        client.show(&reply, |reply: ProjectMode| cell(reply.mode))
     }
 }

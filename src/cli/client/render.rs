@@ -1,7 +1,9 @@
-//! Turning a server's JSON into text that is safe to print: a prompt must not drive a terminal or forge a line.
+//! Turning a server's reply into text that is safe to print: a prompt must not drive a terminal or forge a line.
 
+use serde::Serialize;
 use serde_json::Value;
 
+use crate::call::Time;
 use crate::secret::terminal::printable_as_json;
 
 const WIDEST_CELL: usize = 64;
@@ -19,43 +21,28 @@ pub fn json(value: &Value) -> String {
     printable_as_json(&format!("{value:#}"), &['\n'])
 }
 
-/// Reading a reply by paths such as `error/code`. What is absent reads as null.
-pub trait Json {
-    fn at(&self, path: &str) -> &Value;
-
-    fn items(&self, path: &str) -> &[Value] {
-        self.at(path).as_array().map_or(&[], Vec::as_slice)
-    }
-
-    /// One escaped line.
-    fn text(&self, path: &str) -> String {
-        match self.at(path) {
-            Value::Null => "-".into(),
-            Value::Bool(yes) => if *yes { "yes" } else { "no" }.into(),
-            Value::String(text) => line(text),
-            other => line(&other.to_string()),
-        }
-    }
-
-    /// A time without its milliseconds.
-    fn time(&self, path: &str) -> String {
-        let time = self.text(path);
-        time.split_once('.').map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"))
+/// One escaped line. An enum is spelled as in JSON, and what is absent is a dash.
+pub fn cell(value: impl Serialize) -> String {
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::Null => "-".into(),
+        Value::Bool(yes) => if yes { "yes" } else { "no" }.into(),
+        Value::String(text) => line(&text),
+        other => line(&other.to_string()),
     }
 }
 
-impl Json for Value {
-    fn at(&self, path: &str) -> &Value {
-        path.split('/').try_fold(self, |value, name| value.get(name)).unwrap_or(&Value::Null)
-    }
+/// Without its milliseconds.
+pub fn time(time: impl Into<Option<Time>>) -> String {
+    let time = cell(time.into());
+    time.split_once('.').map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"))
 }
 
 /// Cells are already escaped. Free text belongs in the last columns, where wide characters disturb nothing.
-pub fn table<const N: usize>(
-    rows: &[Value],
+pub fn table<Row, const N: usize>(
+    rows: &[Row],
     when_empty: &str,
     headings: [&str; N],
-    cells: impl Fn(&Value) -> [String; N],
+    cells: impl Fn(&Row) -> [String; N],
 ) -> String {
     if rows.is_empty() {
         return when_empty.into();

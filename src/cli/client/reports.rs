@@ -4,13 +4,17 @@ use std::path::PathBuf;
 
 use clap::ArgGroup;
 use reqwest::Method;
-use serde_json::{Value, json};
 
+use super::exchange::Outgoing;
+use super::input::{self, one_of};
 use super::lists::{Extent, List};
-use super::render::{Json, line, pairs, table};
-use super::{Client, input, project};
+use super::render::{cell, pairs, table, time};
+use super::{Client, project};
 use crate::cli::exit::Done;
 use crate::model::CallOutcome;
+use crate::wire::field;
+use crate::wire::replies::{AuditEvent, AuditEvents, CallRecord, CallStats, Calls, Match, Would};
+use crate::wire::requests::{self, AuditLog, CallLog, InProject};
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("call").args(["prompt", "request"]).required(true))]
@@ -35,26 +39,26 @@ impl TestMatch {
     pub fn run(self, client: &Client) -> Done {
         let request = self.request.as_deref().map(input::json_file).transpose()?;
         let project = project::chosen(client, self.project)?;
-        let body = json!({"prompt": self.prompt, "model": self.model, "request": request});
-        client.show(&client.send(Method::POST, &["projects", &project, "test-match"], &body)?, verdict)
+        let body = Outgoing::of(requests::TestMatch { prompt: self.prompt, model: self.model, request })?;
+        client.show(&client.send(Method::POST, &["projects", &project, "test-match"], body)?, verdict)
     }
 }
 
-fn verdict(reply: &Value) -> String {
-    if reply.at("would") == "replay" {
-        return format!("A hit: entry {} would be replayed.", reply.text("entry_id"));
-    }
-    let fate = if reply.at("would") == "park" { "parked" } else { "refused" };
-    let nearest = match reply.at("nearest") {
-        Value::Null if reply.at("matched") == true => {
-            format!("Entry {} matches, but lacks a sample that the call needs.", reply.text("entry_id"))
-        }
-        Value::Null => "The project has no entries to compare it with.".into(),
-        nearest => pairs(&[
-            ("nearest entry", nearest.text("entry_id")),
-            ("its last message", nearest.text("last_message")),
-            ("first differs at", nearest.text("differs_at")),
-            ("score", nearest.text("score")),
+fn verdict(found: Match) -> String {
+    let entry = cell(found.entry_id);
+    let fate = match found.would {
+        Would::Replay => return format!("A hit: entry {entry} would be replayed."),
+        Would::Park => "parked",
+        Would::Miss => "refused",
+    };
+    let nearest = match found.nearest {
+        None if found.matched => format!("Entry {entry} matches, but lacks a sample that the call needs."),
+        None => "The project has no entries to compare it with.".into(),
+        Some(nearest) => pairs(&[
+            ("nearest entry", cell(nearest.entry_id)),
+            ("its last message", cell(nearest.last_message)),
+            ("first differs at", cell(nearest.differs_at)),
+            ("score", cell(nearest.score)),
         ]),
     };
     format!("A miss: the call would be {fate}.\n{nearest}")
@@ -69,8 +73,8 @@ pub struct Log {
     #[arg(long)]
     project: Option<String>,
     /// Only calls that ended so
-    #[arg(long, value_parser = CallOutcome::ALL.map(CallOutcome::as_str))]
-    outcome: Option<String>,
+    #[arg(long, value_parser = one_of::<CallOutcome, _>(CallOutcome::ALL.map(CallOutcome::as_str)))]
+    outcome: Option<CallOutcome>,
     /// Counts and latencies, instead of the calls
     #[arg(long, conflicts_with_all = ["outcome", "limit", "all"])]
     stats: bool,
@@ -80,42 +84,45 @@ pub struct Log {
 
 impl Log {
     pub fn run(self, client: &Client) -> Done {
-        let query = json!({"project": self.project, "outcome": self.outcome});
         if self.stats {
-            return client.show(&client.get(&["log", "stats"], &query)?, statistics);
+            let query = Outgoing::default().with(field!(InProject.project), self.project)?;
+            return client.show(&client.query(&["log", "stats"], &query)?, statistics);
         }
-        List { path: &["log"], field: "calls", query }.show(client, &self.extent, |rows| {
-            table(
-                rows,
-                "No calls were found.",
-                ["TIME", "PROJECT", "OUTCOME", "LATENCY", "ENTRY", "PARKED AS"],
-                |row| {
-                    let latency = milliseconds(row.at("latency_ms"));
-                    [
-                        row.time("ts"),
-                        row.text("project"),
-                        row.text("outcome"),
-                        latency,
-                        row.text("entry_id"),
-                        row.text("pending_id"),
-                    ]
-                },
-            )
-        })
+        let query = Outgoing::of(CallLog { outcome: self.outcome, ..CallLog::default() })?;
+        let query = query.with(field!(CallLog.project), self.project)?;
+        let list = List { path: &["log"], query, rows: field!(Calls.calls), id: field!(CallRecord.id) };
+        list.show(client, &self.extent, calls)
     }
 }
 
-fn milliseconds(value: &Value) -> String {
-    value.as_f64().map_or("-".into(), |milliseconds| format!("{milliseconds:.1} ms"))
+fn calls(list: Calls) -> String {
+    let headings = ["TIME", "PROJECT", "OUTCOME", "LATENCY", "ENTRY", "PARKED AS"];
+    table(&list.calls, "No calls were found.", headings, |call| {
+        [
+            time(call.ts),
+            cell(&call.project),
+            cell(call.outcome),
+            milliseconds(Some(call.latency_ms)),
+            cell(call.entry_id),
+            cell(call.pending_id),
+        ]
+    })
 }
 
-fn statistics(stats: &Value) -> String {
-    let Some(hit_rate) = stats.at("hit_rate").as_f64() else { return "No calls were found.".into() };
-    let mut facts = vec![("calls".to_owned(), stats.text("total")), ("since".into(), stats.time("since"))];
-    let outcomes = stats.at("outcomes").as_object().into_iter().flatten().filter(|(_, count)| **count != 0);
-    facts.extend(outcomes.map(|(name, count)| (line(name), line(&count.to_string()))));
-    facts.push(("hit rate".into(), format!("{:.1}%", hit_rate * 100.0)));
-    facts.extend(["p50", "p95"].map(|name| (format!("latency {name}"), milliseconds(stats.at("latency_ms").at(name)))));
+fn milliseconds(latency: Option<f64>) -> String {
+    latency.map_or("-".into(), |milliseconds| format!("{milliseconds:.1} ms"))
+}
+
+fn statistics(stats: CallStats) -> String {
+    let Some(hit_rate) = stats.hit_rate else { return "No calls were found.".into() };
+    let mut facts = vec![("calls", cell(stats.total)), ("since", time(stats.since))];
+    let outcomes = stats.outcomes.into_iter().filter(|(_, count)| *count != 0);
+    facts.extend(outcomes.map(|(outcome, count)| (outcome.as_str(), cell(count))));
+    facts.extend([
+        ("hit rate", format!("{:.1}%", hit_rate * 100.0)),
+        ("latency p50", milliseconds(stats.latency_ms.p50)),
+        ("latency p95", milliseconds(stats.latency_ms.p95)),
+    ]);
     pairs(&facts)
 }
 
@@ -136,14 +143,19 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self, client: &Client) -> Done {
-        let query = json!({"project": self.project, "action": self.action});
-        List { path: &["audit"], field: "events", query }.show(client, &self.extent, |rows| {
-            table(rows, "No events were found.", ["TIME", "BY", "ACTION", "TARGET", "DETAIL"], |row| {
-                let (kind, id) = (row.text("principal_kind"), row.text("principal_id"));
-                let by = if kind == id { kind } else { format!("{kind}:{id}") };
-                let detail = Some(row.text("detail")).filter(|detail| detail != "{}").unwrap_or_default();
-                [row.time("ts"), by, row.text("action"), row.text("target"), detail]
-            })
-        })
+        let query = Outgoing::of(AuditLog { action: self.action, ..AuditLog::default() })?;
+        let query = query.with(field!(AuditLog.project), self.project)?;
+        let list = List { path: &["audit"], query, rows: field!(AuditEvents.events), id: field!(AuditEvent.id) };
+        list.show(client, &self.extent, events)
     }
+}
+
+fn events(list: AuditEvents) -> String {
+    let headings = ["TIME", "BY", "ACTION", "TARGET", "DETAIL"];
+    table(&list.events, "No events were found.", headings, |event| {
+        let (kind, id) = (cell(&event.principal_kind), cell(&event.principal_id));
+        let by = if kind == id { kind } else { format!("{kind}:{id}") };
+        let detail = Some(cell(&event.detail)).filter(|detail| detail != "{}").unwrap_or_default();
+        [time(event.ts), by, cell(&event.action), cell(&event.target), detail]
+    })
 }

@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use reqwest::Method;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::connection::{self, Connection};
-use super::render::Json;
+use super::render::cell;
 use crate::api::mcp::{self, Backend, Outcome};
 use crate::cli::exit::{Done, Exit};
+use crate::wire::replies::{Cause, Refusal};
 
 #[derive(Clone, clap::Args)]
 #[command(after_help = r#"It is a client of a running server, and finds it and its key as the other commands do.
@@ -44,17 +46,40 @@ impl Backend for Mcp {
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         // Looked up for each call: a server that restarts may come back on another port.
         let connection = self.connection();
-        let reply =
-            tokio::task::spawn_blocking(move || connection.open()?.send_from_root(Method::POST, &["mcp"], &message));
-        let failed = |message: &str| Err(json!({"error": {"message": message, "code": "request_failed"}}));
-        match reply.await {
-            Ok(Ok(reply)) => match (reply.at("result/isError").as_bool(), reply.at("result/structuredContent")) {
-                (Some(true), error) => Err(error.clone()),
-                (Some(false), content) => Ok(content.clone()),
-                (None, _) => failed(&format!("The server did not run this tool: {}", reply.text("error/message"))),
-            },
+        let send = move || connection.open()?.send_from_root(Method::POST, &["mcp"], message)?.read();
+        let failed = |message: &str| {
+            let error = Cause { message: message.into(), code: "request_failed".into() };
+            Err(json!(Refusal { error }))
+        };
+        match tokio::task::spawn_blocking(send).await {
+            Ok(Ok(RpcReply { result: Some(ran), .. })) if ran.is_error => Err(ran.structured_content),
+            Ok(Ok(RpcReply { result: Some(ran), .. })) => Ok(ran.structured_content),
+            Ok(Ok(RpcReply { error, .. })) => {
+                let cause = cell(error.map(|error| error.message));
+                failed(&format!("The server did not run this tool: {cause}"))
+            }
             Ok(Err(exit)) => failed(exit.message()),
             Err(_) => failed("semula failed internally. Please report it."),
         }
     }
+}
+
+/// As much of JSON-RPC's reply as is needed to pass a tool's own reply on.
+#[derive(Deserialize)]
+struct RpcReply {
+    result: Option<ToolResult>,
+    error: Option<RpcError>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolResult {
+    is_error: bool,
+    #[serde(default)]
+    structured_content: Value,
+}
+
+#[derive(Deserialize)]
+struct RpcError {
+    message: String,
 }

@@ -1,14 +1,19 @@
 //! `semula token`
 
 use reqwest::Method;
-use serde_json::{Value, json};
 
 use super::Client;
+use super::exchange::Outgoing;
+use super::input::one_of;
 use super::lists::{Extent, List};
-use super::render::{Json, table};
+use super::render::{cell, table, time};
 use crate::call::Time;
 use crate::cli::exit::{self, Done, Exit};
+use crate::policy::Role;
 use crate::service::looks_like_ours;
+use crate::wire::field;
+use crate::wire::replies::{self, NewToken, Tokens};
+use crate::wire::requests::CreateToken;
 
 const MILLISECONDS_IN: [(char, i64); 4] = [('s', 1000), ('m', 60_000), ('h', 3_600_000), ('d', 86_400_000)];
 
@@ -33,8 +38,8 @@ enum Action {
         /// What it is for
         name: String,
         /// Its role: replay only calls /v1; record also parks, answers and edits; admin also manages projects
-        #[arg(long, value_parser = ["replay", "record", "admin"])]
-        scope: String,
+        #[arg(long, value_parser = one_of::<Role, _>(["replay", "record", "admin"]))]
+        scope: Role,
         /// Bind it to this one project
         #[arg(long)]
         project: Option<String>,
@@ -66,42 +71,49 @@ impl Token {
     pub fn run(self, client: &Client) -> Done {
         match self.action {
             Action::Create { name, scope, project, expires } => {
-                let body = json!({"name": name, "scope": scope, "project": project, "expires_at": expires});
-                let token = client.send(Method::POST, &["tokens"], &body)?;
-                exit::eprint(&format!("Created token {}. Keep it now: it cannot be shown again.\n", token.text("id")));
-                client.show(&token, |token| token.text("token"))
+                let body = Outgoing::of(CreateToken { name, scope, project: None, expires_at: expires })?;
+                let body = body.with(field!(CreateToken.project), project)?;
+                let reply = client.send::<NewToken>(Method::POST, &["tokens"], body)?;
+                let id = reply.read()?.record.id;
+                exit::eprint(&format!("Created token {id}. Keep it now: it cannot be shown again.\n"));
+                client.show(&reply, |new| cell(new.token))
             }
             Action::List => {
-                List { path: &["tokens"], field: "tokens", query: json!({}) }.show(client, &Extent::ALL, |rows| {
-                    table(rows, "There are no tokens.", ["ID", "SCOPE", "PROJECT", "STATE", "EXPIRES", "NAME"], |row| {
-                        [
-                            row.text("id"),
-                            row.text("scope"),
-                            row.text("project"),
-                            state(row),
-                            row.time("expires_at"),
-                            row.text("name"),
-                        ]
-                    })
-                })
+                let (rows, id) = (field!(Tokens.tokens), field!(replies::Token.id));
+                let list = List { path: &["tokens"], query: Outgoing::default(), rows, id };
+                list.show(client, &Extent::ALL, in_brief)
             }
             // It would travel in a URL, which proxies log.
             Action::Revoke { id } if looks_like_ours(id.trim().as_bytes()) => {
                 Err(Exit::new(exit::USAGE, "that is the token itself. Give its id, which `semula token list` shows."))
             }
             Action::Revoke { id } => {
-                let token = client.send(Method::POST, &["tokens", &id, "revoke"], &json!({}))?;
-                client.show(&token, |token| format!("Revoked token {} ({}).", token.text("id"), token.text("name")))
+                let reply = client.send(Method::POST, &["tokens", &id, "revoke"], Outgoing::default())?;
+                client
+                    .show(&reply, |token: replies::Token| format!("Revoked token {} ({}).", token.id, cell(token.name)))
             }
         }
     }
 }
 
-fn state(token: &Value) -> String {
-    match token.at("expires_at").as_str().and_then(Time::parse) {
-        _ if !token.at("revoked_at").is_null() => "revoked",
+fn in_brief(list: Tokens) -> String {
+    let headings = ["ID", "SCOPE", "PROJECT", "STATE", "EXPIRES", "NAME"];
+    table(&list.tokens, "There are no tokens.", headings, |token| {
+        [
+            cell(token.id),
+            cell(token.scope),
+            cell(&token.project),
+            state(token).into(),
+            time(token.expires_at),
+            cell(&token.name),
+        ]
+    })
+}
+
+fn state(token: &replies::Token) -> &'static str {
+    match token.expires_at {
+        _ if token.revoked_at.is_some() => "revoked",
         Some(end) if end <= Time::now() => "expired",
         _ => "active",
     }
-    .into()
 }

@@ -46,7 +46,7 @@ impl Calls {
         }
         let would = self.parking.would(permit.principal(), &call, recording.as_deref()).await?;
         let entry_id = recording.map(|recording| recording.id);
-        Ok(Match { matched: entry_id.is_some(), entry_id, nearest, would: Some(would) })
+        Ok(Match { matched: entry_id.is_some(), entry_id, nearest, would })
     }
 }
 

@@ -69,8 +69,7 @@ pub struct Match {
     pub entry_id: Option<Id>,
     /// Only where nothing matched.
     pub nearest: Option<Nearest>,
-    /// Release 0.1 sends none.
-    pub would: Option<Would>,
+    pub would: Would,
 }
 
 /// The entry that is most like a request which has none.

@@ -12,6 +12,7 @@ pub struct PendingList {
     /// Oldest first.
     pub pending: Vec<PendingSummary>,
     /// How many there are on all pages.
+    #[serde(default)]
     pub total: u64,
 }
 
