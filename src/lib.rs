@@ -1,8 +1,18 @@
-//! semula is a program, not a library: see the README. This crate exports only what its binary and fuzzers need.
+//! semula is a program, not a library: see the README. This crate exports only what its binary and
+//! fuzzers need.
 
 #![forbid(unsafe_code)]
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
-#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports, unused_macros))]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice
+)]
+#![cfg_attr(
+    not(feature = "server"),
+    allow(dead_code, unused_imports, unused_macros)
+)]
 
 // The trusted core. Each module imports only those above it.
 mod secret;

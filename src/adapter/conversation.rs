@@ -39,13 +39,27 @@ impl Conversation {
         for (index, message) in request.messages.iter().enumerate() {
             // There must be a turn to answer, so the last message is always one.
             if conversation.turns.is_empty() && index < last && is_system_text(message) {
-                conversation.system.extend(message.content.iter().filter_map(Part::text).map(str::to_owned));
+                conversation.system.extend(
+                    message
+                        .content
+                        .iter()
+                        .filter_map(Part::text)
+                        .map(str::to_owned),
+                );
             } else {
-                conversation.add(message).map_err(|fault| format!("messages[{index}] {fault}"))?;
+                conversation
+                    .add(message)
+                    .map_err(|fault| format!("messages[{index}] {fault}"))?;
             }
         }
-        if conversation.turns.last().is_none_or(|turn| turn.speaker == Speaker::Assistant) {
-            return Err("its last turn is the assistant's, and claude cannot go on from one".to_owned());
+        if conversation
+            .turns
+            .last()
+            .is_none_or(|turn| turn.speaker == Speaker::Assistant)
+        {
+            return Err(
+                "its last turn is the assistant's, and claude cannot go on from one".to_owned(),
+            );
         }
         if !conversation.open_calls.is_empty() {
             return Err("its last tool calls do not all have a result".to_owned());
@@ -67,7 +81,8 @@ impl Conversation {
             return Ok(());
         }
         // Calls that the app sent as several messages are still one turn.
-        let goes_on = message.role == Role::Assistant && self.last_speaker() == Some(Speaker::Assistant);
+        let goes_on =
+            message.role == Role::Assistant && self.last_speaker() == Some(Speaker::Assistant);
         if !self.open_calls.is_empty() && !goes_on {
             return Err("comes before the results of the tool calls above it".to_owned());
         }
@@ -85,8 +100,16 @@ impl Conversation {
         } else if message.role == Role::User {
             self.push(Speaker::User, blocks);
         } else {
-            // claude takes system text only at the start, and a later one would mean something else there.
-            self.push(Speaker::User, text("<system>").into_iter().chain(blocks).chain(text("</system>")).collect());
+            // claude takes system text only at the start, and a later one would mean something else
+            // there.
+            self.push(
+                Speaker::User,
+                text("<system>")
+                    .into_iter()
+                    .chain(blocks)
+                    .chain(text("</system>"))
+                    .collect(),
+            );
         }
         Ok(())
     }
@@ -105,8 +128,11 @@ impl Conversation {
     }
 
     fn tool_use(&mut self, call: &ToolCall) -> Value {
-        // The provider wants ids that are unique and plain, which those of other providers need not be.
-        let mut id = call.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        // The provider wants ids that are unique and plain, which those of other providers need not
+        // be.
+        let mut id = call
+            .id
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         while !self.used_ids.insert(id.clone()) {
             id += &format!("_{}", self.used_ids.len());
         }
@@ -121,15 +147,26 @@ impl Conversation {
     }
 
     fn tool_result(&mut self, message: &Message, content: Vec<Value>) -> Result<Value, String> {
-        let call = self.open_calls.iter().position(|(theirs, _)| Some(theirs) == message.tool_call_id.as_ref());
-        let (_, id) = self.open_calls.remove(call.ok_or("is the result of no tool call in the turn before it")?);
+        let call = self
+            .open_calls
+            .iter()
+            .position(|(theirs, _)| Some(theirs) == message.tool_call_id.as_ref());
+        let (_, id) = self
+            .open_calls
+            .remove(call.ok_or("is the result of no tool call in the turn before it")?);
         let is_error = message.extra.get("is_error") == Some(&Value::Bool(true));
-        Ok(json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error}))
+        Ok(json!({
+            "type": "tool_result",
+            "tool_use_id": id,
+            "content": content,
+            "is_error": is_error,
+        }))
     }
 }
 
 fn is_system_text(message: &Message) -> bool {
-    matches!(message.role, Role::System | Role::Developer) && message.content.iter().all(|part| part.text().is_some())
+    matches!(message.role, Role::System | Role::Developer)
+        && message.content.iter().all(|part| part.text().is_some())
 }
 
 fn blocks(parts: &[Part]) -> Result<Vec<Value>, String> {

@@ -1,7 +1,8 @@
 //! What `claude` prints for one turn, as the model's reply.
 //!
-//! claude is an agent: after a refusal, a broken stream or an image that the provider would not take, it changes the
-//! conversation, asks again, and reports success. Only a reply to the conversation as the app wrote it is taken here.
+//! claude is an agent: after a refusal, a broken stream or an image that the provider would not
+//! take, it changes the conversation, asks again, and reports success. Only a reply to the
+//! conversation as the app wrote it is taken here.
 
 use serde_json::{Map, Value, json};
 
@@ -15,7 +16,8 @@ const SYNTHETIC: &str = "<synthetic>";
 #[derive(Default)]
 pub struct Reply {
     pub text: String,
-    /// Calls in the provider's own form, which a model may use after it has seen some in the history.
+    /// Calls in the provider's own form, which a model may use after it has seen some in the
+    /// history.
     pub calls: Vec<Value>,
     /// Set if the provider ended the reply before the model did.
     pub cut: Option<FinishReason>,
@@ -39,7 +41,10 @@ pub struct Listener {
 
 impl Listener {
     pub fn new(turn: &Turn) -> Self {
-        Self { images_sent: count_media(&turn.blocks), ..Self::default() }
+        Self {
+            images_sent: count_media(&turn.blocks),
+            ..Self::default()
+        }
     }
 
     pub fn has_result(&self) -> bool {
@@ -52,10 +57,15 @@ impl Listener {
     }
 
     pub fn take(&mut self, event: &Value) -> Result<(), Error> {
-        let counts =
-            ["/event/message/usage", "/event/usage", "/message/usage"].map(|at| event.pointer(at)?.as_object());
-        let counts = counts.into_iter().flatten().flatten().filter(|(_, count)| count.is_u64());
-        self.latest_usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        let counts = ["/event/message/usage", "/event/usage", "/message/usage"]
+            .map(|at| event.pointer(at)?.as_object());
+        let counts = counts
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|(_, count)| count.is_u64());
+        self.latest_usage
+            .extend(counts.map(|(name, count)| (name.clone(), count.clone())));
         match text(event, "/type") {
             "result" => self.result = Some(event.clone()),
             "user" if is_set(event, "isReplay") => self.check_echo(event)?,
@@ -64,7 +74,9 @@ impl Listener {
             "stream_event" => self.note_stop(text(event, "/event/delta/stop_reason")),
             "user" => self.take_interjection()?,
             "system" if text(event, "/subtype") == "compact_boundary" => {
-                return Err(Error::CannotPassOn("it is too long, and claude replaced it with a summary".to_owned()));
+                return Err(Error::CannotPassOn(
+                    "it is too long, and claude replaced it with a summary".to_owned(),
+                ));
             }
             _ => {}
         }
@@ -74,7 +86,9 @@ impl Listener {
     /// claude puts a note in the place of an image that it cannot decode, and goes on.
     fn check_echo(&self, event: &Value) -> Result<(), Error> {
         if count_media(blocks(event)) < self.images_sent {
-            return Err(Error::CannotPassOn("it has an image or a file that claude cannot decode".to_owned()));
+            return Err(Error::CannotPassOn(
+                "it has an image or a file that claude cannot decode".to_owned(),
+            ));
         }
         Ok(())
     }
@@ -83,11 +97,17 @@ impl Listener {
         match text(event, "/message/model") {
             // The echo of one of the app's turns.
             "" => {}
-            SYNTHETIC if text(event, "/message/stop_reason") == "refusal" => self.note_stop("refusal"),
+            SYNTHETIC if text(event, "/message/stop_reason") == "refusal" => {
+                self.note_stop("refusal")
+            }
             // claude has stopped asking the model to continue past the limit on output.
-            SYNTHETIC if text(event, "/error") == "max_output_tokens" => self.settle(Some(FinishReason::Length)),
+            SYNTHETIC if text(event, "/error") == "max_output_tokens" => {
+                self.settle(Some(FinishReason::Length))
+            }
             SYNTHETIC if text(event, "/api_error") == "media_removed" => {
-                return Err(Error::CannotPassOn("it has an image or a file that the provider refused".to_owned()));
+                return Err(Error::CannotPassOn(
+                    "it has an image or a file that the provider refused".to_owned(),
+                ));
             }
             SYNTHETIC => return Err(failed(text(event, "/message/content/0/text"))),
             _ => {
@@ -98,7 +118,9 @@ impl Listener {
                         "tool_use" => self
                             .reply
                             .calls
-                            .push(json!({"function": {"name": block.get("name"), "arguments": block.get("input")}})),
+                            .push(json!({
+                                "function": {"name": block.get("name"), "arguments": block.get("input")},
+                            })),
                         _ => {}
                     }
                 }
@@ -128,8 +150,12 @@ impl Listener {
             // It answers a call while the model's message may still have more of them.
             _ if !self.reply.calls.is_empty() => Ok(()),
             Some(reason) if is_a_limit(&reason) => Ok(()),
-            Some(_) if self.reply.text.trim().is_empty() => Err(failed("the model's reply was empty")),
-            _ => Err(failed("the provider's reply broke off, and claude would have patched it up")),
+            Some(_) if self.reply.text.trim().is_empty() => {
+                Err(failed("the model's reply was empty"))
+            }
+            _ => Err(failed(
+                "the provider's reply broke off, and claude would have patched it up",
+            )),
         }
     }
 
@@ -140,7 +166,9 @@ impl Listener {
             return Err(failed(text(&result, "/result")));
         }
         if self.has_model_spoken {
-            return Err(failed("it answered an earlier turn of the conversation. Install a later version"));
+            return Err(failed(
+                "it answered an earlier turn of the conversation. Install a later version",
+            ));
         }
         Ok(())
     }
@@ -152,18 +180,40 @@ impl Listener {
         }
         if !self.is_settled {
             // An error has the subtype "success" too.
-            let is_error = is_set(&result, "is_error") || text(&result, "/subtype") != "success" || !has_succeeded;
+            let is_error = is_set(&result, "is_error")
+                || text(&result, "/subtype") != "success"
+                || !has_succeeded;
             if is_error || !self.has_model_spoken {
-                let words = [text(&result, "/result"), text(&result, "/errors/0"), "it gave no answer"];
-                return Err(failed(words.into_iter().find(|words| !words.is_empty()).unwrap_or_default()));
+                let words = [
+                    text(&result, "/result"),
+                    text(&result, "/errors/0"),
+                    "it gave no answer",
+                ];
+                return Err(failed(
+                    words
+                        .into_iter()
+                        .find(|words| !words.is_empty())
+                        .unwrap_or_default(),
+                ));
             }
             if !self.reply.calls.is_empty() {
-                return Err(failed("the provider's reply broke off among its tool calls"));
+                return Err(failed(
+                    "the provider's reply broke off among its tool calls",
+                ));
             }
-            self.reply.cut = self.stop_reason.is_some_and(|reason| is_a_limit(&reason)).then_some(FinishReason::Length);
+            self.reply.cut = self
+                .stop_reason
+                .is_some_and(|reason| is_a_limit(&reason))
+                .then_some(FinishReason::Length);
         }
-        let reported = result.get("usage").cloned().unwrap_or(self.latest_usage.into());
-        Ok(Reply { usage: usage(&reported), ..self.reply })
+        let reported = result
+            .get("usage")
+            .cloned()
+            .unwrap_or(self.latest_usage.into());
+        Ok(Reply {
+            usage: usage(&reported),
+            ..self.reply
+        })
     }
 }
 
@@ -176,7 +226,9 @@ fn usage(reported: &Value) -> Option<Value> {
     let count = |name| reported.get(name).and_then(Value::as_u64);
     let cached = count("cache_read_input_tokens").unwrap_or(0);
     let written = count("cache_creation_input_tokens").unwrap_or(0);
-    let prompt = count("input_tokens")?.saturating_add(cached).saturating_add(written);
+    let prompt = count("input_tokens")?
+        .saturating_add(cached)
+        .saturating_add(written);
     let completion = count("output_tokens")?;
     Some(json!({
         "prompt_tokens": prompt,
@@ -191,16 +243,25 @@ fn failed(why: &str) -> Error {
 }
 
 fn count_media(blocks: &[Value]) -> usize {
-    blocks.iter().filter(|block| ["image", "document"].contains(&text(block, "/type"))).count()
+    blocks
+        .iter()
+        .filter(|block| ["image", "document"].contains(&text(block, "/type")))
+        .count()
 }
 
 fn blocks(event: &Value) -> &[Value] {
-    event.pointer("/message/content").and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    event
+        .pointer("/message/content")
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }
 
 /// Empty where there is no string.
 fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    value
+        .pointer(pointer)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
 }
 
 fn is_set(value: &Value, flag: &str) -> bool {

@@ -1,4 +1,5 @@
-//! One `claude` process: it is given the turns one at a time, and its events are read until it has answered.
+//! One `claude` process: it is given the turns one at a time, and its events are read until it has
+//! answered.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -24,9 +25,17 @@ pub struct Claude {
 
 impl Claude {
     pub(super) fn ask(&self, conversation: &Conversation) -> Result<Reply, Error> {
-        let no_file = |error| Error::Failed(format!("its system text cannot be written in TMPDIR: {error}"));
+        let no_file = |error| {
+            Error::Failed(format!(
+                "its system text cannot be written in TMPDIR: {error}"
+            ))
+        };
         let directory = tempfile::tempdir().map_err(no_file)?;
-        std::fs::write(directory.path().join(SYSTEM_FILE), conversation.system.join("\n\n")).map_err(no_file)?;
+        std::fs::write(
+            directory.path().join(SYSTEM_FILE),
+            conversation.system.join("\n\n"),
+        )
+        .map_err(no_file)?;
         let mut session = self.start(directory.path()).map_err(Error::CannotStart)?;
 
         let Some((last, earlier)) = conversation.turns.split_last() else {
@@ -42,21 +51,34 @@ impl Claude {
         session.send(last, true);
         session.stdin = None;
         let listener = session.read_turn(last)?;
-        let has_succeeded = listener.has_result() && session.child.wait().is_ok_and(|status| status.success());
+        let has_succeeded =
+            listener.has_result() && session.child.wait().is_ok_and(|status| status.success());
         listener.into_reply(has_succeeded)
     }
 
     fn start(&self, directory: &Path) -> std::io::Result<Session> {
         let adapter = &recipes().adapter.claude;
         let mut command = Command::new(&self.program);
-        command.args(adapter.arguments(self.model.as_deref(), self.has_api_key)).envs(&adapter.variables);
-        let mut child = command.current_dir(directory).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        command
+            .args(adapter.arguments(self.model.as_deref(), self.has_api_key))
+            .envs(&adapter.variables);
+        let mut child = command
+            .current_dir(directory)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
         // claude echoes each turn, so it must be read while a long one is written.
         let (sender, lines) = mpsc::channel();
-        let session = Session { child, stdin, lines };
+        let session = Session {
+            child,
+            stdin,
+            lines,
+        };
         std::thread::Builder::new().spawn(move || {
-            let mut lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
+            let mut lines = stdout
+                .into_iter()
+                .flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
             lines.try_for_each(|line| sender.send(line))
         })?;
         Ok(session)
@@ -71,9 +93,15 @@ struct Session {
 
 impl Session {
     fn send(&mut self, turn: &Turn, wants_reply: bool) {
-        let content = if turn.blocks.is_empty() { json!("") } else { json!(turn.blocks) };
+        let content = if turn.blocks.is_empty() {
+            json!("")
+        } else {
+            json!(turn.blocks)
+        };
         let line = match turn.speaker {
-            Speaker::Assistant => json!({"type": "assistant", "message": {"role": "assistant", "content": content}}),
+            Speaker::Assistant => {
+                json!({"type": "assistant", "message": {"role": "assistant", "content": content}})
+            }
             // Without `client_composed`, claude itself would act on a `/command` or an `@path`.
             Speaker::User | Speaker::Tools => json!({
                 "type": "user",
@@ -83,7 +111,10 @@ impl Session {
             }),
         };
         // If claude has gone, what it printed says why.
-        let _ = self.stdin.as_mut().map(|stdin| stdin.write_all(format!("{line}\n").as_bytes()));
+        let _ = self
+            .stdin
+            .as_mut()
+            .map(|stdin| stdin.write_all(format!("{line}\n").as_bytes()));
     }
 
     /// Reads events until this turn is over.
@@ -94,14 +125,20 @@ impl Session {
             match serde_json::from_str::<Value>(&line) {
                 Ok(event) => listener.take(&event)?,
                 // It could be a part of the answer.
-                Err(_) if line.starts_with('{') => return Err(Error::Failed("it printed a broken event".to_owned())),
+                Err(_) if line.starts_with('{') => {
+                    return Err(Error::Failed("it printed a broken event".to_owned()));
+                }
                 Err(_) => stray = line,
             }
             if listener.is_turn_over() {
                 return Ok(listener);
             }
         }
-        Err(Error::Failed(format!("it ended with no result. {stray}").trim_end().to_owned()))
+        Err(Error::Failed(
+            format!("it ended with no result. {stray}")
+                .trim_end()
+                .to_owned(),
+        ))
     }
 }
 

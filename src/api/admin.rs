@@ -1,4 +1,5 @@
-//! The routes of the admin API. The service's method says which permit and which request each takes.
+//! The routes of the admin API. The service's method says which permit and which request each
+//! takes.
 
 use std::sync::Arc;
 
@@ -17,13 +18,24 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/status", get(status))
         .route("/mode", get(get_mode).put(set_mode))
         .route("/projects", get(list_projects).post(create_project))
-        .route("/projects/{id}", get(get_project).patch(update_project).delete(delete_project))
+        .route(
+            "/projects/{id}",
+            get(get_project)
+                .patch(update_project)
+                .delete(delete_project),
+        )
         .route("/projects/{id}/runs", post(start_run))
-        .route("/projects/{id}/entries", get(list_entries).post(upsert_entry))
+        .route(
+            "/projects/{id}/entries",
+            get(list_entries).post(upsert_entry),
+        )
         .route("/projects/{id}/test-match", post(test_match))
         .route("/projects/{id}/export", get(bundle::export))
         .route("/import", post(bundle::import))
-        .route("/entries/{id}", get(get_entry).put(update_entry).delete(delete_entry))
+        .route(
+            "/entries/{id}",
+            get(get_entry).put(update_entry).delete(delete_entry),
+        )
         .route("/entries/{id}/history", get(entry_history))
         .route("/pending", get(list_pending))
         .route("/pending/claim", post(claim_next))
@@ -34,9 +46,13 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/audit", get(audit_log))
         .route("/tokens", get(list_tokens).post(create_token))
         .route("/tokens/{id}/revoke", post(revoke_token));
-    let root = Router::new().nest("/api/v1", api).route("/metrics", get(metrics));
+    let root = Router::new()
+        .nest("/api/v1", api)
+        .route("/metrics", get(metrics));
     #[cfg(feature = "mcp")]
-    let root = root.route("/mcp", post(super::mcp::respond)).route("/mcp/", post(super::mcp::respond));
+    let root = root
+        .route("/mcp", post(super::mcp::respond))
+        .route("/mcp/", post(super::mcp::respond));
     root.method_not_allowed_fallback(async || reply::wrong_method())
         .fallback(async || reply::no_such_route())
         .with_state(app)
@@ -80,7 +96,10 @@ async fn get_project(asked: Asked) -> Result<Response> {
 
 async fn update_project(asked: Asked) -> Result<Response> {
     let request = asked.request().await?;
-    let done = asked.service().projects.update(&asked.who, &asked.id, request);
+    let done = asked
+        .service()
+        .projects
+        .update(&asked.who, &asked.id, request);
     reply::json(200, &done.await?)
 }
 
@@ -105,7 +124,9 @@ async fn list_entries(asked: Asked) -> Result<Response> {
 async fn upsert_entry(asked: Asked) -> Result<Response> {
     let (permit, request) = (asked.permit()?, asked.request().await?);
     let entries = &asked.service().entries;
-    let (is_new, entry) = entries.upsert(permit, &asked.id, request, asked.origin()).await?;
+    let (is_new, entry) = entries
+        .upsert(permit, &asked.id, request, asked.origin())
+        .await?;
     reply::json(if is_new { 201 } else { 200 }, &entry)
 }
 
@@ -206,5 +227,8 @@ async fn revoke_token(asked: Asked) -> Result<Response> {
 
 async fn metrics(asked: Asked) -> Result<Response> {
     let text = asked.service().reports.metrics(asked.permit()?).await?;
-    Ok(reply::of_type("application/openmetrics-text; version=1.0.0; charset=utf-8", text))
+    Ok(reply::of_type(
+        "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        text,
+    ))
 }

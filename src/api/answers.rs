@@ -24,16 +24,29 @@ pub async fn send(writer: Writer, stream: bool, answers: Answers) -> Result<Resp
     Ok(match answers {
         Answers::Hit(served) => whole_reply(writer, stream, &served, CallOutcome::Hit),
         Answers::Held(held) if stream => Box::pin(held_stream(writer, held)).await?,
-        Answers::Held(held) => whole_reply(writer, false, &Box::pin(held.wait()).await?, CallOutcome::Recorded),
+        Answers::Held(held) => whole_reply(
+            writer,
+            false,
+            &Box::pin(held.wait()).await?,
+            CallOutcome::Recorded,
+        ),
     })
 }
 
-fn whole_reply(mut writer: Writer, stream: bool, served: &[Served], outcome: CallOutcome) -> Response {
+fn whole_reply(
+    mut writer: Writer,
+    stream: bool,
+    served: &[Served],
+    outcome: CallOutcome,
+) -> Response {
     let mut response = match served.first().filter(|_| stream) {
         Some(first) => reply::events(writer.open(first.id) + &writer.finish(served)),
         None => reply::of_type(reply::JSON, writer.plain(served)),
     };
-    response.headers_mut().insert("x-semula-outcome", HeaderValue::from_static(outcome.as_str()));
+    response.headers_mut().insert(
+        "x-semula-outcome",
+        HeaderValue::from_static(outcome.as_str()),
+    );
     response
 }
 
@@ -53,5 +66,7 @@ async fn held_stream(mut writer: Writer, held: Box<Held>) -> Result<Response> {
             Ok(Err(problem)) => (writer.fail(&problem), None),
         })
     });
-    Ok(reply::events(Body::from_stream(opening.chain(rest).map(Ok::<_, Infallible>))))
+    Ok(reply::events(Body::from_stream(
+        opening.chain(rest).map(Ok::<_, Infallible>),
+    )))
 }

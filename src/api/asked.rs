@@ -26,10 +26,25 @@ impl FromRequest<Arc<App>> for Asked {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
         let (mut head, body) = request.into_parts();
-        let who = head.extensions.remove::<Principal>().ok_or_else(Problem::internal)?;
-        let id = Path::<String>::from_request_parts(&mut head, app).await.map(|Path(id)| id).unwrap_or_default();
-        let (query, body) = (head.uri.query().unwrap_or_default().into(), Arriving::new(&head.headers, body).into());
-        Ok(Self { app: app.clone(), who, id, query, body })
+        let who = head
+            .extensions
+            .remove::<Principal>()
+            .ok_or_else(Problem::internal)?;
+        let id = Path::<String>::from_request_parts(&mut head, app)
+            .await
+            .map(|Path(id)| id)
+            .unwrap_or_default();
+        let (query, body) = (
+            head.uri.query().unwrap_or_default().into(),
+            Arriving::new(&head.headers, body).into(),
+        );
+        Ok(Self {
+            app: app.clone(),
+            who,
+            id,
+            query,
+            body,
+        })
     }
 }
 
@@ -43,8 +58,15 @@ impl Asked {
     }
 
     pub async fn body(&self) -> Result<Received> {
-        let body = self.body.lock().map(|mut body| std::mem::take(&mut *body)).unwrap_or_default();
-        self.app.intake.read(&self.service().gate, &self.who, body).await
+        let body = self
+            .body
+            .lock()
+            .map(|mut body| std::mem::take(&mut *body))
+            .unwrap_or_default();
+        self.app
+            .intake
+            .read(&self.service().gate, &self.who, body)
+            .await
     }
 
     /// The query string and the JSON body together.
@@ -54,6 +76,10 @@ impl Asked {
 
     /// The operator key is taken for a person's, and a token for an agent's.
     pub fn origin(&self) -> Origin {
-        if self.who.actor() == Actor::Operator { Origin::Human } else { Origin::Agent }
+        if self.who.actor() == Actor::Operator {
+            Origin::Human
+        } else {
+            Origin::Agent
+        }
     }
 }

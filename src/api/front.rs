@@ -28,8 +28,14 @@ pub struct Front {
 
 impl Front {
     pub fn new(service: Arc<Service>, body_limit: Option<u64>) -> Self {
-        let app = Arc::new(App { intake: Intake::new(body_limit), service });
-        Self { admin: TowerToHyperService::new(admin::router(app.clone())), app }
+        let app = Arc::new(App {
+            intake: Intake::new(body_limit),
+            service,
+        });
+        Self {
+            admin: TowerToHyperService::new(admin::router(app.clone())),
+            app,
+        }
     }
 
     pub async fn respond(&self, request: Request<Body>) -> Response {
@@ -48,19 +54,30 @@ impl Front {
 
     async fn dispatch(&self, route: Option<Route>, mut request: Request<Body>) -> Result<Response> {
         if request.headers().contains_key(ORIGIN) {
-            let message = "semula takes no request from a web page. Send it without an Origin header.";
+            let message =
+                "semula takes no request from a web page. Send it without an Origin header.";
             return Err(Problem::new(Code::ORIGIN_NOT_ALLOWED, message));
         }
-        if request.uri().path() == "/health" && matches!(*request.method(), Method::GET | Method::HEAD) {
+        if request.uri().path() == "/health"
+            && matches!(*request.method(), Method::GET | Method::HEAD)
+        {
             Box::pin(self.app.service.check_storage()).await?;
-            return reply::json(200, &Health { status: "ok".into() });
+            return reply::json(
+                200,
+                &Health {
+                    status: "ok".into(),
+                },
+            );
         }
         let gate = &self.app.service.gate;
         if gate.is_open() && !names_loopback(request.headers()) {
-            let message = "Without SEMULA_API_KEY, semula answers only to localhost or a loopback address as the Host.";
+            let message = "Without SEMULA_API_KEY, semula answers only to localhost or a loopback \
+                           address as the Host.";
             return Err(Problem::new(Code::HOST_NOT_ALLOWED, message));
         }
-        let who = gate.identify(keys(request.headers()), route.is_some()).await?;
+        let who = gate
+            .identify(keys(request.headers()), route.is_some())
+            .await?;
         if let Some(route) = route {
             return v1::respond(&self.app, &who, route, request).await;
         }
@@ -68,16 +85,23 @@ impl Front {
             return Err(reply::no_such_route());
         }
         request.extensions_mut().insert(who);
-        Box::pin(self.admin.call(request)).await.map_err(|never| match never {})
+        Box::pin(self.admin.call(request))
+            .await
+            .map_err(|never| match never {})
     }
 }
 
 fn keys(headers: &HeaderMap) -> [Option<&[u8]>; 2] {
     let bearer = headers.get(AUTHORIZATION).and_then(|value| {
         let (scheme, key) = value.as_bytes().split_at_checked("Bearer ".len())?;
-        scheme.eq_ignore_ascii_case(b"Bearer ").then(|| key.trim_ascii())
+        scheme
+            .eq_ignore_ascii_case(b"Bearer ")
+            .then(|| key.trim_ascii())
     });
-    [bearer, headers.get("x-api-key").map(|value| value.as_bytes())]
+    [
+        bearer,
+        headers.get("x-api-key").map(|value| value.as_bytes()),
+    ]
 }
 
 /// Any other POST is an app's call, if perhaps to the wrong address.
@@ -85,11 +109,20 @@ fn is_for_admin(path: &str) -> bool {
     path.starts_with("/api/v1/") || ["/mcp", "/mcp/", "/metrics"].contains(&path)
 }
 
-/// An attacker can point a web page's name at 127.0.0.1, but the browser still sends that name as `Host`.
+/// An attacker can point a web page's name at 127.0.0.1, but the browser still sends that name as
+/// `Host`.
 fn names_loopback(headers: &HeaderMap) -> bool {
-    let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let authority = headers
+        .get(HOST)
+        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
     authority.is_some_and(|authority| {
-        let host = authority.host().trim_start_matches('[').trim_end_matches(']');
-        host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+        let host = authority
+            .host()
+            .trim_start_matches('[')
+            .trim_end_matches(']');
+        host.eq_ignore_ascii_case("localhost")
+            || host
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
     })
 }

@@ -23,11 +23,22 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_HEAD: usize = 64 << 10;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(200);
 
-/// Returns once the service is stopping and every reply is sent. `descriptors` is how many connections may be open
-/// without starving the database and the runs.
-pub async fn serve(listener: TcpListener, service: Arc<Service>, body_limit: Option<u64>, descriptors: u64) {
-    let most = descriptors.try_into().unwrap_or(u32::MAX).min(MOST_CONNECTIONS);
-    let (front, places) = (Arc::new(Front::new(service.clone(), body_limit)), Arc::new(Semaphore::new(most as usize)));
+/// Returns once the service is stopping and every reply is sent. `descriptors` is how many
+/// connections may be open without starving the database and the runs.
+pub async fn serve(
+    listener: TcpListener,
+    service: Arc<Service>,
+    body_limit: Option<u64>,
+    descriptors: u64,
+) {
+    let most = descriptors
+        .try_into()
+        .unwrap_or(u32::MAX)
+        .min(MOST_CONNECTIONS);
+    let (front, places) = (
+        Arc::new(Front::new(service.clone(), body_limit)),
+        Arc::new(Semaphore::new(most as usize)),
+    );
     let accepting = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {

@@ -18,7 +18,10 @@ pub struct CutWhenStalled {
 
 impl CutWhenStalled {
     pub fn new(socket: TcpStream) -> Self {
-        Self { socket, stalled: None }
+        Self {
+            socket,
+            stalled: None,
+        }
     }
 }
 
@@ -33,12 +36,21 @@ impl AsyncRead for CutWhenStalled {
 }
 
 impl AsyncWrite for CutWhenStalled {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         if let Poll::Ready(written) = Pin::new(&mut self.socket).poll_write(context, bytes) {
             self.stalled = None;
             return Poll::Ready(written);
         }
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(LONGEST_STALL))).as_mut().poll(context));
+        ready!(
+            self.stalled
+                .get_or_insert_with(|| Box::pin(sleep(LONGEST_STALL)))
+                .as_mut()
+                .poll(context)
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

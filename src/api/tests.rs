@@ -32,7 +32,12 @@ async fn read(intake: &Intake, body: Body) -> Result<Received, Code> {
 /// The length or the refusal, and after how many seconds.
 async fn timed(intake: &Intake, body: Body) -> (Result<usize, Code>, u64) {
     let began = Instant::now();
-    (read(intake, body).await.map(|received| received.bytes.len()), began.elapsed().as_secs())
+    (
+        read(intake, body)
+            .await
+            .map(|received| received.bytes.len()),
+        began.elapsed().as_secs(),
+    )
 }
 
 #[tokio::test(start_paused = true)]
@@ -40,37 +45,69 @@ async fn a_body_may_be_as_large_as_the_limit_and_no_larger() {
     let (intake, too_large) = (Intake::new(Some(100)), Err(Code::REQUEST_TOO_LARGE));
     assert_eq!(timed(&intake, whole(100)).await, (Ok(100), 0));
     assert_eq!(timed(&intake, whole(101)).await, (too_large, 0));
-    assert_eq!(timed(&intake, arriving(vec![(0, 60), (0, 40)])).await, (Ok(100), 0));
+    assert_eq!(
+        timed(&intake, arriving(vec![(0, 60), (0, 40)])).await,
+        (Ok(100), 0)
+    );
     // What still arrives is discarded, but not for long.
-    assert_eq!(timed(&intake, arriving(vec![(0, 60), (0, 41), (1_000, 1)])).await, (too_large, 1));
-    assert_eq!(timed(&intake, arriving(vec![(0, 200), (9_000, 1)])).await, (too_large, 2));
+    assert_eq!(
+        timed(&intake, arriving(vec![(0, 60), (0, 41), (1_000, 1)])).await,
+        (too_large, 1)
+    );
+    assert_eq!(
+        timed(&intake, arriving(vec![(0, 200), (9_000, 1)])).await,
+        (too_large, 2)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_body_may_fall_ten_seconds_behind_and_take_two_minutes() {
     let (intake, too_slow) = (Intake::new(None), Err(Code::REQUEST_TIMEOUT));
     assert_eq!(timed(&intake, arriving(vec![(9_000, 1)])).await, (Ok(1), 9));
-    assert_eq!(timed(&intake, arriving(vec![(11_000, 1)])).await, (too_slow, 10));
-    assert_eq!(timed(&intake, arriving(vec![(3_000, 1); 5])).await, (too_slow, 10));
+    assert_eq!(
+        timed(&intake, arriving(vec![(11_000, 1)])).await,
+        (too_slow, 10)
+    );
+    assert_eq!(
+        timed(&intake, arriving(vec![(3_000, 1); 5])).await,
+        (too_slow, 10)
+    );
     // A fast start earns no longer pause.
-    assert_eq!(timed(&intake, arriving(vec![(0, MIB), (0, MIB), (11_000, 1)])).await, (too_slow, 10));
-    assert_eq!(timed(&intake, arriving(vec![(1_000, 64 * KIB); 100])).await, (Ok(6400 * KIB), 100));
-    assert_eq!(timed(&intake, arriving(vec![(1_000, 64 * KIB); 130])).await, (too_slow, 120));
+    assert_eq!(
+        timed(&intake, arriving(vec![(0, MIB), (0, MIB), (11_000, 1)])).await,
+        (too_slow, 10)
+    );
+    assert_eq!(
+        timed(&intake, arriving(vec![(1_000, 64 * KIB); 100])).await,
+        (Ok(6400 * KIB), 100)
+    );
+    assert_eq!(
+        timed(&intake, arriving(vec![(1_000, 64 * KIB); 130])).await,
+        (too_slow, 120)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn large_bodies_wait_for_shared_memory_and_small_ones_do_not() {
     let intake = Intake::new(None);
     // With no length announced, it may grow to the limit, which is all of the memory.
-    let first = read(&intake, arriving(vec![(0, 64 * KIB), (0, 1), (0, 1)])).await.unwrap();
+    let first = read(&intake, arriving(vec![(0, 64 * KIB), (0, 1), (0, 1)]))
+        .await
+        .unwrap();
     assert_eq!(timed(&intake, whole(64 * KIB)).await, (Ok(64 * KIB), 0));
-    assert_eq!(timed(&intake, whole(64 * KIB + 1)).await, (Err(Code::SERVER_BUSY), 120));
+    assert_eq!(
+        timed(&intake, whole(64 * KIB + 1)).await,
+        (Err(Code::SERVER_BUSY), 120)
+    );
 
     // The wait is not held against the sender.
     let freeing = async {
         sleep(Duration::from_secs(30)).await;
         drop(first);
     };
-    let (second, ()) = tokio::join!(timed(&intake, arriving(vec![(0, MIB), (9_000, 1)])), freeing);
+    let (second, ()) = tokio::join!(
+        timed(&intake, arriving(vec![(0, MIB), (9_000, 1)])),
+        freeing
+    );
     assert_eq!(second, (Ok(MIB + 1), 39));
 }

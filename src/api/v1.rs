@@ -34,30 +34,51 @@ impl Route {
     /// `None` outside `/v1`.
     pub fn parse(path: &str) -> Option<Self> {
         let rest = path.strip_prefix("/v1/")?;
-        let (project, rest) = match rest.strip_prefix("projects/").and_then(|rest| rest.split_once('/')) {
+        let (project, rest) = match rest
+            .strip_prefix("projects/")
+            .and_then(|rest| rest.split_once('/'))
+        {
             Some((project, rest)) => (Some(project.to_owned()), rest),
             None => (None, rest),
         };
         // The Anthropic SDK adds a `/v1` of its own to the base URL.
-        let endpoint = match rest.strip_prefix("v1/").unwrap_or(rest).trim_end_matches('/') {
+        let endpoint = match rest
+            .strip_prefix("v1/")
+            .unwrap_or(rest)
+            .trim_end_matches('/')
+        {
             "chat/completions" => Endpoint::Call(Dialect::Chat),
             "responses" => Endpoint::Call(Dialect::Responses),
             "messages" => Endpoint::Call(Dialect::Messages),
             "models" => Endpoint::Models,
-            other => other.strip_prefix("models/").map_or(Endpoint::Unknown, |id| Endpoint::Model(id.into())),
+            other => other
+                .strip_prefix("models/")
+                .map_or(Endpoint::Unknown, |id| Endpoint::Model(id.into())),
         };
         Some(Self { project, endpoint })
     }
 
     pub fn dialect(&self) -> Dialect {
-        if let Endpoint::Call(dialect) = self.endpoint { dialect } else { Dialect::Chat }
+        if let Endpoint::Call(dialect) = self.endpoint {
+            dialect
+        } else {
+            Dialect::Chat
+        }
     }
 }
 
-pub async fn respond(app: &App, who: &Principal, route: Route, request: Request<Body>) -> Result<Response> {
+pub async fn respond(
+    app: &App,
+    who: &Principal,
+    route: Route,
+    request: Request<Body>,
+) -> Result<Response> {
     let (head, body) = request.into_parts();
     let permit = app.service.gate.permit(who)?;
-    let in_header = head.headers.get("x-semula-project").map(|value| value.to_str().unwrap_or_default());
+    let in_header = head
+        .headers
+        .get("x-semula-project")
+        .map(|value| value.to_str().unwrap_or_default());
     let project = route.project.as_deref().or(in_header).unwrap_or(who.home());
     let project = app.service.calls.project(&permit, project).await?;
     let body = Arriving::new(&head.headers, body);
@@ -80,17 +101,28 @@ async fn call(
     dialect: Dialect,
     body: Arriving,
 ) -> Result<Response> {
-    let received = app.intake.read(&app.service.gate, permit.principal(), body).await?;
+    let received = app
+        .intake
+        .read(&app.service.gate, permit.principal(), body)
+        .await?;
     let body = received.json()?;
     let earlier = earlier_answers(app, &permit, &project, dialect, &body).await?;
-    let Incoming { request, n, stream, writer } =
-        received.work(|| dialect.parse(body, &earlier, Time::now(), Answer::expand))?;
+    let Incoming {
+        request,
+        n,
+        stream,
+        writer,
+    } = received.work(|| dialect.parse(body, &earlier, Time::now(), Answer::expand))?;
     let call = received.work(|| Call::new(project, request, n));
     let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
     // Freed before a wait that may be long.
     drop((received, earlier));
     let response = answers::send(writer, stream, answers).await?;
-    Ok(reply::with_list(response, "x-semula-differs", differs.names()))
+    Ok(reply::with_list(
+        response,
+        "x-semula-differs",
+        differs.names(),
+    ))
 }
 
 /// The answers that the body names by their ids instead of repeating them.
@@ -104,8 +136,14 @@ async fn earlier_answers(
     let mut earlier = dialect::Resolved::new();
     for reference in dialect.references(body)? {
         if !earlier.contains_key(&reference.answer) {
-            let found = Box::pin(app.service.calls.referenced(permit, project, reference.answer)).await?;
-            let needed = found.map(|(request, answer)| (reference.is_previous.then_some(request), answer));
+            let found = Box::pin(
+                app.service
+                    .calls
+                    .referenced(permit, project, reference.answer),
+            )
+            .await?;
+            let needed =
+                found.map(|(request, answer)| (reference.is_previous.then_some(request), answer));
             earlier.extend(needed.map(|needed| (reference.answer, needed)));
         }
     }
@@ -114,13 +152,25 @@ async fn earlier_answers(
 
 fn list_models(project: &Project) -> Result<Response> {
     let models: Value = project.models.iter().map(|id| model(id)).collect();
-    reply::json(200, &json!({"object": "list", "data": models, "has_more": false}))
+    reply::json(
+        200,
+        &json!({"object": "list", "data": models, "has_more": false}),
+    )
 }
 
 fn get_model(project: &Project, escaped: &str) -> Result<Response> {
     let id = percent_encoding::percent_decode_str(escaped).decode_utf8_lossy();
-    let missing = || Problem::new(Code::MODEL_NOT_FOUND, "This model is not listed. SEMULA_MODELS sets the list.");
-    let id = project.models.iter().find(|listed| **listed == id).ok_or_else(missing)?;
+    let missing = || {
+        Problem::new(
+            Code::MODEL_NOT_FOUND,
+            "This model is not listed. SEMULA_MODELS sets the list.",
+        )
+    };
+    let id = project
+        .models
+        .iter()
+        .find(|listed| **listed == id)
+        .ok_or_else(missing)?;
     reply::json(200, &model(id))
 }
 

@@ -1,11 +1,14 @@
-//! One open directory. A bundle may come from anyone's commit, so no symbolic link in it is ever followed.
+//! One open directory. A bundle may come from anyone's commit, so no symbolic link in it is ever
+//! followed.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat};
+use rustix::fs::{
+    AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat,
+};
 use rustix::io::Errno;
 
 use crate::call::Id;
@@ -33,7 +36,8 @@ impl Folder {
         &self.0
     }
 
-    /// Looks before it opens, for a clear error; the flags see to it that a swap in between gains nothing.
+    /// Looks before it opens, for a clear error; the flags see to it that a swap in between gains
+    /// nothing.
     fn open_inside(&self, name: &str, wanted: FileType) -> io::Result<Option<File>> {
         let found = match statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
             Err(Errno::NOENT) => return Ok(None),
@@ -44,7 +48,9 @@ impl Folder {
                 let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
                 return Ok(Some(openat(&self.0, name, flags, Mode::empty())?.into()));
             }
-            (FileType::Symlink, _) => "is a symbolic link, which semula does not follow. Put a copy in its place.",
+            (FileType::Symlink, _) => {
+                "is a symbolic link, which semula does not follow. Put a copy in its place."
+            }
             (_, FileType::Directory) => "is not a directory. Move it away.",
             _ => "is not a regular file. Move it away.",
         };
@@ -74,23 +80,35 @@ impl Folder {
     }
 
     pub fn read(&self, name: &str, most_bytes: u64) -> io::Result<Option<Vec<u8>>> {
-        let Some(file) = self.open_inside(name, FileType::RegularFile)? else { return Ok(None) };
+        let Some(file) = self.open_inside(name, FileType::RegularFile)? else {
+            return Ok(None);
+        };
         let length = file.metadata()?.len();
         if length > most_bytes {
             return Err(ErrorKind::FileTooLarge.into());
         }
         let mut bytes = Vec::with_capacity(length.try_into().unwrap_or(0));
-        file.take(length).read_to_end(&mut bytes).map(|_| Some(bytes))
+        file.take(length)
+            .read_to_end(&mut bytes)
+            .map(|_| Some(bytes))
     }
 
     /// Zero for a file that is not there.
     pub fn size_of(&self, name: &str) -> u64 {
-        statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW).map_or(0, |found| found.st_size.try_into().unwrap_or(0))
+        statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)
+            .map_or(0, |found| found.st_size.try_into().unwrap_or(0))
     }
 
-    /// A reader sees the old file or the new one, whole. A link of that name is replaced, not written through.
+    /// A reader sees the old file or the new one, whole. A link of that name is replaced, not
+    /// written through.
     pub fn replace(&self, name: &str, text: &str, durability: Durability) -> io::Result<()> {
-        let sync = |file: &File| if durability == Durability::Synced { file.sync_all() } else { Ok(()) };
+        let sync = |file: &File| {
+            if durability == Durability::Synced {
+                file.sync_all()
+            } else {
+                Ok(())
+            }
+        };
         let (draft, mut file) = self.draft()?;
         let written = file.write_all(text.as_bytes()).and_then(|()| sync(&file));
         if let Err(error) = written.and_then(|()| Ok(renameat(&self.0, &draft, &self.0, name)?)) {
@@ -113,8 +131,15 @@ impl Folder {
 
     /// What a writer left when it was killed.
     pub fn remove_drafts(&self) -> io::Result<()> {
-        let is_draft = |name: &&String| name.strip_prefix(DRAFT.0)?.strip_suffix(DRAFT.1).and_then(Id::parse);
-        self.names()?.iter().filter(|name| is_draft(name).is_some()).try_for_each(|name| self.remove(name))
+        let is_draft = |name: &&String| {
+            name.strip_prefix(DRAFT.0)?
+                .strip_suffix(DRAFT.1)
+                .and_then(Id::parse)
+        };
+        self.names()?
+            .iter()
+            .filter(|name| is_draft(name).is_some())
+            .try_for_each(|name| self.remove(name))
     }
 
     pub fn remove(&self, name: &str) -> io::Result<()> {

@@ -1,5 +1,5 @@
-//! `semula/1` or `semula/2`. The first holds only what release 0.1 reads the same way, so that teams can upgrade one
-//! machine at a time. The second is the same layout, with more in it.
+//! `semula/1` or `semula/2`. The first holds only what release 0.1 reads the same way, so that
+//! teams can upgrade one machine at a time. The second is the same layout, with more in it.
 
 use crate::call::ALL_PARAMS;
 use crate::model::{Alias, Entry, Settings};
@@ -22,7 +22,9 @@ impl Label {
 
     /// From `1` or `semula/1`.
     pub fn parse(given: &str) -> Option<Self> {
-        Self::BOTH.into_iter().find(|label| label.name() == given || label.name() == format!("semula/{given}"))
+        Self::BOTH
+            .into_iter()
+            .find(|label| label.name() == given || label.name() == format!("semula/{given}"))
     }
 
     fn one_if(is_enough: bool) -> Self {
@@ -30,7 +32,12 @@ impl Label {
     }
 
     pub fn for_settings(settings: &Settings) -> Self {
-        Self::one_if(!settings.include_params.iter().any(|name| name == ALL_PARAMS))
+        Self::one_if(
+            !settings
+                .include_params
+                .iter()
+                .any(|name| name == ALL_PARAMS),
+        )
     }
 
     /// Slow: it checks the answers against their schemas.

@@ -1,4 +1,5 @@
-//! Recordings in git: a project as one JSON document over HTTP, and as a directory of files on disk.
+//! Recordings in git: a project as one JSON document over HTTP, and as a directory of files on
+//! disk.
 //!
 //! `format`, `label`, `portable` and `text` are pure. Only `folder` touches the disk.
 

@@ -18,7 +18,8 @@ use crate::wire::Result;
 /// A directory that this run records to.
 pub struct Recordings {
     directory: Directory,
-    /// How much of [`MOST_BYTES`] is used: a run must not write what the next one would refuse to read.
+    /// How much of [`MOST_BYTES`] is used: a run must not write what the next one would refuse to
+    /// read.
     bytes: u64,
     label: Label,
     settings: Settings,
@@ -37,21 +38,33 @@ impl Loaded {
         Self::new(Directory::open(path)?.read_existing()?, project)
     }
 
-    fn new(Contents { bundle, mut notices, .. }: Contents, project: Option<&ProjectId>) -> Result<Self> {
+    fn new(
+        Contents {
+            bundle,
+            mut notices,
+            ..
+        }: Contents,
+        project: Option<&ProjectId>,
+    ) -> Result<Self> {
         let bundle = Bundle::read(bundle)?;
         let own = &bundle.manifest.id;
         notices.extend(project.filter(|asked| *asked != own).map(|asked| {
             format!(
-                "The directory holds the recordings of project '{own}', and this run uses them as those of '{asked}'. \
-                 To keep the two apart, give '{asked}' a directory of its own."
+                "The directory holds the recordings of project '{own}', and this run uses them as \
+                 those of '{asked}'. To keep the two apart, give '{asked}' a directory of its own."
             )
         }));
-        Ok(Self { project: project.unwrap_or(&bundle.manifest.id).clone(), bundle, notices })
+        Ok(Self {
+            project: project.unwrap_or(&bundle.manifest.id).clone(),
+            bundle,
+            notices,
+        })
     }
 }
 
 impl Recordings {
-    /// Starts a bundle where there is none. One that exists keeps its `semula.json` until it needs a new label.
+    /// Starts a bundle where there is none. One that exists keeps its `semula.json` until it needs
+    /// a new label.
     pub fn open(path: &Path, project: Option<&ProjectId>) -> Result<(Self, Loaded)> {
         let directory = Directory::open_to_write(path)?;
         let contents = match directory.read()? {
@@ -60,30 +73,48 @@ impl Recordings {
                 let id = project.cloned().unwrap_or_default();
                 let settings = portable::exported(&Settings::default().with_all_params());
                 let manifest = render(manifest_json(Label::Two, &id, id.as_str(), settings));
-                let written = directory.root.replace(MANIFEST, &manifest, Durability::Synced);
+                let written = directory
+                    .root
+                    .replace(MANIFEST, &manifest, Durability::Synced);
                 written.map_err(|error| directory.failed(MANIFEST, &error))?;
                 directory.read_existing()?
             }
         };
         // Found out now, not after the first answer has been paid for.
-        let writable = directory.folder(Kind::Entries)?.as_ref().unwrap_or(&directory.root).check_writable();
+        let writable = directory
+            .folder(Kind::Entries)?
+            .as_ref()
+            .unwrap_or(&directory.root)
+            .check_writable();
         writable.map_err(|error| directory.failed(Kind::Entries.name(), &error))?;
         let (bytes, loaded) = (contents.bytes, Loaded::new(contents, project)?);
-        let Manifest { label, settings, .. } = &loaded.bundle.manifest;
+        let Manifest {
+            label, settings, ..
+        } = &loaded.bundle.manifest;
         let settings = portable::read(*label, settings.clone(), &mut Vec::new())?;
-        Ok((Self { directory, bytes, label: *label, settings }, loaded))
+        Ok((
+            Self {
+                directory,
+                bytes,
+                label: *label,
+                settings,
+            },
+            loaded,
+        ))
     }
 
     /// Raises the bundle's label if the entry needs that, and then returns what to tell the user.
     pub fn make_fit_for(&mut self, entry: &Entry) -> io::Result<Option<String>> {
-        let needed = || Label::for_settings(&self.settings).max(Label::for_entry(entry, &self.settings));
+        let needed =
+            || Label::for_settings(&self.settings).max(Label::for_entry(entry, &self.settings));
         if self.label == Label::Two || needed() == Label::One {
             return Ok(None);
         }
         self.relabel()?;
         self.label = Label::Two;
         Ok(Some(format!(
-            "Entry {} needs more than semula/1 can hold, so {MANIFEST} now says semula/2, which semula 0.1 cannot read.",
+            "Entry {} needs more than semula/1 can hold, so {MANIFEST} now says semula/2, which \
+             semula 0.1 cannot read.",
             entry.recording.id
         )))
     }
@@ -96,25 +127,46 @@ impl Recordings {
         if let (Label::One, Some(oldest)) = (self.label, oldest_stale) {
             entry.to_mut().recording.updated_at = oldest;
         }
-        self.write(entry.recording.id, &render(entry_json(self.label, &entry, &entry.request)))
+        self.write(
+            entry.recording.id,
+            &render(entry_json(self.label, &entry, &entry.request)),
+        )
     }
 
-    /// Only the label changes, unless it was the label that gave the bundle the Python semula's matching.
+    /// Only the label changes, unless it was the label that gave the bundle the Python semula's
+    /// matching.
     fn relabel(&self) -> io::Result<()> {
-        let mut manifest = self.directory.manifest().ok().flatten().ok_or(ErrorKind::InvalidData)?;
+        let mut manifest = self
+            .directory
+            .manifest()
+            .ok()
+            .flatten()
+            .ok_or(ErrorKind::InvalidData)?;
         *manifest.get_mut("format").ok_or(ErrorKind::InvalidData)? = Label::Two.name().into();
-        let project = manifest.get_mut("project").and_then(Value::as_object_mut).ok_or(ErrorKind::InvalidData)?;
-        let mut given = project.get("settings").and_then(Value::as_object).cloned().unwrap_or_default();
+        let project = manifest
+            .get_mut("project")
+            .and_then(Value::as_object_mut)
+            .ok_or(ErrorKind::InvalidData)?;
+        let mut given = project
+            .get("settings")
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
         if portable::is_from_python(Label::One, &given) {
             given.extend(portable::exported(&self.settings));
             project.insert("settings".into(), given.into());
         }
-        self.directory.root.replace(MANIFEST, &render(manifest), Durability::Synced)
+        self.directory
+            .root
+            .replace(MANIFEST, &render(manifest), Durability::Synced)
     }
 
     fn write(&mut self, id: Id, text: &str) -> io::Result<()> {
         // Opened each time: git removes a folder when it removes the last file in it.
-        let (folder, name) = (self.directory.root.make_folder(Kind::Entries.name())?, file_name(id));
+        let (folder, name) = (
+            self.directory.root.make_folder(Kind::Entries.name())?,
+            file_name(id),
+        );
         let afterwards = self.bytes.saturating_sub(folder.size_of(&name)) + text.len() as u64;
         if afterwards > MOST_BYTES {
             return Err(ErrorKind::FileTooLarge.into());

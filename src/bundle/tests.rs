@@ -20,7 +20,11 @@ fn request() -> Value {
 }
 
 fn answer(text: &str) -> Value {
-    json!({"message": {"role": "assistant", "content": text}, "finish_reason": "stop", "usage": null})
+    json!({
+        "message": {"role": "assistant", "content": text},
+        "finish_reason": "stop",
+        "usage": null,
+    })
 }
 
 fn with(mut base: Value, changes: Value) -> Value {
@@ -41,11 +45,16 @@ fn entry(changes: Value) -> Value {
 }
 
 fn bundle(changes: Value) -> Value {
-    with(json!({"format": "semula/1", "project": {"id": "p"}}), changes)
+    with(
+        json!({"format": "semula/1", "project": {"id": "p"}}),
+        changes,
+    )
 }
 
 fn read_entry(item: Value) -> Result<Entry> {
-    let item = Bundle::read(bundle(json!({"entries": [item]})))?.entries.remove(0);
+    let item = Bundle::read(bundle(json!({"entries": [item]})))?
+        .entries
+        .remove(0);
     let id = item.place.id;
     let read = item.entry(&Settings::default().compile().unwrap(), false)?;
     let recording = Recording {
@@ -59,7 +68,14 @@ fn read_entry(item: Value) -> Result<Entry> {
         updated_at: read.updated_at.unwrap(),
     };
     let (project, request) = (ProjectId::default(), Arc::new(read.request));
-    Ok(Entry { recording, project, origin: Origin::Import, version: read.version, hit_count: 9, request })
+    Ok(Entry {
+        recording,
+        project,
+        origin: Origin::Import,
+        version: read.version,
+        hit_count: 9,
+        request,
+    })
 }
 
 fn written_again(label: Label, item: Value) -> Value {
@@ -84,27 +100,39 @@ fn only_the_second_format_keeps_an_answers_time_and_the_key_version() {
     let dated = with(answer("a"), json!({"source": {"recorded_at": THEN}}));
     let full = entry(json!({"responses": [dated], "key_version": 2}));
     assert_eq!(written_again(Label::Two, full.clone()), full);
-    assert_eq!(written_again(Label::One, full), entry(json!({"responses": [answer("a")]})));
+    assert_eq!(
+        written_again(Label::One, full),
+        entry(json!({"responses": [answer("a")]}))
+    );
 }
 
 #[test]
 fn a_gap_between_samples_is_kept() {
-    let gapped = entry(json!({"responses": [answer("a"), with(answer("c"), json!({"sample": 2}))]}));
+    let gapped =
+        entry(json!({"responses": [answer("a"), with(answer("c"), json!({"sample": 2}))]}));
     assert_eq!(written_again(Label::One, gapped.clone()), gapped);
 }
 
 #[test]
 fn what_the_api_adds_to_an_entry_is_passed_over() {
-    let shown = entry(json!({"project": "other", "hit_count": 4, "origin": "human", "preview": "a"}));
+    let shown =
+        entry(json!({"project": "other", "hit_count": 4, "origin": "human", "preview": "a"}));
     assert_eq!(written_again(Label::One, shown), entry(json!({})));
 }
 
 #[test]
 fn an_alias_is_written_as_it_was_read() {
     let given = json!({"id": OTHER_ID, "entry_id": ID, "created_at": THEN, "request": request()});
-    let item = Bundle::read(bundle(json!({"aliases": [given]}))).ok().unwrap().aliases.remove(0);
+    let item = Bundle::read(bundle(json!({"aliases": [given]})))
+        .ok()
+        .unwrap()
+        .aliases
+        .remove(0);
     let id = item.place.id;
-    let read = item.alias(&Settings::default().compile().unwrap()).ok().unwrap();
+    let read = item
+        .alias(&Settings::default().compile().unwrap())
+        .ok()
+        .unwrap();
     assert_eq!(read.created_at, Time::parse(THEN));
     let alias = Alias {
         id,
@@ -119,12 +147,19 @@ fn an_alias_is_written_as_it_was_read() {
 
 #[test]
 fn the_label_rises_only_for_what_the_first_release_would_misread() {
-    let label = |item| Label::for_entry(&read_entry(item).ok().unwrap(), &Settings::default()).name();
+    let label =
+        |item| Label::for_entry(&read_entry(item).ok().unwrap(), &Settings::default()).name();
     assert_eq!(label(entry(json!({"key_version": 2}))), "semula/1");
     let spare = with(answer("b"), json!({"spare": true}));
-    assert_eq!(label(entry(json!({"responses": [answer("a"), spare]}))), "semula/2");
+    assert_eq!(
+        label(entry(json!({"responses": [answer("a"), spare]}))),
+        "semula/2"
+    );
     assert_eq!(Label::for_settings(&Settings::default()).name(), "semula/1");
-    assert_eq!(Label::for_settings(&Settings::default().with_all_params()).name(), "semula/2");
+    assert_eq!(
+        Label::for_settings(&Settings::default().with_all_params()).name(),
+        "semula/2"
+    );
 }
 
 #[test]
@@ -138,13 +173,22 @@ fn a_bad_entry_is_refused_with_its_file_and_field() {
         (json!({"created_at": "2027-01-05 09:00"}), "created_at"),
         (json!({"pined": true}), "pined"),
         (json!({"responses": []}), "responses"),
-        (json!({"responses": [with(answer("a"), json!({"spare": true}))]}), "responses"),
-        (json!({"responses": [numbered(1), numbered(1)]}), "responses[1].sample"),
+        (
+            json!({"responses": [with(answer("a"), json!({"spare": true}))]}),
+            "responses",
+        ),
+        (
+            json!({"responses": [numbered(1), numbered(1)]}),
+            "responses[1].sample",
+        ),
         (json!({"responses": [numbered(128)]}), "responses[0].sample"),
     ];
     for (changes, field) in faults {
         let (message, param) = refusal(read_entry(entry(changes)));
-        assert!(message.starts_with(&format!("entries/{ID}.json: ")), "{message}");
+        assert!(
+            message.starts_with(&format!("entries/{ID}.json: ")),
+            "{message}"
+        );
         assert_eq!(param, format!("entries[0].{field}"));
     }
 }
@@ -154,8 +198,14 @@ fn a_bad_manifest_is_refused_with_its_field() {
     let faults = [
         (json!({"format": "semula/3"}), "format"),
         (json!({"project": {"id": "Not An Id"}}), "project.id"),
-        (json!({"project": {"id": "p", "name": "two\nlines"}}), "project.name"),
-        (json!({"project": {"id": "p", "settings": []}}), "project.settings"),
+        (
+            json!({"project": {"id": "p", "name": "two\nlines"}}),
+            "project.name",
+        ),
+        (
+            json!({"project": {"id": "p", "settings": []}}),
+            "project.settings",
+        ),
         (json!({"command": "sh"}), "command"),
     ];
     for (changes, field) in faults {
@@ -169,10 +219,24 @@ fn a_bad_manifest_is_refused_with_its_field() {
 
 #[test]
 fn a_bundle_cannot_set_what_spends_runs_or_reveals() {
-    let given = json!({"scrub": [], "samples": 2, "answerer": true, "redact_defaults": false, "max_misses": 9});
+    let given = json!({
+        "scrub": [],
+        "samples": 2,
+        "answerer": true,
+        "redact_defaults": false,
+        "max_misses": 9,
+    });
     let mut notices = Vec::new();
-    let settings = portable::read(Label::One, object(given), &mut notices).ok().unwrap();
-    assert!(settings == Settings { samples: 2, ..Settings::default() });
+    let settings = portable::read(Label::One, object(given), &mut notices)
+        .ok()
+        .unwrap();
+    assert!(
+        settings
+            == Settings {
+                samples: 2,
+                ..Settings::default()
+            }
+    );
     let skipped = r#"Skipped settings that a bundle cannot set: "answerer", "max_misses", "redact_defaults"."#;
     assert_eq!(notices, [skipped]);
 }
@@ -181,7 +245,12 @@ fn a_bundle_cannot_set_what_spends_runs_or_reveals() {
 fn only_a_first_format_bundle_without_scrub_gets_the_python_matching() {
     let read = |label| {
         let mut notices = Vec::new();
-        (portable::read(label, Map::new(), &mut notices).ok().unwrap(), notices.len())
+        (
+            portable::read(label, Map::new(), &mut notices)
+                .ok()
+                .unwrap(),
+            notices.len(),
+        )
     };
     let (loose, notices) = read(Label::One);
     assert!(loose.legacy_match && loose.scrub == Scrub::ALL && loose.include_params.is_empty());
@@ -192,12 +261,23 @@ fn only_a_first_format_bundle_without_scrub_gets_the_python_matching() {
 #[test]
 fn a_project_that_takes_a_bundles_settings_keeps_its_switch_and_redaction() {
     let patterns = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
-    let own = Settings { answerer: true, redact_patterns: patterns(&["a", "b"]), ..Settings::default() };
-    let bundled = Settings { samples: 3, redact_patterns: patterns(&["b", "c"]), ..Settings::default() };
+    let own = Settings {
+        answerer: true,
+        redact_patterns: patterns(&["a", "b"]),
+        ..Settings::default()
+    };
+    let bundled = Settings {
+        samples: 3,
+        redact_patterns: patterns(&["b", "c"]),
+        ..Settings::default()
+    };
     let taken = portable::taken(&own, &bundled).ok().unwrap();
     assert_eq!((taken.answerer, taken.samples), (true, 3));
     assert_eq!(taken.redact_patterns, ["b", "c", "a"]);
-    assert_eq!(portable::differences(&own, &bundled), ["samples", "redact_patterns"]);
+    assert_eq!(
+        portable::differences(&own, &bundled),
+        ["samples", "redact_patterns"]
+    );
 }
 
 #[test]
@@ -218,7 +298,10 @@ fn a_file_that_cannot_be_read_is_refused_with_the_cause() {
         (b"\xff\xfe\0\0{\0\0\0", "is neither UTF-8 nor UTF-16"),
         (b"\xff\xfe{\0}", "is damaged UTF-16"),
         (b"{\n<<<<<<< ours\n}", "has a git conflict marker at line 2"),
-        (b"version https://git-lfs.example/spec/v1\n", "is a Git LFS pointer"),
+        (
+            b"version https://git-lfs.example/spec/v1\n",
+            "is a Git LFS pointer",
+        ),
         (b" \n", "is empty"),
     ];
     for (bytes, cause) in faults {
@@ -236,6 +319,8 @@ fn equal_values_give_equal_files() {
 #[test]
 fn a_credential_in_an_answer_is_noticed() {
     let key = format!("sk-{}", "aB3".repeat(16));
-    assert!(holds_credential(&entry(json!({"responses": [answer(&key)]}))));
+    assert!(holds_credential(&entry(
+        json!({"responses": [answer(&key)]})
+    )));
     assert!(!holds_credential(&entry(json!({}))));
 }

@@ -11,8 +11,9 @@ use super::message::{self, Message, Part, Role, ToolCall};
 use super::{Id, json};
 use crate::secret::redact;
 
-/// Serialises as `{message, finish_reason, usage, chunks?, templates?}`: the stored form, which later releases must read.
-/// Deserialising checks nothing; what others wrote goes through [`judge`](super::judge()).
+/// Serialises as `{message, finish_reason, usage, chunks?, templates?}`: the stored form, which
+/// later releases must read. Deserialising checks nothing; what others wrote goes through
+/// [`judge`](super::judge()).
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
     pub(super) message: Reply,
@@ -20,7 +21,11 @@ pub struct Answer {
     #[serde(default)]
     pub(super) usage: Option<Map<String, Value>>,
     /// The message again, cut where a stream cuts it.
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub(super) chunks: Vec<Chunk>,
     /// Whether templates such as `{{now}}` are filled in. If not, it is served verbatim.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
@@ -39,13 +44,22 @@ pub(super) struct Reply {
     pub content: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub tool_calls: Vec<ToolCall>,
 }
 
 impl Reply {
     pub fn new(content: Option<String>, tool_calls: Vec<ToolCall>) -> Self {
-        Self { role: Assistant::Assistant, content, refusal: None, tool_calls }
+        Self {
+            role: Assistant::Assistant,
+            content,
+            refusal: None,
+            tool_calls,
+        }
     }
 }
 
@@ -86,7 +100,8 @@ impl Answer {
         self.content().into_iter().chain(self.refusal())
     }
 
-    /// Whether the model refused or was stopped, so that the answer need not be all that the request asked for.
+    /// Whether the model refused or was stopped, so that the answer need not be all that the
+    /// request asked for.
     pub fn is_partial(&self) -> bool {
         self.refusal().is_some() || self.finish_reason.is_cut()
     }
@@ -110,7 +125,10 @@ impl Answer {
     }
 
     fn text_bytes(&self) -> usize {
-        let calls = self.tool_calls().iter().map(|call| call.function.name.len() + call.function.arguments.len());
+        let calls = self
+            .tool_calls()
+            .iter()
+            .map(|call| call.function.name.len() + call.function.arguments.len());
         self.texts().map(str::len).chain(calls).sum()
     }
 
@@ -120,28 +138,57 @@ impl Answer {
             return self.chunks.iter().flat_map(Chunk::pieces).collect();
         }
         let calls = self.tool_calls().iter().enumerate();
-        let calls = calls.map(|(call, made)| Piece::Arguments { call, text: &made.function.arguments });
-        self.content().filter(|text| !text.is_empty()).map(Piece::Text).into_iter().chain(calls).collect()
+        let calls = calls.map(|(call, made)| Piece::Arguments {
+            call,
+            text: &made.function.arguments,
+        });
+        self.content()
+            .filter(|text| !text.is_empty())
+            .map(Piece::Text)
+            .into_iter()
+            .chain(calls)
+            .collect()
     }
 
     /// The answer as a turn of a later request.
     pub fn to_message(&self) -> Message {
-        let content = self.texts().map(|text| Part::Text(text.to_owned())).collect();
-        Message { tool_calls: self.message.tool_calls.clone(), ..Message::new(Role::Assistant, content) }
+        let content = self
+            .texts()
+            .map(|text| Part::Text(text.to_owned()))
+            .collect();
+        Message {
+            tool_calls: self.message.tool_calls.clone(),
+            ..Message::new(Role::Assistant, content)
+        }
     }
 
     /// About the bytes that it holds on the heap.
     pub fn weight(&self) -> usize {
-        let calls = self.tool_calls().iter().map(|call| size_of::<ToolCall>() + call.id.len()).sum::<usize>();
-        let usage =
-            self.usage.iter().flatten().map(|(name, count)| 128 + name.len() + json::size(count)).sum::<usize>();
-        let chunks = if self.chunks.is_empty() { 0 } else { self.text_bytes() + self.chunks.len() * 128 };
+        let calls = self
+            .tool_calls()
+            .iter()
+            .map(|call| size_of::<ToolCall>() + call.id.len())
+            .sum::<usize>();
+        let usage = self
+            .usage
+            .iter()
+            .flatten()
+            .map(|(name, count)| 128 + name.len() + json::size(count))
+            .sum::<usize>();
+        let chunks = if self.chunks.is_empty() {
+            0
+        } else {
+            self.text_bytes() + self.chunks.len() * 128
+        };
         self.text_bytes() + calls + usage + chunks
     }
 
     /// Answers are stored unredacted, so the user is warned about one that holds a credential.
     pub fn holds_credential(&self) -> bool {
-        let arguments = self.tool_calls().iter().map(|call| call.function.arguments.as_str());
+        let arguments = self
+            .tool_calls()
+            .iter()
+            .map(|call| call.function.arguments.as_str());
         self.texts().chain(arguments).any(redact::holds_credential)
     }
 
@@ -157,7 +204,8 @@ impl fmt::Debug for Answer {
     }
 }
 
-/// One of an entry's answers. The ids in replies spell this out, so they resolve after a restart or an import.
+/// One of an entry's answers. The ids in replies spell this out, so they resolve after a restart or
+/// an import.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AnswerRef {
     pub entry: Id,

@@ -17,21 +17,33 @@ pub(super) enum Author {
 impl Author {
     /// Deals with the keys that are left.
     pub fn finish(self, fields: Fields) -> Result<(), Invalid> {
-        if self == Self::Ours { fields.finish() } else { Ok(()) }
+        if self == Self::Ours {
+            fields.finish()
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes all that a message or a delta says but its tool calls.
     pub fn words(self, message: &mut Fields) -> Result<Reply, Invalid> {
         role(message)?;
-        if let Some(call) = message.take("function_call").filter(|call| !json::is_empty(&call.value)) {
+        if let Some(call) = message
+            .take("function_call")
+            .filter(|call| !json::is_empty(&call.value))
+        {
             return Err(call.invalid("is not supported: give it in `tool_calls`"));
         }
         let content = match message.take("content") {
-            Some(parts) if self == Self::Provider && parts.value.is_array() => provider::text_of_parts(parts)?,
+            Some(parts) if self == Self::Provider && parts.value.is_array() => {
+                provider::text_of_parts(parts)?
+            }
             text => text
                 .map(Field::string)
                 .transpose()
-                .map_err(|wrong| Invalid { message: format!("{} {HOW_TO_WRAP}.", wrong.message), ..wrong })?,
+                .map_err(|wrong| Invalid {
+                    message: format!("{} {HOW_TO_WRAP}.", wrong.message),
+                    ..wrong
+                })?,
         };
         let mut reply = Reply::new(content, Vec::new());
         reply.refusal = message.text("refusal")?;
@@ -41,5 +53,8 @@ impl Author {
 
 /// Takes the `role`, which can only be `assistant`.
 pub(super) fn role(message: &mut Fields) -> Result<(), Invalid> {
-    message.take("role").filter(|role| role.value != "").map_or(Ok(()), |role| role.one_of(&[("assistant", ())]))
+    message
+        .take("role")
+        .filter(|role| role.value != "")
+        .map_or(Ok(()), |role| role.one_of(&[("assistant", ())]))
 }

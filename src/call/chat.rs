@@ -1,4 +1,5 @@
-//! Reads a Chat Completions body, or the stored form. The other APIs borrow the readers of what they share.
+//! Reads a Chat Completions body, or the stored form. The other APIs borrow the readers of what
+//! they share.
 //!
 //! Stored requests are read by this code too, so it may come to accept more, and never less.
 
@@ -23,7 +24,8 @@ impl Request {
         request(Field::root(body).object()?)
     }
 
-    /// What this or an earlier release stored. Limits and refusals belong to the APIs, and none applies here.
+    /// What this or an earlier release stored. Limits and refusals belong to the APIs, and none
+    /// applies here.
     pub fn from_stored(text: &str) -> Result<Self, Invalid> {
         Self::from_chat(json::parse_json_up_to(text.as_bytes(), usize::MAX)?)
     }
@@ -40,10 +42,18 @@ pub fn request(mut body: Fields) -> Result<Request, Invalid> {
         Some(stored) => body.finish().map(|()| stored)?,
         None => body,
     };
-    let tool_choice = params.take("tool_choice").filter(|choice| !json::is_empty(&choice.value));
-    let tool_choice = tool_choice.map(|choice| self::tool_choice(choice, Nesting::Nested)).transpose()?;
+    let tool_choice = params
+        .take("tool_choice")
+        .filter(|choice| !json::is_empty(&choice.value));
+    let tool_choice = tool_choice
+        .map(|choice| self::tool_choice(choice, Nesting::Nested))
+        .transpose()?;
     let response_format = format(params.take("response_format"), Nesting::Nested)?;
-    Ok(Request { messages, tools, params: self::params(params, tool_choice, response_format)? })
+    Ok(Request {
+        messages,
+        tools,
+        params: self::params(params, tool_choice, response_format)?,
+    })
 }
 
 /// The remaining fields of a body as parameters. The types of the well-known ones are checked.
@@ -60,10 +70,13 @@ pub fn params(
     for (name, value) in &plain {
         let (fits, kind) = match name.as_str() {
             "model" => (value.is_string(), "a string"),
-            "temperature" | "top_p" | "frequency_penalty" | "presence_penalty" => (value.is_number(), "a number"),
-            "max_tokens" | "max_completion_tokens" => {
-                (whole(value).is_some_and(|n| n >= 0), "a whole number, 0 or more")
+            "temperature" | "top_p" | "frequency_penalty" | "presence_penalty" => {
+                (value.is_number(), "a number")
             }
+            "max_tokens" | "max_completion_tokens" => (
+                whole(value).is_some_and(|n| n >= 0),
+                "a whole number, 0 or more",
+            ),
             "seed" | "top_k" => (whole(value).is_some(), "a whole number"),
             "parallel_tool_calls" => (value.is_boolean(), "true or false"),
             "stop" => match value {
@@ -73,11 +86,19 @@ pub fn params(
             _ => continue,
         };
         if !fits {
-            let param = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+            let param = if path.is_empty() {
+                name.clone()
+            } else {
+                format!("{path}.{name}")
+            };
             return Err(Invalid::at(param, format_args!("must be {kind}")));
         }
     }
-    Ok(Params { plain, tool_choice, response_format })
+    Ok(Params {
+        plain,
+        tool_choice,
+        response_format,
+    })
 }
 
 fn whole(value: &Value) -> Option<i128> {
@@ -102,11 +123,19 @@ fn message(field: Field) -> Result<Message, Invalid> {
 }
 
 /// A string, or an array of parts.
-pub fn content(field: Option<Field>, part: fn(Fields) -> Result<Part, Invalid>) -> Result<Vec<Part>, Invalid> {
+pub fn content(
+    field: Option<Field>,
+    part: fn(Fields) -> Result<Part, Invalid>,
+) -> Result<Vec<Part>, Invalid> {
     match field {
         None => Ok(Vec::new()),
-        Some(Field { value: Value::String(text), .. }) => Ok(vec![Part::Text(text)]),
-        Some(parts) if parts.value.is_array() => parts.items()?.map(|item| part(item.object()?)).collect(),
+        Some(Field {
+            value: Value::String(text),
+            ..
+        }) => Ok(vec![Part::Text(text)]),
+        Some(parts) if parts.value.is_array() => {
+            parts.items()?.map(|item| part(item.object()?)).collect()
+        }
         Some(other) => Err(other.expected("a string or an array of parts")),
     }
 }
@@ -116,7 +145,10 @@ fn part(mut fields: Fields) -> Result<Part, Invalid> {
         "text" => Part::Text(fields.need("text")?.string()?),
         "refusal" => Part::Text(fields.need("refusal")?.string()?),
         "image_url" => match fields.need("image_url")? {
-            Field { value: Value::String(url), .. } if !url.is_empty() => Part::image(url, None),
+            Field {
+                value: Value::String(url),
+                ..
+            } if !url.is_empty() => Part::image(url, None),
             image => {
                 let mut image = image.object()?;
                 let part = Part::image(image.need_text("url")?, image.text("detail")?);
@@ -135,22 +167,34 @@ pub fn finish_part(mut fields: Fields, part: Part) -> Result<Part, Invalid> {
 }
 
 pub fn file(mut fields: Fields) -> Result<Part, Invalid> {
-    fields.refuse("file_id", "semula keeps no uploads, so send the data inline")?;
+    fields.refuse(
+        "file_id",
+        "semula keeps no uploads, so send the data inline",
+    )?;
     fields.ignore(&["cache_control", "prompt_cache_breakpoint"]);
     fields.rest().map(Part::File)
 }
 
 /// The error for a `type` that cannot be honoured.
 pub fn unsupported(fields: &Fields, kind: &str, supported: &str) -> Invalid {
-    fields.invalid("type", format_args!("is {}, which is not supported: semula takes {supported}", quoted(kind)))
+    fields.invalid(
+        "type",
+        format_args!(
+            "is {}, which is not supported: semula takes {supported}",
+            quoted(kind)
+        ),
+    )
 }
 
 fn tool_call(field: Field) -> Result<ToolCall, Invalid> {
     let mut fields = field.object()?;
     function_kind(&mut fields)?;
     let mut function = fields.need("function")?.object()?;
-    let call =
-        ToolCall::new(fields.need_text("id")?, function.need_text("name")?, arguments(function.take("arguments"))?);
+    let call = ToolCall::new(
+        fields.need_text("id")?,
+        function.need_text("name")?,
+        arguments(function.take("arguments"))?,
+    );
     fields.ignore(&["index"]);
     function.ignore(&["parsed_arguments"]);
     fields.finish().and(function.finish()).map(|()| call)
@@ -160,8 +204,13 @@ fn tool_call(field: Field) -> Result<ToolCall, Invalid> {
 pub fn arguments(field: Option<Field>) -> Result<String, Invalid> {
     match field {
         None => Ok(String::new()),
-        Some(Field { value: Value::String(text), .. }) => Ok(text),
-        Some(object) if object.value.is_object() => Ok(json::write(&object.value, json::Style::AsGiven)),
+        Some(Field {
+            value: Value::String(text),
+            ..
+        }) => Ok(text),
+        Some(object) if object.value.is_object() => {
+            Ok(json::write(&object.value, json::Style::AsGiven))
+        }
         Some(other) => Err(other.expected("an object, or a string of JSON")),
     }
 }
@@ -185,20 +234,37 @@ fn tool(field: Field) -> Result<Tool, Invalid> {
 pub fn function(mut fields: Fields, schema_key: &str) -> Result<Tool, Invalid> {
     let name = fields.need_text("name")?;
     let description = fields.text("description")?;
-    let parameters = fields.take(schema_key).map(schema).transpose()?.filter(|schema| !json::is_empty(schema));
+    let parameters = fields
+        .take(schema_key)
+        .map(schema)
+        .transpose()?
+        .filter(|schema| !json::is_empty(schema));
     fields.refuse("parameters", "this API has another field for it")?;
     if fields.flag("strict")? {
         fields.put("strict", true.into());
     }
     fields.ignore(&["cache_control"]);
-    Ok(Tool { kind: ToolKind::Function, function: Function { name, description, parameters, extra: fields.rest()? } })
+    Ok(Tool {
+        kind: ToolKind::Function,
+        function: Function {
+            name,
+            description,
+            parameters,
+            extra: fields.rest()?,
+        },
+    })
 }
 
 fn schema(field: Field) -> Result<Value, Invalid> {
-    if field.value.is_object() { field.keep() } else { Err(field.expected("a JSON Schema object")) }
+    if field.value.is_object() {
+        field.keep()
+    } else {
+        Err(field.expected("a JSON Schema object"))
+    }
 }
 
-/// Chat Completions puts the details of `{"type": "x"}` under `"x"`; the other APIs put them beside the type.
+/// Chat Completions puts the details of `{"type": "x"}` under `"x"`; the other APIs put them beside
+/// the type.
 #[derive(Clone, Copy)]
 pub enum Nesting {
     Nested,
@@ -219,7 +285,11 @@ impl Nesting {
 
 pub fn tool_choice(field: Field, nesting: Nesting) -> Result<ToolChoice, Invalid> {
     if !field.value.is_object() {
-        let modes = [("none", &ToolChoice::None), ("auto", &ToolChoice::Auto), ("required", &ToolChoice::Required)];
+        let modes = [
+            ("none", &ToolChoice::None),
+            ("auto", &ToolChoice::Auto),
+            ("required", &ToolChoice::Required),
+        ];
         return field.one_of(&modes).cloned();
     }
     let name = |mut fields: Fields| {
@@ -229,19 +299,28 @@ pub fn tool_choice(field: Field, nesting: Nesting) -> Result<ToolChoice, Invalid
         function.finish().map(|()| name)
     };
     let mut fields = field.object()?;
-    if fields.peek("type").is_none_or(|kind| kind != "allowed_tools") {
+    if fields
+        .peek("type")
+        .is_none_or(|kind| kind != "allowed_tools")
+    {
         return name(fields).map(ToolChoice::Named);
     }
     fields.ignore(&["type"]);
     let mut allowed = nesting.details(fields, "allowed_tools")?;
-    let required = allowed.need("mode")?.one_of(&[("auto", false), ("required", true)])?;
+    let required = allowed
+        .need("mode")?
+        .one_of(&[("auto", false), ("required", true)])?;
     let mut names = allowed.list("tools", |tool| name(tool.object()?))?;
     names.sort_unstable();
-    allowed.finish().map(|()| ToolChoice::Allowed { required, names })
+    allowed
+        .finish()
+        .map(|()| ToolChoice::Allowed { required, names })
 }
 
 pub fn format(field: Option<Field>, nesting: Nesting) -> Result<Option<Format>, Invalid> {
-    let Some(field) = field.filter(|field| !json::is_empty(&field.value)) else { return Ok(None) };
+    let Some(field) = field.filter(|field| !json::is_empty(&field.value)) else {
+        return Ok(None);
+    };
     let mut fields = field.object()?;
     match fields.need_text("type")?.as_str() {
         "text" => fields.finish().map(|()| None),
@@ -249,13 +328,21 @@ pub fn format(field: Option<Field>, nesting: Nesting) -> Result<Option<Format>, 
         "json_schema" => {
             let mut details = nesting.details(fields, "json_schema")?;
             let output = OutputSchema {
-                name: details.text("name")?.unwrap_or_else(|| "response".to_owned()),
+                name: details
+                    .text("name")?
+                    .unwrap_or_else(|| "response".to_owned()),
                 description: details.text("description")?,
                 schema: schema(details.need("schema")?)?,
                 strict: details.flag("strict")?,
             };
-            details.finish().map(|()| Some(Format::Schema(Box::new(output))))
+            details
+                .finish()
+                .map(|()| Some(Format::Schema(Box::new(output))))
         }
-        other => Err(unsupported(&fields, other, "text, json_object and json_schema")),
+        other => Err(unsupported(
+            &fields,
+            other,
+            "text, json_object and json_schema",
+        )),
     }
 }

@@ -14,7 +14,11 @@ pub enum Piece<'a> {
 pub(super) struct Chunk {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub tool_calls: Vec<CallChunk>,
 }
 
@@ -39,11 +43,21 @@ pub(super) struct FunctionChunk {
 impl Chunk {
     pub fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
         let calls = self.tool_calls.iter();
-        let calls = calls.map(|call| Piece::Arguments { call: call.index, text: &call.function.arguments });
-        self.content.as_deref().filter(|text| !text.is_empty()).map(Piece::Text).into_iter().chain(calls)
+        let calls = calls.map(|call| Piece::Arguments {
+            call: call.index,
+            text: &call.function.arguments,
+        });
+        self.content
+            .as_deref()
+            .filter(|text| !text.is_empty())
+            .map(Piece::Text)
+            .into_iter()
+            .chain(calls)
     }
 }
 
-pub(super) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+pub(super) fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }

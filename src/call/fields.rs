@@ -17,7 +17,10 @@ pub struct Field {
 
 impl Field {
     pub fn root(value: Value) -> Self {
-        Self { value, path: String::new() }
+        Self {
+            value,
+            path: String::new(),
+        }
     }
 
     pub fn invalid(&self, problem: impl Display) -> Invalid {
@@ -44,11 +47,16 @@ impl Field {
     }
 
     pub fn boolean(self) -> Result<bool, Invalid> {
-        self.value.as_bool().ok_or_else(|| self.expected("true or false"))
+        self.value
+            .as_bool()
+            .ok_or_else(|| self.expected("true or false"))
     }
 
     pub fn count(self) -> Result<u64, Invalid> {
-        let count = self.value.as_number().and_then(|number| json::whole(number).as_u64());
+        let count = self
+            .value
+            .as_number()
+            .and_then(|number| json::whole(number).as_u64());
         count.ok_or_else(|| self.invalid("must be a whole number, 0 or more"))
     }
 
@@ -56,28 +64,45 @@ impl Field {
         let found = choices.iter().find(|(name, _)| self.value == *name);
         found.map(|(_, choice)| *choice).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(name, _)| quoted(name)).collect();
-            let given = self.value.as_str().map(|given| format!(", but is {}", quoted(given))).unwrap_or_default();
+            let given = self
+                .value
+                .as_str()
+                .map(|given| format!(", but is {}", quoted(given)))
+                .unwrap_or_default();
             self.invalid(format_args!("must be {}{given}", names.join(" or ")))
         })
     }
 
     pub fn object(self) -> Result<Fields, Invalid> {
         match self.value {
-            Value::Object(members) => Ok(Fields { members, path: self.path }),
+            Value::Object(members) => Ok(Fields {
+                members,
+                path: self.path,
+            }),
             _ => Err(self.expected("an object")),
         }
     }
 
     pub fn items(self) -> Result<impl Iterator<Item = Field>, Invalid> {
-        let Value::Array(items) = self.value else { return Err(self.expected("an array")) };
+        let Value::Array(items) = self.value else {
+            return Err(self.expected("an array"));
+        };
         let path = self.path;
-        Ok(items.into_iter().enumerate().map(move |(index, value)| Field { value, path: format!("{path}[{index}]") }))
+        Ok(items
+            .into_iter()
+            .enumerate()
+            .map(move |(index, value)| Field {
+                value,
+                path: format!("{path}[{index}]"),
+            }))
     }
 
     /// The value as it is, to be stored.
     pub fn keep(self) -> Result<Value, Invalid> {
         if json::deeper_than(&self.value, MAX_KEPT_DEPTH) {
-            return Err(self.invalid(format_args!("has more than {MAX_KEPT_DEPTH} levels of nesting")));
+            return Err(self.invalid(format_args!(
+                "has more than {MAX_KEPT_DEPTH} levels of nesting"
+            )));
         }
         Ok(self.value)
     }
@@ -91,7 +116,11 @@ pub struct Fields {
 
 impl Fields {
     pub fn path_of(&self, key: &str) -> String {
-        if self.path.is_empty() { key.to_owned() } else { [&self.path, ".", key].concat() }
+        if self.path.is_empty() {
+            key.to_owned()
+        } else {
+            [&self.path, ".", key].concat()
+        }
     }
 
     pub fn invalid(&self, key: &str, problem: impl Display) -> Invalid {
@@ -103,12 +132,19 @@ impl Fields {
     }
 
     pub fn take(&mut self, key: &str) -> Option<Field> {
-        let value = self.members.shift_remove(key).filter(|value| !value.is_null())?;
-        Some(Field { value, path: self.path_of(key) })
+        let value = self
+            .members
+            .shift_remove(key)
+            .filter(|value| !value.is_null())?;
+        Some(Field {
+            value,
+            path: self.path_of(key),
+        })
     }
 
     pub fn need(&mut self, key: &str) -> Result<Field, Invalid> {
-        self.take(key).ok_or_else(|| self.invalid(key, "is required"))
+        self.take(key)
+            .ok_or_else(|| self.invalid(key, "is required"))
     }
 
     pub fn put(&mut self, key: &str, value: Value) {
@@ -117,11 +153,16 @@ impl Fields {
 
     /// A string that may be absent or empty.
     pub fn text(&mut self, key: &str) -> Result<Option<String>, Invalid> {
-        Ok(self.take(key).map(Field::string).transpose()?.filter(|text| !text.is_empty()))
+        Ok(self
+            .take(key)
+            .map(Field::string)
+            .transpose()?
+            .filter(|text| !text.is_empty()))
     }
 
     pub fn need_text(&mut self, key: &str) -> Result<String, Invalid> {
-        self.text(key)?.ok_or_else(|| self.invalid(key, "is required and must not be empty"))
+        self.text(key)?
+            .ok_or_else(|| self.invalid(key, "is required and must not be empty"))
     }
 
     pub fn flag(&mut self, key: &str) -> Result<bool, Invalid> {
@@ -132,8 +173,13 @@ impl Fields {
         self.take(key).map(Field::object).transpose()
     }
 
-    pub fn list<T>(&mut self, key: &str, read: impl FnMut(Field) -> Result<T, Invalid>) -> Result<Vec<T>, Invalid> {
-        self.take(key).map_or(Ok(Vec::new()), |list| list.items()?.map(read).collect())
+    pub fn list<T>(
+        &mut self,
+        key: &str,
+        read: impl FnMut(Field) -> Result<T, Invalid>,
+    ) -> Result<Vec<T>, Invalid> {
+        self.take(key)
+            .map_or(Ok(Vec::new()), |list| list.items()?.map(read).collect())
     }
 
     /// Passes over members that say nothing about the call.
@@ -145,24 +191,37 @@ impl Fields {
 
     /// Refuses a member that asks for something that cannot be done.
     pub fn refuse(&mut self, key: &str, why: &str) -> Result<(), Invalid> {
-        let asked = self
-            .take(key)
-            .filter(|field| field.value != false && field.value != 0 && field.value != Value::Array(Vec::new()));
-        asked.map_or(Ok(()), |field| Err(field.invalid(format_args!("is not supported: {why}"))))
+        let asked = self.take(key).filter(|field| {
+            field.value != false && field.value != 0 && field.value != Value::Array(Vec::new())
+        });
+        asked.map_or(Ok(()), |field| {
+            Err(field.invalid(format_args!("is not supported: {why}")))
+        })
     }
 
     /// The members that are left and not empty, to be stored.
     pub fn rest(mut self) -> Result<Map<String, Value>, Invalid> {
         self.members.retain(|_, value| !json::is_empty(value));
-        match self.members.iter().find(|(_, value)| json::deeper_than(value, MAX_KEPT_DEPTH)) {
-            Some((key, _)) => Err(self.invalid(key, format_args!("has more than {MAX_KEPT_DEPTH} levels of nesting"))),
+        match self
+            .members
+            .iter()
+            .find(|(_, value)| json::deeper_than(value, MAX_KEPT_DEPTH))
+        {
+            Some((key, _)) => Err(self.invalid(
+                key,
+                format_args!("has more than {MAX_KEPT_DEPTH} levels of nesting"),
+            )),
             None => Ok(self.members),
         }
     }
 
     /// Refuses to drop a member that is left and not empty.
     pub fn finish(self) -> Result<(), Invalid> {
-        match self.members.iter().find(|(_, value)| !json::is_empty(value)) {
+        match self
+            .members
+            .iter()
+            .find(|(_, value)| !json::is_empty(value))
+        {
             Some((key, _)) => Err(self.invalid(key, "is not supported here: remove it")),
             None => Ok(()),
         }
@@ -171,6 +230,9 @@ impl Fields {
 
 impl From<Fields> for Field {
     fn from(fields: Fields) -> Self {
-        Self { value: Value::Object(fields.members), path: fields.path }
+        Self {
+            value: Value::Object(fields.members),
+            path: fields.path,
+        }
     }
 }

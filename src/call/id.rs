@@ -16,7 +16,11 @@ impl Id {
     pub fn new() -> Self {
         static GENERATOR: Mutex<Generator> = Mutex::new(Generator::new());
         let mut generator = GENERATOR.lock().unwrap_or_else(PoisonError::into_inner);
-        Self(generator.generate().unwrap_or_else(|overflow| overflow.commit_overflow_increment()))
+        Self(
+            generator
+                .generate()
+                .unwrap_or_else(|overflow| overflow.commit_overflow_increment()),
+        )
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -63,9 +67,12 @@ pub fn random_base62(len: usize) -> io::Result<String> {
     let mut text = String::with_capacity(len);
     while text.len() < len {
         let mut bytes = [0_u8; 64];
-        getrandom::fill(&mut bytes).map_err(|_| io::Error::other("the system has no random numbers"))?;
+        getrandom::fill(&mut bytes)
+            .map_err(|_| io::Error::other("the system has no random numbers"))?;
         // Two of the 64 values are thrown away rather than folded, which would favour two letters.
-        let letters = bytes.iter().filter_map(|byte| ALPHABET.get(usize::from(byte & 63)));
+        let letters = bytes
+            .iter()
+            .filter_map(|byte| ALPHABET.get(usize::from(byte & 63)));
         text.extend(letters.take(len - text.len()).copied().map(char::from));
     }
     Ok(text)
@@ -80,5 +87,8 @@ pub fn uuid_v4() -> String {
     let (high, low) = (random_bits(), random_bits());
     let variant = 0x8000 | (low >> 48) & 0x3fff;
     let (first, second, third) = (high >> 48, (high >> 32) & 0xffff, high & 0xfff);
-    format!("{first:08x}-{second:04x}-4{third:03x}-{variant:04x}-{:012x}", low & 0xffff_ffff_ffff)
+    format!(
+        "{first:08x}-{second:04x}-4{third:03x}-{variant:04x}-{:012x}",
+        low & 0xffff_ffff_ffff
+    )
 }

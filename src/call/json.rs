@@ -20,15 +20,19 @@ const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 /// The only key of an object that stands for a number too long for 64 bits.
 const LONG_NUMBER: &str = "\0number";
 
-/// Refuses what a reader could take in two ways. An error gives a line and a column, and none of the text.
+/// Refuses what a reader could take in two ways. An error gives a line and a column, and none of
+/// the text.
 pub fn parse_json(bytes: &[u8]) -> Result<Value, Invalid> {
     parse_json_up_to(bytes, MAX_VALUES)
 }
 
 /// [`parse_json`] with another limit on the number of values.
 pub fn parse_json_up_to(bytes: &[u8], max_values: usize) -> Result<Value, Invalid> {
-    parse_up_to(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes), max_values)
-        .map_err(|error| Invalid::at("", format_args!("is not valid JSON: {error}")))
+    parse_up_to(
+        bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes),
+        max_values,
+    )
+    .map_err(|error| Invalid::at("", format_args!("is not valid JSON: {error}")))
 }
 
 pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
@@ -37,7 +41,12 @@ pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
 
 fn parse_up_to(bytes: &[u8], max_values: usize) -> serde_json::Result<Value> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
-    let value = Strict { depth: 0, values: &Cell::new(0), max_values }.deserialize(&mut reader)?;
+    let value = Strict {
+        depth: 0,
+        values: &Cell::new(0),
+        max_values,
+    }
+    .deserialize(&mut reader)?;
     reader.end().map(|()| value)
 }
 
@@ -51,9 +60,14 @@ struct Strict<'a> {
 impl Strict<'_> {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == MAX_DEPTH {
-            return Err(E::custom(format_args!("more than {MAX_DEPTH} levels of nesting")));
+            return Err(E::custom(format_args!(
+                "more than {MAX_DEPTH} levels of nesting"
+            )));
         }
-        Ok(Self { depth: self.depth + 1, ..self })
+        Ok(Self {
+            depth: self.depth + 1,
+            ..self
+        })
     }
 }
 
@@ -62,7 +76,10 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         if self.values.replace(self.values.get() + 1) == self.max_values {
-            return Err(de::Error::custom(format_args!("more than {} values", self.max_values)));
+            return Err(de::Error::custom(format_args!(
+                "more than {} values",
+                self.max_values
+            )));
         }
         deserializer.deserialize_any(self)
     }
@@ -106,8 +123,12 @@ impl<'de> Visitor<'de> for Strict<'_> {
                 return Err(de::Error::custom("a reserved key"));
             }
             match members.entry(key) {
-                serde_json::map::Entry::Vacant(place) => place.insert(access.next_value_seed(inner)?),
-                serde_json::map::Entry::Occupied(_) => return Err(de::Error::custom("a duplicate key")),
+                serde_json::map::Entry::Vacant(place) => {
+                    place.insert(access.next_value_seed(inner)?)
+                }
+                serde_json::map::Entry::Occupied(_) => {
+                    return Err(de::Error::custom("a duplicate key"));
+                }
             };
         }
         Ok(Value::Object(members))
@@ -131,8 +152,15 @@ pub fn is_empty(value: &Value) -> bool {
 
 pub(super) fn deeper_than(value: &Value, levels: usize) -> bool {
     match value {
-        Value::Array(items) => levels == 0 || items.iter().any(|item| deeper_than(item, levels - 1)),
-        Value::Object(members) => levels == 0 || members.values().any(|member| deeper_than(member, levels - 1)),
+        Value::Array(items) => {
+            levels == 0 || items.iter().any(|item| deeper_than(item, levels - 1))
+        }
+        Value::Object(members) => {
+            levels == 0
+                || members
+                    .values()
+                    .any(|member| deeper_than(member, levels - 1))
+        }
         _ => false,
     }
 }
@@ -142,7 +170,12 @@ pub fn size(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => 2 + items.iter().map(|item| size(item) + 1).sum::<usize>(),
-        Value::Object(members) => 2 + members.iter().map(|(key, member)| key.len() + 4 + size(member)).sum::<usize>(),
+        Value::Object(members) => {
+            2 + members
+                .iter()
+                .map(|(key, member)| key.len() + 4 + size(member))
+                .sum::<usize>()
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => 4,
     }
 }
@@ -151,8 +184,12 @@ pub fn string_literal(text: &str) -> String {
     serde_json::to_string(text).unwrap_or_default()
 }
 
-/// Offers each string (with its quotes) and each number of a valid JSON text for replacement, and keeps all else.
-pub(super) fn rewrite_tokens(text: &str, mut rewrite: impl FnMut(&str) -> Option<String>) -> Cow<'_, str> {
+/// Offers each string (with its quotes) and each number of a valid JSON text for replacement, and
+/// keeps all else.
+pub(super) fn rewrite_tokens(
+    text: &str,
+    mut rewrite: impl FnMut(&str) -> Option<String>,
+) -> Cow<'_, str> {
     let mut rewritten = String::new();
     let mut done = 0;
     let mut bytes = text.bytes().enumerate().peekable();
@@ -163,7 +200,12 @@ pub(super) fn rewrite_tokens(text: &str, mut rewrite: impl FnMut(&str) -> Option
                     bytes.next_if(|_| byte == b'\\');
                 }
             }
-            b'-' | b'0'..=b'9' => while bytes.next_if(|(_, byte)| b"0123456789+-.eE".contains(byte)).is_some() {},
+            b'-' | b'0'..=b'9' => {
+                while bytes
+                    .next_if(|(_, byte)| b"0123456789+-.eE".contains(byte))
+                    .is_some()
+                {}
+            }
             _ => continue,
         }
         let end = bytes.peek().map_or(text.len(), |(next, _)| *next);
@@ -173,10 +215,15 @@ pub(super) fn rewrite_tokens(text: &str, mut rewrite: impl FnMut(&str) -> Option
             done = end;
         }
     }
-    if done == 0 { Cow::Borrowed(text) } else { Cow::Owned(rewritten + text.get(done..).unwrap_or_default()) }
+    if done == 0 {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(rewritten + text.get(done..).unwrap_or_default())
+    }
 }
 
-/// Like [`parse`], but numbers that 64 bits would round keep their digits, for [`write`] to put back.
+/// Like [`parse`], but numbers that 64 bits would round keep their digits, for [`write`] to put
+/// back.
 pub(super) fn parse_exact(text: &str) -> serde_json::Result<Value> {
     let value = parse(text.as_bytes())?;
     let boxed = rewrite_tokens(text, |token| {
@@ -232,21 +279,26 @@ fn write_into(out: &mut Vec<u8>, value: &Value, style: Style) {
             }
             out.push(b'}');
         }
-        Value::Number(number) if style == Style::Canonical => drop(serde_json::to_writer(out, &whole(number))),
+        Value::Number(number) if style == Style::Canonical => {
+            drop(serde_json::to_writer(out, &whole(number)))
+        }
         scalar => drop(serde_json::to_writer(out, scalar)),
     }
 }
 
 fn long_number(members: &Map<String, Value>) -> Option<&str> {
     let (key, digits) = members.iter().next().filter(|_| members.len() == 1)?;
-    digits.as_str().filter(|digits| key == LONG_NUMBER && digits.len() > 17 && digits.parse::<Number>().is_ok())
+    digits.as_str().filter(|digits| {
+        key == LONG_NUMBER && digits.len() > 17 && digits.parse::<Number>().is_ok()
+    })
 }
 
 /// Undoes [`parse_exact`] where a value is kept as a value, and a long number may be rounded.
 pub(super) fn round_long_numbers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(round_long_numbers),
-        Value::Object(members) => match long_number(members).and_then(|digits| digits.parse().ok()) {
+        Value::Object(members) => match long_number(members).and_then(|digits| digits.parse().ok())
+        {
             Some(number) => *value = Value::Number(number),
             None => members.values_mut().for_each(round_long_numbers),
         },
@@ -257,7 +309,9 @@ pub(super) fn round_long_numbers(value: &mut Value) {
 /// The number as an integer, if it is exactly one.
 pub(super) fn whole(number: &Number) -> Number {
     match number.as_f64() {
-        Some(float) if number.is_f64() && float.fract() == 0.0 && float.abs() < 9e18 => (float as i64).into(),
+        Some(float) if number.is_f64() && float.fract() == 0.0 && float.abs() < 9e18 => {
+            (float as i64).into()
+        }
         _ => number.clone(),
     }
 }

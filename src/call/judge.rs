@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::author::HOW_TO_WRAP;
 use super::request::Format;
 use super::schema::{self, Schemas};
-use super::{Answer, FinishReason, Invalid, Request, id, json, misplaced, payload, provider, quoted};
+use super::{
+    Answer, FinishReason, Invalid, Request, id, json, misplaced, payload, provider, quoted,
+};
 use crate::policy::Output;
 use crate::runner::{Printed, Reply};
 
@@ -21,30 +23,43 @@ pub enum Submission<'a> {
 
 /// Reads and validates an answer, and makes the call ids that it lacks.
 pub fn judge(request: &Request, submission: Submission<'_>) -> Result<Answer, Invalid> {
-    schema::with_schemas(request, |schemas| accept(request, schemas, read(request, schemas, submission)?))
+    schema::with_schemas(request, |schemas| {
+        accept(request, schemas, read(request, schemas, submission)?)
+    })
 }
 
 /// [`judge`] for what an answerer printed, which is also cut at the request's stop sequences.
-pub fn judge_output(request: &Request, printed: &Printed, output: Output) -> Result<Answer, Invalid> {
+pub fn judge_output(
+    request: &Request,
+    printed: &Printed,
+    output: Output,
+) -> Result<Answer, Invalid> {
     let submission = submission(request, printed, output).map_err(rejection)?;
     schema::with_schemas(request, |schemas| {
         let mut answer = read(request, schemas, submission)?;
         answer.templates &= output != Output::Text;
         let was_cut = answer.cut_at_stop(request);
         accept(request, schemas, answer).map_err(|mut invalid| {
-            invalid.message.extend(was_cut.then_some(" The content was cut at one of the request's `stop` sequences."));
+            invalid.message.extend(
+                was_cut.then_some(" The content was cut at one of the request's `stop` sequences."),
+            );
             invalid
         })
     })
 }
 
-/// [`judge`] for what is known to be a payload, such as an answer in a bundle: it is never taken as JSON content.
+/// [`judge`] for what is known to be a payload, such as an answer in a bundle: it is never taken as
+/// JSON content.
 pub fn judge_payload(request: &Request, payload: Value) -> Result<Answer, Invalid> {
     let answer = payload::read(payload)?;
     schema::with_schemas(request, |schemas| accept(request, schemas, answer))
 }
 
-fn submission<'p>(request: &Request, printed: &'p Printed, output: Output) -> Result<Submission<'p>, String> {
+fn submission<'p>(
+    request: &Request,
+    printed: &'p Printed,
+    output: Output,
+) -> Result<Submission<'p>, String> {
     let wants_json = request.wants_json();
     if output == Output::Text {
         return Ok(Submission::Text(printed.verbatim(wants_json)));
@@ -52,48 +67,77 @@ fn submission<'p>(request: &Request, printed: &'p Printed, output: Output) -> Re
     match printed.reply(wants_json) {
         Reply::Json(json) => Ok(Submission::Json(json)),
         // If JSON is asked for, text must fit the format, which keeps error messages out anyway.
-        Reply::Text(_) if output == Output::Payload && !wants_json => {
-            Err(r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#.to_owned())
+        Reply::Text(_) if output == Output::Payload && !wants_json => Err(
+            r#"Plain text is not accepted here: print a payload such as {"content": "…"}."#
+                .to_owned(),
+        ),
+        Reply::Text(text) => {
+            misplaced::fault(request, text).map_or(Ok(Submission::Text(text)), Err)
         }
-        Reply::Text(text) => misplaced::fault(request, text).map_or(Ok(Submission::Text(text)), Err),
         Reply::BrokenPayload => {
-            let cause = json::parse(printed.text().as_bytes()).err().filter(|_| printed.text().starts_with(['{', '[']));
+            let cause = json::parse(printed.text().as_bytes())
+                .err()
+                .filter(|_| printed.text().starts_with(['{', '[']));
             let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
             Err(format!(
-                "The output opens like a payload but is cut short or not valid JSON{cause}. Print the payload alone."
+                "The output opens like a payload but is cut short or not valid JSON{cause}. Print \
+                 the payload alone."
             ))
         }
     }
 }
 
-fn read(request: &Request, schemas: &Schemas<'_>, submission: Submission<'_>) -> Result<Answer, Invalid> {
+fn read(
+    request: &Request,
+    schemas: &Schemas<'_>,
+    submission: Submission<'_>,
+) -> Result<Answer, Invalid> {
     match submission {
         Submission::Text(text) => Ok(payload::text(text)),
         Submission::Json(text) => {
             let text = text.trim_start_matches('\u{feff}').trim();
             let value = json::parse_exact(text).map_err(not_json)?;
-            if is_the_content(request, schemas, text, &value)? { Ok(payload::text(text)) } else { payload::read(value) }
+            if is_the_content(request, schemas, text, &value)? {
+                Ok(payload::text(text))
+            } else {
+                payload::read(value)
+            }
         }
     }
 }
 
 fn rejection(message: String) -> Invalid {
-    Invalid { param: "message".to_owned(), message }
+    Invalid {
+        param: "message".to_owned(),
+        message,
+    }
 }
 
 fn not_json(error: serde_json::Error) -> Invalid {
     rejection(format!("The answer is not valid JSON: {error}."))
 }
 
-/// Whether a JSON value is itself the reply that the request asked for, rather than a payload around one.
-fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &Value) -> Result<bool, Invalid> {
+/// Whether a JSON value is itself the reply that the request asked for, rather than a payload
+/// around one.
+fn is_the_content(
+    request: &Request,
+    schemas: &Schemas<'_>,
+    text: &str,
+    value: &Value,
+) -> Result<bool, Invalid> {
     if !request.wants_json() {
         return Ok(false);
     }
     let fits = || {
         let bare = payload::text(text);
         let expanded = bare.expand(request.model().unwrap_or_default());
-        check_content(request, schemas, text, expanded.content().unwrap_or_default()).is_ok()
+        check_content(
+            request,
+            schemas,
+            text,
+            expanded.content().unwrap_or_default(),
+        )
+        .is_ok()
     };
     let schema = schemas.output()?;
     let is_asked_for = |key: &str| schema.is_some_and(|schema| schema.names(key));
@@ -102,30 +146,48 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
     }
     if provider::mark_of_no_answer(value).is_some_and(|mark| !is_asked_for(mark)) {
         return Err(rejection(format!(
-            "The answer looks like a provider's error, or a reply of another API than Chat Completions. {}.",
+            "The answer looks like a provider's error, or a reply of another API than Chat \
+             Completions. {}.",
             HOW_TO_WRAP
         )));
     }
-    let is_stray = |key: &str| value.get(0).unwrap_or(value).get(key).is_some() && !is_asked_for(key);
+    let is_stray =
+        |key: &str| value.get(0).unwrap_or(value).get(key).is_some() && !is_asked_for(key);
     let has_call = || {
-        ["name", "function", "function_call", "tool_call", "tool_calls", "message"].into_iter().any(is_stray)
+        [
+            "name",
+            "function",
+            "function_call",
+            "tool_call",
+            "tool_calls",
+            "message",
+        ]
+        .into_iter()
+        .any(is_stray)
             && misplaced::openly_called_tool(request, text).is_some()
     };
     Ok(match value {
         // An app that grades refusals may ask for exactly this JSON: `{"refusal": "…"}`.
-        Value::Object(object) if schema.is_none() && object.len() == 1 && payload::is_refusal(object) => {
+        Value::Object(object)
+            if schema.is_none() && object.len() == 1 && payload::is_refusal(object) =>
+        {
             return Err(rejection(format!(
                 r#"This could be a refusal, or the JSON that was asked for. Give a refusal as {{"message": {{"refusal": "…"}}}}. {}."#,
                 HOW_TO_WRAP
             )));
         }
-        Value::Object(object) if payload::has_only_payload_keys(object) || payload::is_refusal(object) => {
+        Value::Object(object)
+            if payload::has_only_payload_keys(object) || payload::is_refusal(object) =>
+        {
             object.keys().all(|key| is_asked_for(key)) && fits()
         }
         // A malformed tool call is read as a payload, whose rejection shows the right form.
         _ if has_call() => false,
         Value::Object(object) if object.get("role").is_some_and(|role| role == "assistant") => {
-            let wraps_json = object.get("content").and_then(Value::as_str).is_some_and(json::is_json);
+            let wraps_json = object
+                .get("content")
+                .and_then(Value::as_str)
+                .is_some_and(json::is_json);
             (is_asked_for("role") || !wraps_json) && fits()
         }
         value if payload::is_array_of_chunks(value) => fits(),
@@ -135,32 +197,62 @@ fn is_the_content(request: &Request, schemas: &Schemas<'_>, text: &str, value: &
 }
 
 fn accept(request: &Request, schemas: &Schemas<'_>, mut answer: Answer) -> Result<Answer, Invalid> {
-    for call in answer.message.tool_calls.iter_mut().filter(|call| call.id.is_empty()) {
+    for call in answer
+        .message
+        .tool_calls
+        .iter_mut()
+        .filter(|call| call.id.is_empty())
+    {
         call.id = format!("call_{:020x}", id::random_bits());
     }
     validate(request, schemas, &answer).map(|()| answer)
 }
 
-pub(super) fn validate(request: &Request, schemas: &Schemas<'_>, answer: &Answer) -> Result<(), Invalid> {
+pub(super) fn validate(
+    request: &Request,
+    schemas: &Schemas<'_>,
+    answer: &Answer,
+) -> Result<(), Invalid> {
     if !answer.is_partial() {
         return validate_whole(request, schemas, answer);
     }
     // In an answer that was cut short, the last call's arguments may be incomplete.
-    let whole_calls = answer.tool_calls().len().saturating_sub(usize::from(answer.finish_reason.is_cut()));
-    check_calls(request, schemas, answer, &answer.expand(request.model().unwrap_or_default()), whole_calls)
+    let whole_calls = answer
+        .tool_calls()
+        .len()
+        .saturating_sub(usize::from(answer.finish_reason.is_cut()));
+    check_calls(
+        request,
+        schemas,
+        answer,
+        &answer.expand(request.model().unwrap_or_default()),
+        whole_calls,
+    )
 }
 
 /// Makes no allowance for a refusal or a cut.
-pub(super) fn validate_whole(request: &Request, schemas: &Schemas<'_>, answer: &Answer) -> Result<(), Invalid> {
+pub(super) fn validate_whole(
+    request: &Request,
+    schemas: &Schemas<'_>,
+    answer: &Answer,
+) -> Result<(), Invalid> {
     let expanded = answer.expand(request.model().unwrap_or_default());
     check_choice(request, answer)?;
     check_calls(request, schemas, answer, &expanded, usize::MAX)?;
     let content = answer.content().unwrap_or_default();
     if answer.tool_calls().is_empty() || !content.is_empty() {
-        check_content(request, schemas, content, expanded.content().unwrap_or_default())?;
+        check_content(
+            request,
+            schemas,
+            content,
+            expanded.content().unwrap_or_default(),
+        )?;
     }
     if answer.finish_reason == FinishReason::ToolCalls && answer.tool_calls().is_empty() {
-        return Err(Invalid::at("finish_reason", r#"is "tool_calls", but the answer calls no tool"#));
+        return Err(Invalid::at(
+            "finish_reason",
+            r#"is "tool_calls", but the answer calls no tool"#,
+        ));
     }
     Ok(())
 }
@@ -170,7 +262,10 @@ fn offered(request: &Request) -> impl Iterator<Item = &String> {
 }
 
 fn wrong_name(index: usize, name: &str, why: String) -> Invalid {
-    Invalid::at(format!("message.tool_calls[{index}].function.name"), format_args!("is {}, but {why}", quoted(name)))
+    Invalid::at(
+        format!("message.tool_calls[{index}].function.name"),
+        format_args!("is {}, but {why}", quoted(name)),
+    )
 }
 
 /// `tool_choice` and `parallel_tool_calls`.
@@ -192,14 +287,19 @@ fn check_choice(request: &Request, answer: &Answer) -> Result<(), Invalid> {
         ));
     }
     if calls.len() > 1 && !request.allows_parallel_calls() {
-        return Err(Invalid::at("message.tool_calls", "may hold only one call, as `parallel_tool_calls` is false"));
+        return Err(Invalid::at(
+            "message.tool_calls",
+            "may hold only one call, as `parallel_tool_calls` is false",
+        ));
     }
     let Some(chosen) = chosen else { return Ok(()) };
     let mut names = calls.iter().map(|call| &call.function.name).enumerate();
     match names.find(|(_, name)| chosen.binary_search(name).is_err()) {
-        Some((index, name)) => {
-            Err(wrong_name(index, name, format!("`tool_choice` allows only {}", listed(chosen.iter()))))
-        }
+        Some((index, name)) => Err(wrong_name(
+            index,
+            name,
+            format!("`tool_choice` allows only {}", listed(chosen.iter())),
+        )),
         None => Ok(()),
     }
 }
@@ -214,43 +314,83 @@ fn check_calls(
 ) -> Result<(), Invalid> {
     let positions: HashMap<_, _> = offered(request).zip(0..).collect();
     let mut ids = HashSet::new();
-    for (index, (call, expanded)) in answer.tool_calls().iter().zip(expanded.tool_calls()).enumerate() {
+    for (index, (call, expanded)) in answer
+        .tool_calls()
+        .iter()
+        .zip(expanded.tool_calls())
+        .enumerate()
+    {
         let path = |field: &str| format!("message.tool_calls[{index}].{field}");
         let name = &call.function.name;
         let Some(tool) = positions.get(name) else {
-            return Err(wrong_name(index, name, format!("the request offers {}", listed(offered(request)))));
+            return Err(wrong_name(
+                index,
+                name,
+                format!("the request offers {}", listed(offered(request))),
+            ));
         };
         if !ids.insert(&call.id) {
-            return Err(Invalid::at(path("id"), "repeats the id of another call: leave ids out, and they are made"));
+            return Err(Invalid::at(
+                path("id"),
+                "repeats the id of another call: leave ids out, and they are made",
+            ));
         }
         if index >= whole_calls {
             break;
         }
         let path = path("function.arguments");
-        let arguments = parse(&path, &call.function.arguments, &expanded.function.arguments, "must be a JSON object")?;
+        let arguments = parse(
+            &path,
+            &call.function.arguments,
+            &expanded.function.arguments,
+            "must be a JSON object",
+        )?;
         if !arguments.is_object() {
             return Err(Invalid::at(path, "must be a JSON object"));
         }
-        schemas.tool(*tool)?.map_or(Ok(()), |schema| schemas.check(schema, &arguments, &path))?;
+        schemas
+            .tool(*tool)?
+            .map_or(Ok(()), |schema| schemas.check(schema, &arguments, &path))?;
     }
     Ok(())
 }
 
-fn check_content(request: &Request, schemas: &Schemas<'_>, content: &str, expanded: &str) -> Result<(), Invalid> {
+fn check_content(
+    request: &Request,
+    schemas: &Schemas<'_>,
+    content: &str,
+    expanded: &str,
+) -> Result<(), Invalid> {
     const PATH: &str = "message.content";
-    let Some(format) = &request.params.response_format else { return Ok(()) };
-    let value = parse(PATH, content, expanded, "must be JSON and nothing else, as `response_format` asks")?;
+    let Some(format) = &request.params.response_format else {
+        return Ok(());
+    };
+    let value = parse(
+        PATH,
+        content,
+        expanded,
+        "must be JSON and nothing else, as `response_format` asks",
+    )?;
     if matches!(format, Format::Object) && !value.is_object() {
-        return Err(Invalid::at(PATH, "must be a JSON object, as `response_format` asks"));
+        return Err(Invalid::at(
+            PATH,
+            "must be a JSON object, as `response_format` asks",
+        ));
     }
-    schemas.output()?.map_or(Ok(()), |schema| schemas.check(schema, &value, PATH))
+    schemas
+        .output()?
+        .map_or(Ok(()), |schema| schemas.check(schema, &value, PATH))
 }
 
 /// The text must be JSON before its templates are filled in too, or it could be valid in one reply
 /// and not in the next.
 fn parse(path: &str, stored: &str, expanded: &str, demand: &str) -> Result<Value, Invalid> {
     let value = json::parse(stored.as_bytes());
-    let value = if stored == expanded { value } else { value.and_then(|_| json::parse(expanded.as_bytes())) };
+    let value = if stored == expanded {
+        value
+    } else {
+        value.and_then(|_| json::parse(expanded.as_bytes()))
+    };
     value.map_err(|error| Invalid::at(path, format_args!("{demand}: {error}")))
 }
 
@@ -260,5 +400,9 @@ fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
     if let Some(last) = shown.get_mut(SHOWN) {
         "others".clone_into(last);
     }
-    if shown.is_empty() { "no tools".to_owned() } else { shown.join(" or ") }
+    if shown.is_empty() {
+        "no tools".to_owned()
+    } else {
+        shown.join(" or ")
+    }
 }

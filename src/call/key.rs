@@ -1,4 +1,5 @@
-//! What counts when requests are matched. The key and the report of a difference come from the same walk.
+//! What counts when requests are matched. The key and the report of a difference come from the same
+//! walk.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -26,7 +27,9 @@ impl Key {
 
     pub fn hex(&self) -> String {
         let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+        nibbles
+            .filter_map(|nibble| char::from_digit(nibble.into(), 16))
+            .collect()
     }
 
     pub fn from_hex(hex: &str) -> Option<Self> {
@@ -48,7 +51,8 @@ impl fmt::Debug for Key {
 /// The rules of redaction and matching that a key was made under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum KeyVersion {
-    /// Release 0.1: its table of credentials, and the order of `required` and of tool results counts.
+    /// Release 0.1: its table of credentials, and the order of `required` and of tool results
+    /// counts.
     V1 = 1,
     V2 = 2,
 }
@@ -57,7 +61,9 @@ impl KeyVersion {
     pub const CURRENT: Self = Self::V2;
 
     pub fn from_number(number: u64) -> Option<Self> {
-        [Self::V1, Self::V2].into_iter().find(|version| *version as u64 == number)
+        [Self::V1, Self::V2]
+            .into_iter()
+            .find(|version| *version as u64 == number)
     }
 }
 
@@ -114,7 +120,11 @@ impl Request {
             }
         });
         let key = Key(hash.finalize().into());
-        if version == KeyVersion::V1 { key } else { key.into_v2() }
+        if version == KeyVersion::V1 {
+            key
+        } else {
+            key.into_v2()
+        }
     }
 
     /// Visits all that counts under `matching`, in a fixed order and a canonical spelling.
@@ -128,11 +138,17 @@ impl Request {
         let mut positions = HashMap::new();
         let mut calls = 0_usize;
         let skipped = self.messages.len().saturating_sub(matching.tail);
-        let order =
-            Some(&self.messages).filter(|_| version > KeyVersion::V1).and_then(|all| order::results_in_call_order(all));
+        let order = Some(&self.messages)
+            .filter(|_| version > KeyVersion::V1)
+            .and_then(|all| order::results_in_call_order(all));
         for at in skipped..self.messages.len() {
-            let message = order.as_ref().and_then(|order| order.get(at).copied()).unwrap_or(at);
-            let Some(turn) = self.messages.get(message) else { continue };
+            let message = order
+                .as_ref()
+                .and_then(|order| order.get(at).copied())
+                .unwrap_or(at);
+            let Some(turn) = self.messages.get(message) else {
+                continue;
+            };
             let role = match turn.role {
                 // Which of the two a client sends depends on its API.
                 Role::System | Role::Developer => "system",
@@ -145,25 +161,50 @@ impl Request {
             for (call, made) in turn.tool_calls.iter().enumerate() {
                 positions.insert(made.id.as_str(), calls);
                 calls += 1;
-                visit(Place::CallName { message, call }, made.function.name.as_str().into());
-                visit(Place::Arguments { message, call }, arguments(&made.function.arguments, matching));
+                visit(
+                    Place::CallName { message, call },
+                    made.function.name.as_str().into(),
+                );
+                visit(
+                    Place::Arguments { message, call },
+                    arguments(&made.function.arguments, matching),
+                );
             }
             if let Some(id) = &turn.tool_call_id {
                 let position = positions.get(id.as_str()).map(usize::to_string);
-                visit(Place::Pairing { message }, position.unwrap_or_default().into());
+                visit(
+                    Place::Pairing { message },
+                    position.unwrap_or_default().into(),
+                );
             }
             if !turn.extra.is_empty() {
-                visit(Place::Extra { message }, canonical(&Value::Object(turn.extra.clone())).into());
+                visit(
+                    Place::Extra { message },
+                    canonical(&Value::Object(turn.extra.clone())).into(),
+                );
             }
         }
-        let mut tools: Vec<_> =
-            self.tools.iter().map(|offered| tool(&offered.function, matching, version)).zip(0..).collect();
+        let mut tools: Vec<_> = self
+            .tools
+            .iter()
+            .map(|offered| tool(&offered.function, matching, version))
+            .zip(0..)
+            .collect();
         tools.sort_unstable();
         for (text, index) in tools {
             visit(Place::Tool { index }, text.into());
         }
-        let shaping = matching.all_params.then(|| self.shaping_params()).into_iter().flatten();
-        let mut names: Vec<_> = matching.params.iter().map(String::as_str).chain(shaping).collect();
+        let shaping = matching
+            .all_params
+            .then(|| self.shaping_params())
+            .into_iter()
+            .flatten();
+        let mut names: Vec<_> = matching
+            .params
+            .iter()
+            .map(String::as_str)
+            .chain(shaping)
+            .collect();
         names.sort_unstable();
         names.dedup();
         for name in names {
@@ -175,12 +216,23 @@ impl Request {
 
     pub(super) fn param(&self, name: &str, version: KeyVersion) -> Option<String> {
         match name {
-            "tool_choice" => self.params.tool_choice.as_ref().map(|choice| canonical(&choice.to_value())),
-            "response_format" => self.params.response_format.as_ref().map(|format| match format {
-                Format::Object => String::new(),
-                // The Messages API can give neither a name nor `strict`, and the schema is enforced either way.
-                Format::Schema(output) => canonical(&json!(output.description)) + &schema(&output.schema, version),
-            }),
+            "tool_choice" => self
+                .params
+                .tool_choice
+                .as_ref()
+                .map(|choice| canonical(&choice.to_value())),
+            "response_format" => self
+                .params
+                .response_format
+                .as_ref()
+                .map(|format| match format {
+                    Format::Object => String::new(),
+                    // The Messages API can give neither a name nor `strict`, and the schema is
+                    // enforced either way.
+                    Format::Schema(output) => {
+                        canonical(&json!(output.description)) + &schema(&output.schema, version)
+                    }
+                }),
             "max_tokens" => self.max_tokens().map(canonical),
             _ => self.params.plain.get(name).map(|value| match value {
                 Value::String(_) if name == "stop" => canonical(&json!([value])),
@@ -198,24 +250,47 @@ fn walk_content<'a>(
 ) {
     if matching.legacy {
         // The Python semula kept the text of a message as one string.
-        let text = turn.content.iter().filter_map(Part::text).collect::<Vec<_>>().join("\n");
-        visit(Place::Text { message, part: None }, matching.scrub(&text).into_owned().into());
+        let text = turn
+            .content
+            .iter()
+            .filter_map(Part::text)
+            .collect::<Vec<_>>()
+            .join("\n");
+        visit(
+            Place::Text {
+                message,
+                part: None,
+            },
+            matching.scrub(&text).into_owned().into(),
+        );
     }
     for (part, content) in turn.content.iter().enumerate() {
         match content {
             Part::Text(_) | Part::Image(_) if matching.legacy => {}
             Part::Text(text) => {
-                visit(Place::Text { message, part: (turn.content.len() > 1).then_some(part) }, matching.scrub(text));
+                visit(
+                    Place::Text {
+                        message,
+                        part: (turn.content.len() > 1).then_some(part),
+                    },
+                    matching.scrub(text),
+                );
             }
             Part::Image(image) => {
                 visit(
                     Place::Attachment { message, part },
                     json::string_literal(image.detail.as_deref().unwrap_or("")).into(),
                 );
-                visit(Place::Attachment { message, part }, image.url.as_str().into());
+                visit(
+                    Place::Attachment { message, part },
+                    image.url.as_str().into(),
+                );
             }
             Part::File(file) => {
-                visit(Place::Attachment { message, part }, canonical(&Value::Object(file.clone())).into());
+                visit(
+                    Place::Attachment { message, part },
+                    canonical(&Value::Object(file.clone())).into(),
+                );
             }
         }
     }
@@ -226,7 +301,11 @@ fn canonical(value: &Value) -> String {
 }
 
 fn schema(schema: &Value, version: KeyVersion) -> String {
-    if version == KeyVersion::V1 { canonical(schema) } else { canonical(&order::with_required_sorted(schema)) }
+    if version == KeyVersion::V1 {
+        canonical(schema)
+    } else {
+        canonical(&order::with_required_sorted(schema))
+    }
 }
 
 fn tool(function: &Function, matching: &Matching, version: KeyVersion) -> String {
@@ -234,7 +313,10 @@ fn tool(function: &Function, matching: &Matching, version: KeyVersion) -> String
     [
         json::string_literal(&function.name),
         json::string_literal(&description),
-        function.parameters.as_ref().map_or_else(|| "{}".to_owned(), |parameters| schema(parameters, version)),
+        function
+            .parameters
+            .as_ref()
+            .map_or_else(|| "{}".to_owned(), |parameters| schema(parameters, version)),
         canonical(&Value::Object(function.extra.clone())),
     ]
     .concat()
@@ -246,7 +328,9 @@ fn arguments<'a>(text: &'a str, matching: &Matching) -> Cow<'a, str> {
         match value {
             Value::String(text) => *text = matching.scrub(text).into_owned(),
             Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, matching)),
-            Value::Object(members) => members.values_mut().for_each(|member| scrub(member, matching)),
+            Value::Object(members) => members
+                .values_mut()
+                .for_each(|member| scrub(member, matching)),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }

@@ -1,5 +1,5 @@
-//! From a request to its keys. An entry keeps the version of redaction and keying that it was made under, so a call
-//! is looked up under each.
+//! From a request to its keys. An entry keeps the version of redaction and keying that it was made
+//! under, so a call is looked up under each.
 
 use super::{Key, KeyVersion, Matching, Request};
 use crate::secret::redact::{self, Redactor, Table};
@@ -24,7 +24,11 @@ pub struct StoredKeys {
 
 impl StoredKeys {
     pub fn current(own: Key) -> Self {
-        Self { version: KeyVersion::CURRENT, own, fallback: None }
+        Self {
+            version: KeyVersion::CURRENT,
+            own,
+            fallback: None,
+        }
     }
 }
 
@@ -38,7 +42,12 @@ pub struct Keying {
 
 impl Keying {
     pub fn new(redactor: Redactor, has_patterns: bool, matching: Matching) -> Self {
-        Self { matching, v1: redactor.with_table(Table::V1), current: redactor, has_patterns }
+        Self {
+            matching,
+            v1: redactor.with_table(Table::V1),
+            current: redactor,
+            has_patterns,
+        }
     }
 
     pub fn redactor(&self, version: KeyVersion) -> &Redactor {
@@ -50,21 +59,39 @@ impl Keying {
 
     /// Redacts a call's request as it is to be stored and shown.
     pub fn admit(&self, request: &mut Request) -> CallKeys {
-        let mut differing = request.any_text(redact::may_hold_credential).then(|| request.clone());
-        // Nearly every request holds nothing that either table looks at, and is spared the copy and the second pass.
+        let mut differing = request
+            .any_text(redact::may_hold_credential)
+            .then(|| request.clone());
+        // Nearly every request holds nothing that either table looks at, and is spared the copy and
+        // the second pass.
         if differing.is_some() || self.has_patterns {
             request.redact(&self.current);
         }
         differing.iter_mut().for_each(|copy| copy.redact(&self.v1));
-        let v1 = differing.as_ref().unwrap_or(request).key_under(&self.matching, KeyVersion::V1);
+        let v1 = differing
+            .as_ref()
+            .unwrap_or(request)
+            .key_under(&self.matching, KeyVersion::V1);
         let is_read_alike = differing.is_none() && request.is_in_key_order();
-        CallKeys { v1, current: if is_read_alike { v1.into_v2() } else { request.key(&self.matching) } }
+        CallKeys {
+            v1,
+            current: if is_read_alike {
+                v1.into_v2()
+            } else {
+                request.key(&self.matching)
+            },
+        }
     }
 
     /// Redacts a stored request under its own version, with any patterns that were added since.
     pub fn stored(&self, request: &mut Request, version: KeyVersion) -> StoredKeys {
         request.redact(self.redactor(version));
-        let fallback = (version != KeyVersion::CURRENT).then(|| self.admit(&mut request.clone()).current);
-        StoredKeys { version, own: request.key_under(&self.matching, version), fallback }
+        let fallback =
+            (version != KeyVersion::CURRENT).then(|| self.admit(&mut request.clone()).current);
+        StoredKeys {
+            version,
+            own: request.key_under(&self.matching, version),
+            fallback,
+        }
     }
 }

@@ -29,12 +29,16 @@ impl Scrub {
 
     fn apply(self, text: &str) -> Cow<'_, str> {
         static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
-            constant(r"(?-u)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?")
+            constant(
+                r"(?-u)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?",
+            )
         });
-        static UUID: LazyLock<Regex> = LazyLock::new(|| constant(r"(?i-u)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
+        static UUID: LazyLock<Regex> =
+            LazyLock::new(|| constant(r"(?i-u)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
         // Two names or more, from the start of a word: not `and/or`, `/help` or the path of a URL.
-        static PATH: LazyLock<Regex> =
-            LazyLock::new(|| constant(r#"(^|[\s"'`(\[=,])(?:~?(?:/[\w.@+~-]+){2,}/?|[A-Za-z]:(?:\\+[\w.@+~-]+)+)"#));
+        static PATH: LazyLock<Regex> = LazyLock::new(|| {
+            constant(r#"(^|[\s"'`(\[=,])(?:~?(?:/[\w.@+~-]+){2,}/?|[A-Za-z]:(?:\\+[\w.@+~-]+)+)"#)
+        });
         match self {
             Self::Timestamps => TIMESTAMP.replace_all(text, "\0time\0"),
             Self::Uuids => UUID.replace_all(text, "\0uuid\0"),
@@ -81,22 +85,39 @@ pub struct Matching {
 impl Matching {
     pub fn new(settings: &MatchSettings) -> Result<Self, Invalid> {
         if settings.tail_n == Some(0) {
-            return Err(Invalid::at("tail_n", "must be 1 or more, or null for the whole conversation"));
+            return Err(Invalid::at(
+                "tail_n",
+                "must be 1 or more, or null for the whole conversation",
+            ));
         }
         if settings.include_params.len() > MAX_INCLUDED_PARAMS {
-            return Err(Invalid::at("include_params", format_args!("may list at most {MAX_INCLUDED_PARAMS} names")));
+            return Err(Invalid::at(
+                "include_params",
+                format_args!("may list at most {MAX_INCLUDED_PARAMS} names"),
+            ));
         }
         let patterns = redact::compile(&settings.scrub_patterns)
             .map_err(|bad| Invalid::at(format!("scrub_patterns[{}]", bad.position), bad.cause))?;
         let always: &[&str] = match settings.legacy_match {
             true => &["parallel_tool_calls"],
-            false => &["parallel_tool_calls", "response_format", "stop", "tool_choice"],
+            false => &[
+                "parallel_tool_calls",
+                "response_format",
+                "stop",
+                "tool_choice",
+            ],
         };
-        let listed = settings.include_params.iter().map(|name| match name.as_str() {
-            "max_completion_tokens" | "max_output_tokens" => "max_tokens",
-            name => name,
-        });
-        let mut params: Vec<_> = listed.chain(always.iter().copied()).map(str::to_owned).collect();
+        let listed = settings
+            .include_params
+            .iter()
+            .map(|name| match name.as_str() {
+                "max_completion_tokens" | "max_output_tokens" => "max_tokens",
+                name => name,
+            });
+        let mut params: Vec<_> = listed
+            .chain(always.iter().copied())
+            .map(str::to_owned)
+            .collect();
         params.sort_unstable();
         params.dedup();
         Ok(Self {
@@ -104,7 +125,10 @@ impl Matching {
             params,
             tail: settings.tail_n.map_or(usize::MAX, |n| n as usize),
             legacy: settings.legacy_match,
-            scrubs: Scrub::ALL.into_iter().filter(|scrub| settings.scrub.contains(scrub)).collect(),
+            scrubs: Scrub::ALL
+                .into_iter()
+                .filter(|scrub| settings.scrub.contains(scrub))
+                .collect(),
             patterns,
         })
     }
@@ -114,9 +138,16 @@ impl Matching {
     }
 
     pub(super) fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let spans: Vec<_> = self.patterns.iter().flat_map(|pattern| redact::find_all(pattern, text)).collect();
-        let mut text =
-            if spans.is_empty() { Cow::Borrowed(text) } else { redact::replace(text, spans, "\0any\0").into() };
+        let spans: Vec<_> = self
+            .patterns
+            .iter()
+            .flat_map(|pattern| redact::find_all(pattern, text))
+            .collect();
+        let mut text = if spans.is_empty() {
+            Cow::Borrowed(text)
+        } else {
+            redact::replace(text, spans, "\0any\0").into()
+        };
         for scrub in &self.scrubs {
             if let Cow::Owned(scrubbed) = scrub.apply(&text) {
                 text = scrubbed.into();

@@ -1,4 +1,5 @@
-//! One turn of a conversation. Serialised, these types are the stored form, which every later release must read.
+//! One turn of a conversation. Serialised, these types are the stored form, which every later
+//! release must read.
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
@@ -31,11 +32,20 @@ pub struct Message {
 impl Message {
     pub fn new(role: Role, mut content: Vec<Part>) -> Self {
         content.retain(|part| part.text() != Some(""));
-        Self { role, content, tool_calls: Vec::new(), tool_call_id: None, extra: Map::new() }
+        Self {
+            role,
+            content,
+            tool_calls: Vec::new(),
+            tool_call_id: None,
+            extra: Map::new(),
+        }
     }
 
     pub fn tool_result(call_id: String, content: Vec<Part>) -> Self {
-        Self { tool_call_id: Some(call_id), ..Self::new(Role::Tool, content) }
+        Self {
+            tool_call_id: Some(call_id),
+            ..Self::new(Role::Tool, content)
+        }
     }
 
     pub(super) fn preview(&self) -> String {
@@ -51,9 +61,21 @@ impl Message {
 /// Texts, then calls, in at most 200 characters.
 pub(super) fn preview<'a>(texts: impl Iterator<Item = &'a str>, calls: &'a [ToolCall]) -> String {
     const LENGTH: usize = 200;
-    let calls = calls.iter().flat_map(|call| [" ", &call.function.name, "(", &call.function.arguments, ")"]);
-    let pieces = texts.filter(|text| !text.is_empty()).flat_map(|text| [" ", text]).chain(calls);
-    super::shorten(&pieces.flat_map(str::chars).skip(1).take(LENGTH + 1).collect::<String>(), LENGTH)
+    let calls = calls
+        .iter()
+        .flat_map(|call| [" ", &call.function.name, "(", &call.function.arguments, ")"]);
+    let pieces = texts
+        .filter(|text| !text.is_empty())
+        .flat_map(|text| [" ", text])
+        .chain(calls);
+    super::shorten(
+        &pieces
+            .flat_map(str::chars)
+            .skip(1)
+            .take(LENGTH + 1)
+            .collect::<String>(),
+        LENGTH,
+    )
 }
 
 fn string_or_parts<S: Serializer>(parts: &[Part], serializer: S) -> Result<S::Ok, S::Error> {
@@ -81,7 +103,10 @@ pub struct Image {
 
 impl Part {
     pub fn image(url: String, detail: Option<String>) -> Self {
-        Self::Image(Image { url, detail: detail.filter(|detail| detail != "auto") })
+        Self::Image(Image {
+            url,
+            detail: detail.filter(|detail| detail != "auto"),
+        })
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -94,7 +119,11 @@ impl Part {
 
 impl Serialize for Part {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        fn tagged<S: Serializer>(serializer: S, kind: &str, body: &impl Serialize) -> Result<S::Ok, S::Error> {
+        fn tagged<S: Serializer>(
+            serializer: S,
+            kind: &str,
+            body: &impl Serialize,
+        ) -> Result<S::Ok, S::Error> {
             let mut map = serializer.serialize_map(Some(2))?;
             map.serialize_entry("type", kind)?;
             map.serialize_entry(kind, body)?;
@@ -134,6 +163,10 @@ pub struct FunctionCall {
 
 impl ToolCall {
     pub fn new(id: String, name: String, arguments: String) -> Self {
-        Self { id, kind: ToolKind::Function, function: FunctionCall { name, arguments } }
+        Self {
+            id,
+            kind: ToolKind::Function,
+            function: FunctionCall { name, arguments },
+        }
     }
 }

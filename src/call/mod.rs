@@ -45,7 +45,8 @@ pub use shape::{Shape, answerer_input};
 pub use template::MAX_MODEL_CHARS;
 pub use time::Time;
 
-/// Why a request or an answer is refused. It may quote the input, so it goes to the sender and never to a log.
+/// Why a request or an answer is refused. It may quote the input, so it goes to the sender and
+/// never to a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid {
     /// The field, as a path such as `messages[0].content`; empty for the input as a whole.
@@ -58,7 +59,11 @@ impl Invalid {
     /// `problem` continues a sentence that starts with the field: "must be a string".
     pub fn at(param: impl Into<String>, problem: impl std::fmt::Display) -> Self {
         let param = shorten(&param.into(), 300);
-        let message = if param.is_empty() { format!("The body {problem}.") } else { format!("`{param}` {problem}.") };
+        let message = if param.is_empty() {
+            format!("The body {problem}.")
+        } else {
+            format!("`{param}` {problem}.")
+        };
         Self { param, message }
     }
 }
@@ -66,7 +71,11 @@ impl Invalid {
 /// At most `limit` characters, the last of them `…` when there were more.
 pub fn shorten(text: &str, limit: usize) -> String {
     match text.chars().nth(limit) {
-        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+        Some(_) => text
+            .chars()
+            .take(limit.saturating_sub(1))
+            .chain(['…'])
+            .collect(),
         None => text.to_owned(),
     }
 }

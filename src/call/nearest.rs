@@ -18,7 +18,8 @@ const SCORED_WORDS: usize = 50_000;
 pub struct Difference {
     /// The share of words and word pairs in common; 1 only when the keys are equal.
     pub score: f64,
-    /// Such as `messages[2].content, character 41` or `params.model`; empty when the keys are equal.
+    /// Such as `messages[2].content, character 41` or `params.model`; empty when the keys are
+    /// equal.
     pub differs_at: String,
 }
 
@@ -27,7 +28,10 @@ impl Request {
     /// together, so an index finds them, even if all prompts share a long template.
     pub fn probes(&self) -> Vec<String> {
         let all: Vec<_> = self.messages.iter().flat_map(message_words).collect();
-        let question = self.messages.iter().rfind(|message| message.role == Role::User);
+        let question = self
+            .messages
+            .iter()
+            .rfind(|message| message.role == Role::User);
         let question = question.map(message_words).unwrap_or_default();
         // Breaks the tie between one conversation's recordings for several models.
         let model = mix(0, hash(self.model().unwrap_or_default()));
@@ -38,17 +42,31 @@ impl Request {
             ('q', sketch(&question, 2)),
         ];
         let spell = |(kind, slots): (char, Vec<u64>)| {
-            let digits = slots.into_iter().chain([model]).flat_map(|slot| [slot & 31, (slot >> 5) & 31]);
-            std::iter::once(kind).chain(digits.filter_map(|digit| char::from_digit(digit as u32, 32))).collect()
+            let digits = slots
+                .into_iter()
+                .chain([model])
+                .flat_map(|slot| [slot & 31, (slot >> 5) & 31]);
+            std::iter::once(kind)
+                .chain(digits.filter_map(|digit| char::from_digit(digit as u32, 32)))
+                .collect()
         };
         probes.into_iter().map(spell).collect()
     }
 
     pub fn compare(&self, stored: &Self, matching: &Matching) -> Difference {
         let (ours, theirs) = (self.pieces(matching), stored.pieces(matching));
-        let same = ours.iter().zip(&theirs).take_while(|(a, b)| a.0.kind() == b.0.kind() && a.1 == b.1).count();
+        let same = ours
+            .iter()
+            .zip(&theirs)
+            .take_while(|(a, b)| a.0.kind() == b.0.kind() && a.1 == b.1)
+            .count();
         let differs_at = match (ours.get(same), theirs.get(same)) {
-            (None, None) => return Difference { score: 1.0, differs_at: String::new() },
+            (None, None) => {
+                return Difference {
+                    score: 1.0,
+                    differs_at: String::new(),
+                };
+            }
             (Some((place @ Place::Text { .. }, a)), Some((Place::Text { .. }, b))) => {
                 let character = 1 + a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
                 format!("{}, character {character}", path(*place))
@@ -59,12 +77,17 @@ impl Request {
             (Some((only, _)), None) | (None, Some((only, _))) => missing(*only),
         };
         let score = (overlap(&features(&ours), &features(&theirs)) * 1e4).floor() / 1e4;
-        Difference { score: score.min(0.9999), differs_at }
+        Difference {
+            score: score.min(0.9999),
+            differs_at,
+        }
     }
 
     fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<(Place<'a>, Cow<'a, str>)> {
         let mut pieces = Vec::new();
-        self.walk(matching, KeyVersion::CURRENT, &mut |place, text| pieces.push((place, text)));
+        self.walk(matching, KeyVersion::CURRENT, &mut |place, text| {
+            pieces.push((place, text))
+        });
         pieces
     }
 }
@@ -72,12 +95,23 @@ impl Request {
 fn path(place: Place<'_>) -> String {
     match place {
         Place::Role { message } => format!("messages[{message}].role"),
-        Place::Text { message, part: None } => format!("messages[{message}].content"),
-        Place::Text { message, part: Some(part) } | Place::Attachment { message, part } => {
+        Place::Text {
+            message,
+            part: None,
+        } => format!("messages[{message}].content"),
+        Place::Text {
+            message,
+            part: Some(part),
+        }
+        | Place::Attachment { message, part } => {
             format!("messages[{message}].content[{part}]")
         }
-        Place::CallName { message, call } => format!("messages[{message}].tool_calls[{call}].function.name"),
-        Place::Arguments { message, call } => format!("messages[{message}].tool_calls[{call}].function.arguments"),
+        Place::CallName { message, call } => {
+            format!("messages[{message}].tool_calls[{call}].function.name")
+        }
+        Place::Arguments { message, call } => {
+            format!("messages[{message}].tool_calls[{call}].function.arguments")
+        }
         Place::Pairing { message } => format!("messages[{message}].tool_call_id"),
         Place::Extra { message } => format!("messages[{message}]"),
         Place::Tool { index } => format!("tools[{index}]"),
@@ -94,11 +128,15 @@ fn missing(place: Place<'_>) -> String {
     }
 }
 
-/// After a common beginning, the rest of a message comes before the next message, the tools and the parameters.
+/// After a common beginning, the rest of a message comes before the next message, the tools and the
+/// parameters.
 fn order(place: Place<'_>) -> (u8, &str) {
     match place {
         Place::Text { .. } | Place::Attachment { .. } => (0, ""),
-        Place::CallName { .. } | Place::Arguments { .. } | Place::Pairing { .. } | Place::Extra { .. } => (1, ""),
+        Place::CallName { .. }
+        | Place::Arguments { .. }
+        | Place::Pairing { .. }
+        | Place::Extra { .. } => (1, ""),
         Place::Role { .. } => (2, ""),
         Place::Tool { .. } => (3, ""),
         Place::Param { name } => (4, name),
@@ -123,20 +161,28 @@ fn message_words(message: &Message) -> Vec<u64> {
 /// Hashes of the words at both ends of a text. In scripts without spaces each character is a word.
 fn words(text: &str) -> impl Iterator<Item = u64> {
     let head = text.floor_char_boundary(SCORED_BYTES);
-    let tail = text.ceil_char_boundary(text.len().saturating_sub(SCORED_BYTES)).max(head);
+    let tail = text
+        .ceil_char_boundary(text.len().saturating_sub(SCORED_BYTES))
+        .max(head);
     let ends = [text.get(..head), text.get(tail..)].into_iter().flatten();
     let spaced = ends.flat_map(|end| end.split(|letter: char| !letter.is_alphanumeric()));
-    spaced.flat_map(|word| word.split_inclusive(|letter| letter >= '\u{2e80}')).map(hash)
+    spaced
+        .flat_map(|word| word.split_inclusive(|letter| letter >= '\u{2e80}'))
+        .map(hash)
 }
 
 /// FNV-1a. It is stored, so this cannot be a hash that changes between releases of Rust.
 pub(super) fn hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }
 
 fn mix(state: u64, word: u64) -> u64 {
     let mixed = (state.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (mixed ^ (mixed >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93).rotate_left(32)
+    (mixed ^ (mixed >> 32))
+        .wrapping_mul(0xd6e8_feb8_6659_fd93)
+        .rotate_left(32)
 }
 
 /// Hashes of ever longer beginnings: requests that start alike sort together.
@@ -154,7 +200,8 @@ fn chain<'a>(words: impl Iterator<Item = &'a u64>) -> Vec<u64> {
     slots
 }
 
-/// Each word is summed into the slot that its hash picks, so an edit anywhere changes a slot or two and no more.
+/// Each word is summed into the slot that its hash picks, so an edit anywhere changes a slot or two
+/// and no more.
 fn sketch(words: &[u64], seed: u64) -> Vec<u64> {
     let mut slots = vec![0_u64; SLOTS];
     for word in words.iter().map(|word| mix(seed, *word)) {
@@ -171,7 +218,10 @@ fn features(pieces: &[(Place<'_>, Cow<'_, str>)]) -> Vec<u64> {
     for (place, text) in pieces.iter().rev() {
         if matches!(place, Place::Text { .. } | Place::Arguments { .. }) {
             let mut previous = 0;
-            features.extend(words(text).flat_map(|word| [word, mix(std::mem::replace(&mut previous, word), word)]));
+            features.extend(
+                words(text)
+                    .flat_map(|word| [word, mix(std::mem::replace(&mut previous, word), word)]),
+            );
         } else {
             features.push(hash(text));
         }

@@ -1,4 +1,5 @@
-//! Which of a request's parameters can shape an answer, and which of those differ between two requests.
+//! Which of a request's parameters can shape an answer, and which of those differ between two
+//! requests.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +36,8 @@ const DELIVERY: [&str; 12] = [
     "client_metadata",
 ];
 
-/// A hash of each parameter that can shape an answer: enough to tell that it differs, without the stored request.
+/// A hash of each parameter that can shape an answer: enough to tell that it differs, without the
+/// stored request.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "BTreeMap<Box<str>, u64>", into = "BTreeMap<Box<str>, u64>")]
 pub struct ParamHashes(Box<[(Box<str>, u64)]>);
@@ -59,12 +61,16 @@ impl ParamHashes {
     }
 
     fn get(&self, name: &str) -> Option<u64> {
-        let at = self.0.binary_search_by(|(other, _)| (**other).cmp(name)).ok()?;
+        let at = self
+            .0
+            .binary_search_by(|(other, _)| (**other).cmp(name))
+            .ok()?;
         self.0.get(at).map(|(_, hash)| *hash)
     }
 }
 
-/// The parameters that the key leaves out and in which a call differs from its recording, with the call's hashes.
+/// The parameters that the key leaves out and in which a call differs from its recording, with the
+/// call's hashes.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Differing(BTreeMap<String, Option<u64>>);
 
@@ -80,7 +86,11 @@ impl Differing {
 }
 
 fn usual_name(name: &str) -> &str {
-    if name == "max_completion_tokens" { "max_tokens" } else { name }
+    if name == "max_completion_tokens" {
+        "max_tokens"
+    } else {
+        name
+    }
 }
 
 impl Request {
@@ -88,16 +98,26 @@ impl Request {
     /// `tool_choice` and `response_format` are left out, since the key covers them (except under
     /// `legacy_match`).
     pub(super) fn shaping_params(&self) -> impl Iterator<Item = &str> {
-        let shapes = |name: &&str| *name != "stop" && !BOOKKEEPING.contains(name) && !DELIVERY.contains(name);
-        self.params.plain.keys().map(String::as_str).filter(shapes).map(usual_name)
+        let shapes = |name: &&str| {
+            *name != "stop" && !BOOKKEEPING.contains(name) && !DELIVERY.contains(name)
+        };
+        self.params
+            .plain
+            .keys()
+            .map(String::as_str)
+            .filter(shapes)
+            .map(usual_name)
     }
 
     fn param_hash(&self, name: &str) -> Option<u64> {
-        self.param(name, KeyVersion::CURRENT).map(|text| nearest::hash(&text))
+        self.param(name, KeyVersion::CURRENT)
+            .map(|text| nearest::hash(&text))
     }
 
     pub fn param_hashes(&self) -> ParamHashes {
-        let hashes = self.shaping_params().filter_map(|name| Some((name.into(), self.param_hash(name)?)));
+        let hashes = self
+            .shaping_params()
+            .filter_map(|name| Some((name.into(), self.param_hash(name)?)));
         hashes.collect::<BTreeMap<_, _>>().into()
     }
 
@@ -106,7 +126,9 @@ impl Request {
         let differs = |name: &str| differing.0.contains_key(usual_name(name));
         self.params.plain.retain(|name, _| !differs(name));
         let theirs = other.params.plain.iter().filter(|(name, _)| differs(name));
-        self.params.plain.extend(theirs.map(|(name, value)| (name.clone(), value.clone())));
+        self.params
+            .plain
+            .extend(theirs.map(|(name, value)| (name.clone(), value.clone())));
     }
 
     pub fn differing_params(&self, recorded: &ParamHashes, matching: &Matching) -> Differing {
@@ -114,11 +136,15 @@ impl Request {
         if matching.all_params || (matching.legacy && recorded.0.is_empty()) {
             return Differing::default();
         }
-        let names = self.shaping_params().chain(recorded.0.iter().map(|(name, _)| &**name));
+        let names = self
+            .shaping_params()
+            .chain(recorded.0.iter().map(|(name, _)| &**name));
         let unkeyed = names.filter(|name| !matching.params.iter().any(|keyed| keyed == name));
         let ours = unkeyed.map(|name| (name, self.param_hash(name)));
         Differing(
-            ours.filter(|(name, hash)| *hash != recorded.get(name)).map(|(name, hash)| (name.into(), hash)).collect(),
+            ours.filter(|(name, hash)| *hash != recorded.get(name))
+                .map(|(name, hash)| (name.into(), hash))
+                .collect(),
         )
     }
 }

@@ -1,5 +1,6 @@
-//! Reads the forms in which an answer may be given. In our own forms every key counts, and an unknown one is refused.
-//! In a provider's completion an unknown key is the vendor's, and is passed over.
+//! Reads the forms in which an answer may be given. In our own forms every key counts, and an
+//! unknown one is refused. In a provider's completion an unknown key is the vendor's, and is passed
+//! over.
 
 use serde_json::{Map, Value};
 
@@ -14,7 +15,15 @@ const FORMS: [&str; 5] = ["content", "tool_calls", "message", "choices", "chunks
 const BESIDE: [&str; 2] = ["finish_reason", "usage"];
 
 /// What a provider wraps its `choices` in.
-const ENVELOPE: [&str; 7] = ["id", "object", "created", "model", "system_fingerprint", "service_tier", "obfuscation"];
+const ENVELOPE: [&str; 7] = [
+    "id",
+    "object",
+    "created",
+    "model",
+    "system_fingerprint",
+    "service_tier",
+    "obfuscation",
+];
 
 /// `refusal`, `templates`, `spare` and `source` are common in apps' own JSON too, so they count
 /// only with the kind of value that a payload gives them.
@@ -32,24 +41,39 @@ fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
 
 pub(super) fn has_only_payload_keys(object: &Map<String, Value>) -> bool {
     object.keys().all(|key| is_payload_key(key, object))
-        && FORMS.iter().chain(&BESIDE).any(|key| object.contains_key(*key))
+        && FORMS
+            .iter()
+            .chain(&BESIDE)
+            .any(|key| object.contains_key(*key))
 }
 
 pub(super) fn is_refusal(object: &Map<String, Value>) -> bool {
     object.get("refusal").is_some_and(Value::is_string)
-        && object.keys().all(|key| key == "role" || is_payload_key(key, object))
+        && object
+            .keys()
+            .all(|key| key == "role" || is_payload_key(key, object))
 }
 
 pub(super) fn is_array_of_chunks(value: &Value) -> bool {
-    let first = value.as_array().and_then(|items| items.first()?.as_object());
+    let first = value
+        .as_array()
+        .and_then(|items| items.first()?.as_object());
     first.is_some_and(|first| {
-        ["choices", "delta", "role", "content", "tool_calls"].iter().any(|key| first.contains_key(*key))
+        ["choices", "delta", "role", "content", "tool_calls"]
+            .iter()
+            .any(|key| first.contains_key(*key))
     })
 }
 
 pub(super) fn text(content: &str) -> Answer {
     let message = Reply::new(Some(content.to_owned()), Vec::new());
-    Answer { message, finish_reason: FinishReason::Stop, usage: None, chunks: Vec::new(), templates: true }
+    Answer {
+        message,
+        finish_reason: FinishReason::Stop,
+        usage: None,
+        chunks: Vec::new(),
+        templates: true,
+    }
 }
 
 /// What has been read of a payload so far.
@@ -71,15 +95,29 @@ pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
             draft.object(Field::root(payload).object()?)?;
         }
         Value::Object(object) => {
-            if let Some(stray) = object.keys().find(|key| *key != "role" && !is_payload_key(key, object)) {
-                let message = format!("The answer has the key {}, which no payload has. {HOW_TO_WRAP}.", quoted(stray));
-                return Err(Invalid { param: super::shorten(stray, 80), message });
+            if let Some(stray) = object
+                .keys()
+                .find(|key| *key != "role" && !is_payload_key(key, object))
+            {
+                let message = format!(
+                    "The answer has the key {}, which no payload has. {HOW_TO_WRAP}.",
+                    quoted(stray)
+                );
+                return Err(Invalid {
+                    param: super::shorten(stray, 80),
+                    message,
+                });
             }
             draft.object(Field::root(payload).object()?)?;
         }
         array if is_array_of_chunks(array) || provider::is_completion(array) => {
-            draft
-                .chunks(Field { value: payload, path: "chunks".to_owned() }, |chunk| chunk.object().map(Into::into))?;
+            draft.chunks(
+                Field {
+                    value: payload,
+                    path: "chunks".to_owned(),
+                },
+                |chunk| chunk.object().map(Into::into),
+            )?;
         }
         _ => {}
     }
@@ -89,10 +127,14 @@ pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
 impl Draft {
     fn object(&mut self, mut payload: Fields) -> Result<(), Invalid> {
         self.beside(&mut payload)?;
-        self.is_verbatim = payload.take("templates").map(Field::boolean).transpose()? == Some(false);
+        self.is_verbatim =
+            payload.take("templates").map(Field::boolean).transpose()? == Some(false);
         // An answer that is copied from an entry has these, and they describe only that entry.
         payload.ignore(&["source", "spare"]);
-        if let Some(chunks) = payload.take("chunks").filter(|chunks| !json::is_empty(&chunks.value)) {
+        if let Some(chunks) = payload
+            .take("chunks")
+            .filter(|chunks| !json::is_empty(&chunks.value))
+        {
             self.chunks(chunks, Ok)?;
         }
         if let Some(mut choice) = self.choice(&mut payload)? {
@@ -100,20 +142,33 @@ impl Draft {
             return Ok(());
         } else if let Some(given) = payload.object("message")? {
             self.reply = Some(message(given, Author::Ours)?);
-        } else if ["content", "tool_calls", "refusal"].iter().any(|key| payload.peek(key).is_some()) {
+        } else if ["content", "tool_calls", "refusal"]
+            .iter()
+            .any(|key| payload.peek(key).is_some())
+        {
             self.reply = Some(message(payload, Author::Ours)?);
             return Ok(());
         }
         role(&mut payload)?;
-        match FORMS.into_iter().chain(["refusal"]).find(|form| payload.peek(form).is_some()) {
-            Some(form) => Err(payload.invalid(form, "is a second form of the answer: give only one")),
+        match FORMS
+            .into_iter()
+            .chain(["refusal"])
+            .find(|form| payload.peek(form).is_some())
+        {
+            Some(form) => {
+                Err(payload.invalid(form, "is a second form of the answer: give only one"))
+            }
             None => Ok(()),
         }
     }
 
     fn beside(&mut self, fields: &mut Fields) -> Result<(), Invalid> {
         provider::refuse_error(fields)?;
-        let reason = fields.take("finish_reason").map(provider::finish_reason).transpose()?.flatten();
+        let reason = fields
+            .take("finish_reason")
+            .map(provider::finish_reason)
+            .transpose()?
+            .flatten();
         // Some streams end with "stop" after they have said that the answer was cut.
         if !self.finish_reason.is_some_and(FinishReason::is_cut) {
             self.finish_reason = reason.or(self.finish_reason);
@@ -127,19 +182,36 @@ impl Draft {
     /// The only choice of a whole completion or chunk.
     fn choice(&mut self, envelope: &mut Fields) -> Result<Option<Fields>, Invalid> {
         let mut choices = envelope.list("choices", Field::object)?;
-        let Some(mut choice) = choices.pop() else { return Ok(None) };
+        let Some(mut choice) = choices.pop() else {
+            return Ok(None);
+        };
         if !choices.is_empty() || choice.take("index").is_some_and(|index| index.value != 0) {
-            return Err(envelope.invalid("choices", "must hold one choice: each sample is an answer of its own"));
+            return Err(envelope.invalid(
+                "choices",
+                "must hold one choice: each sample is an answer of its own",
+            ));
         }
         self.beside(&mut choice).map(|()| Some(choice))
     }
 
     /// `check` refuses an item that may not stand in this list.
-    fn chunks(&mut self, list: Field, check: fn(Field) -> Result<Field, Invalid>) -> Result<(), Invalid> {
-        if list.value.as_array().into_iter().flatten().filter_map(Value::as_object).any(provider::has_choices) {
+    fn chunks(
+        &mut self,
+        list: Field,
+        check: fn(Field) -> Result<Field, Invalid>,
+    ) -> Result<(), Invalid> {
+        if list
+            .value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object)
+            .any(provider::has_choices)
+        {
             self.author = Author::Provider;
         }
-        list.items()?.try_for_each(|chunk| self.chunk(check(chunk)?))
+        list.items()?
+            .try_for_each(|chunk| self.chunk(check(chunk)?))
     }
 
     /// A string, a delta, or a whole chunk of a chat stream.
@@ -156,9 +228,14 @@ impl Draft {
         if let Some(choice) = self.choice(&mut chunk)? {
             chunk = choice;
             // Some send all of it as one event. After deltas, a message only repeats them.
-            whole = chunk.take("message").filter(|_| self.stream.as_ref().is_none_or(Stream::is_empty));
+            whole = chunk
+                .take("message")
+                .filter(|_| self.stream.as_ref().is_none_or(Stream::is_empty));
         }
-        let delta = match chunk.take("delta").filter(|delta| whole.is_none() || !json::is_empty(&delta.value)).or(whole)
+        let delta = match chunk
+            .take("delta")
+            .filter(|delta| whole.is_none() || !json::is_empty(&delta.value))
+            .or(whole)
         {
             Some(delta) => self.author.finish(chunk).map(|()| delta)?,
             None => chunk.into(),
@@ -170,11 +247,18 @@ impl Draft {
         let (streamed, chunks) = self.stream.map(Stream::finish).unzip();
         let message = match (self.reply, streamed) {
             (Some(whole), Some(streamed)) if !says_the_same(&whole, &streamed) => {
-                return Err(Invalid::at("chunks", "do not add up to `message`: change both, or give only one"));
+                return Err(Invalid::at(
+                    "chunks",
+                    "do not add up to `message`: change both, or give only one",
+                ));
             }
             (whole, streamed) => whole.or(streamed).unwrap_or_default(),
         };
-        let natural = if message.tool_calls.is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls };
+        let natural = if message.tool_calls.is_empty() {
+            FinishReason::Stop
+        } else {
+            FinishReason::ToolCalls
+        };
         let answer = Answer {
             message,
             finish_reason: self.finish_reason.unwrap_or(natural),
@@ -184,7 +268,10 @@ impl Draft {
         };
         if answer.content().is_none() && answer.tool_calls().is_empty() && !answer.is_partial() {
             let message = format!("The answer has neither content nor a tool call. {HOW_TO_WRAP}.");
-            return Err(Invalid { param: "message".to_owned(), message });
+            return Err(Invalid {
+                param: "message".to_owned(),
+                message,
+            });
         }
         Ok(answer)
     }
@@ -194,7 +281,11 @@ impl Draft {
 fn says_the_same(whole: &Reply, streamed: &Reply) -> bool {
     whole.content.as_deref().unwrap_or_default() == streamed.content.as_deref().unwrap_or_default()
         && (streamed.refusal.is_none() || streamed.refusal == whole.refusal)
-        && whole.tool_calls.iter().map(|call| &call.function).eq(streamed.tool_calls.iter().map(|call| &call.function))
+        && whole
+            .tool_calls
+            .iter()
+            .map(|call| &call.function)
+            .eq(streamed.tool_calls.iter().map(|call| &call.function))
 }
 
 fn message(mut fields: Fields, author: Author) -> Result<Reply, Invalid> {
@@ -209,20 +300,30 @@ fn tool_call(field: Field, author: Author) -> Result<ToolCall, Invalid> {
     let mut fields = field.object()?;
     chat::function_kind(&mut fields)?;
     let form = r#"is required: write a call as {"function": {"name": "…", "arguments": {…}}}"#;
-    let mut function = fields.object("function")?.ok_or_else(|| fields.invalid("function", form))?;
+    let mut function = fields
+        .object("function")?
+        .ok_or_else(|| fields.invalid("function", form))?;
     let name = function.need_text("name")?;
-    let arguments = Some(chat::arguments(function.take("arguments"))?).filter(|given| !given.is_empty());
-    let call =
-        ToolCall::new(fields.text("id")?.unwrap_or_default(), name, arguments.unwrap_or_else(|| "{}".to_owned()));
+    let arguments =
+        Some(chat::arguments(function.take("arguments"))?).filter(|given| !given.is_empty());
+    let call = ToolCall::new(
+        fields.text("id")?.unwrap_or_default(),
+        name,
+        arguments.unwrap_or_else(|| "{}".to_owned()),
+    );
     fields.ignore(&["index"]);
-    author.finish(fields).and(author.finish(function)).map(|()| call)
+    author
+        .finish(fields)
+        .and(author.finish(function))
+        .map(|()| call)
 }
 
 fn usage(mut fields: Fields, author: Author) -> Result<Option<Map<String, Value>>, Invalid> {
     let mut usage = Map::new();
     for name in ["prompt_tokens", "completion_tokens", "total_tokens"] {
         if let Some(count) = fields.take(name) {
-            let count = u32::try_from(count.count()?).map_err(|_| fields.invalid(name, "must be below 2^32"))?;
+            let count = u32::try_from(count.count()?)
+                .map_err(|_| fields.invalid(name, "must be below 2^32"))?;
             usage.insert(name.to_owned(), count.into());
         }
     }

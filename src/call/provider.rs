@@ -7,12 +7,32 @@ use super::{FinishReason, Invalid, json, quoted};
 
 /// Vendors' words for each reason, after OpenAI's own. Case does not count.
 const FINISH_WORDS: [(FinishReason, &[&str]); 4] = [
-    (FinishReason::Stop, &["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"]),
+    (
+        FinishReason::Stop,
+        &[
+            "stop",
+            "eos",
+            "eos_token",
+            "end_turn",
+            "stop_sequence",
+            "complete",
+        ],
+    ),
     (
         FinishReason::Length,
-        &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "token_limit"],
+        &[
+            "length",
+            "max_tokens",
+            "max_output_tokens",
+            "model_length",
+            "model_context_window_exceeded",
+            "token_limit",
+        ],
     ),
-    (FinishReason::ToolCalls, &["tool_calls", "tool_call", "tool_use", "function_call"]),
+    (
+        FinishReason::ToolCalls,
+        &["tool_calls", "tool_call", "tool_use", "function_call"],
+    ),
     (
         FinishReason::ContentFilter,
         &[
@@ -49,10 +69,17 @@ const ERROR_KEYS: [&str; 14] = [
 ];
 
 /// What web frameworks put in `detail`.
-const HTTP_PHRASES: [&str; 6] =
-    ["Not Found", "Unauthorized", "Not authenticated", "Forbidden", "Method Not Allowed", "Internal Server Error"];
+const HTTP_PHRASES: [&str; 6] = [
+    "Not Found",
+    "Unauthorized",
+    "Not authenticated",
+    "Forbidden",
+    "Method Not Allowed",
+    "Internal Server Error",
+];
 
-/// Replies of other APIs than Chat Completions: a key, its value, and a second key that is there too.
+/// Replies of other APIs than Chat Completions: a key, its value, and a second key that is there
+/// too.
 const OTHER_REPLIES: [(&str, &str, &str); 4] = [
     ("type", "message", "stop_reason"),
     ("type", "result", "is_error"),
@@ -63,13 +90,19 @@ const OTHER_REPLIES: [(&str, &str, &str); 4] = [
 /// `None` if the reason must be inferred from the message: the word is empty, or is a vendor's own
 /// word for an ordinary end.
 pub(super) fn finish_reason(field: Field) -> Result<Option<FinishReason>, Invalid> {
-    let Some(word) = field.value.as_str() else { return Err(field.expected("a string")) };
-    match FINISH_WORDS.iter().find(|(_, words)| words.iter().any(|known| known.eq_ignore_ascii_case(word))) {
+    let Some(word) = field.value.as_str() else {
+        return Err(field.expected("a string"));
+    };
+    match FINISH_WORDS
+        .iter()
+        .find(|(_, words)| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
+    {
         Some((FinishReason::Stop, _)) if word != "stop" => Ok(None),
         Some((reason, _)) => Ok(Some(*reason)),
         None if word.is_empty() => Ok(None),
         None => Err(field.invalid(format_args!(
-            r#"is {}, which does not say that the answer ended well: it must be "stop", "length", "tool_calls" or "content_filter""#,
+            "is {}, which does not say that the answer ended well: it must be \"stop\", \
+             \"length\", \"tool_calls\" or \"content_filter\"",
             quoted(word)
         ))),
     }
@@ -79,23 +112,41 @@ pub(super) fn finish_reason(field: Field) -> Result<Option<FinishReason>, Invali
 pub(super) fn is_completion(value: &Value) -> bool {
     let is_one = |value: &Value| {
         let has = |path| value.pointer(path).is_some_and(Value::is_object);
-        let kind = value.get("object").and_then(Value::as_str).unwrap_or_default();
+        let kind = value
+            .get("object")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         has("/choices/0/message") || has("/choices/0/delta") || kind.starts_with("chat.completion")
     };
-    value.as_array().map_or_else(|| is_one(value), |chunks| chunks.iter().any(is_one))
+    value
+        .as_array()
+        .map_or_else(|| is_one(value), |chunks| chunks.iter().any(is_one))
 }
 
-/// The key by which a value shows itself to be a provider's error, or a reply that cannot be read, and not a model's JSON.
+/// The key by which a value shows itself to be a provider's error, or a reply that cannot be read,
+/// and not a model's JSON.
 pub(super) fn mark_of_no_answer(value: &Value) -> Option<&'static str> {
     // Google's streams put each reply, and an error, in a list.
     let value = value.get(0).unwrap_or(value);
     let object = value.as_object()?;
     let is = |key: &str, word: &str| object.get(key).is_some_and(|value| value == word);
-    let other = OTHER_REPLIES.iter().find(|(key, word, second)| is(key, word) && object.contains_key(*second));
-    let ollama = ["model", "created_at", "done"].iter().all(|key| object.contains_key(*key)).then_some("done");
-    let gemini = value.pointer("/candidates/0/content/parts").map(|_| "candidates");
-    let messages_stream = (is("type", "message_start") || is("type", "response.created")).then_some("type");
-    mark_of_error(object).or(other.map(|(_, _, second)| *second)).or(ollama).or(gemini).or(messages_stream)
+    let other = OTHER_REPLIES
+        .iter()
+        .find(|(key, word, second)| is(key, word) && object.contains_key(*second));
+    let ollama = ["model", "created_at", "done"]
+        .iter()
+        .all(|key| object.contains_key(*key))
+        .then_some("done");
+    let gemini = value
+        .pointer("/candidates/0/content/parts")
+        .map(|_| "candidates");
+    let messages_stream =
+        (is("type", "message_start") || is("type", "response.created")).then_some("type");
+    mark_of_error(object)
+        .or(other.map(|(_, _, second)| *second))
+        .or(ollama)
+        .or(gemini)
+        .or(messages_stream)
 }
 
 fn mark_of_error(object: &Map<String, Value>) -> Option<&'static str> {
@@ -104,13 +155,18 @@ fn mark_of_error(object: &Map<String, Value>) -> Option<&'static str> {
             ("error", Value::Object(details)) => !details.is_empty(),
             // Beside a `status` or a `message` of its own, this is as likely a model's "none".
             ("error", Value::String(text)) => {
-                !text.is_empty() && !object.contains_key("status") && !object.contains_key("message")
+                !text.is_empty()
+                    && !object.contains_key("status")
+                    && !object.contains_key("message")
             }
             ("object" | "type", Value::String(kind)) => {
                 object.len() > 1 && (kind == "error" || kind.ends_with("_error"))
             }
             ("code" | "status" | "statusCode", Value::Number(status)) => {
-                object.len() > 1 && status.as_u64().is_some_and(|status| (400..600).contains(&status))
+                object.len() > 1
+                    && status
+                        .as_u64()
+                        .is_some_and(|status| (400..600).contains(&status))
             }
             ("detail", Value::String(text)) => HTTP_PHRASES.contains(&text.as_str()),
             ("request_id", _) => object.contains_key("message"),
@@ -118,7 +174,10 @@ fn mark_of_error(object: &Map<String, Value>) -> Option<&'static str> {
         })
     };
     let has_only_error_keys = object.keys().all(|key| ERROR_KEYS.contains(&key.as_str()));
-    ERROR_KEYS.into_iter().find(says_failure).filter(|_| has_only_error_keys)
+    ERROR_KEYS
+        .into_iter()
+        .find(says_failure)
+        .filter(|_| has_only_error_keys)
 }
 
 /// An error in the place of a stream's next chunk.
@@ -129,7 +188,10 @@ pub(super) fn is_error_event(chunk: &Value) -> bool {
 
 /// Providers report a failure inside a reply too: beside its choices, or in one.
 pub(super) fn refuse_error(fields: &mut Fields) -> Result<(), Invalid> {
-    match fields.take("error").filter(|error| !json::is_empty(&error.value) && error.value != false) {
+    match fields
+        .take("error")
+        .filter(|error| !json::is_empty(&error.value) && error.value != false)
+    {
         Some(error) => Err(error.invalid("reports a failure, and a failure is no answer")),
         None => Ok(()),
     }
@@ -141,15 +203,25 @@ pub(super) fn text_of_parts(parts: Field) -> Result<Option<String>, Invalid> {
     for part in parts.items()? {
         let mut part = part.object()?;
         match part.need_text("type")?.as_str() {
-            "text" => text.get_or_insert_default().push_str(&part.need("text")?.string()?),
+            "text" => text
+                .get_or_insert_default()
+                .push_str(&part.need("text")?.string()?),
             "thinking" | "reasoning" | "reference" => {}
-            other => return Err(part.invalid("type", format_args!("is {}, and only text can be kept", quoted(other)))),
+            other => {
+                return Err(part.invalid(
+                    "type",
+                    format_args!("is {}, and only text can be kept", quoted(other)),
+                ));
+            }
         }
     }
     Ok(text)
 }
 
-/// Whether an object is wrapped as a provider wraps its replies, and so may hold keys that nobody here knows.
+/// Whether an object is wrapped as a provider wraps its replies, and so may hold keys that nobody
+/// here knows.
 pub(super) fn has_choices(object: &Map<String, Value>) -> bool {
-    object.get("choices").is_some_and(|choices| !choices.is_null())
+    object
+        .get("choices")
+        .is_some_and(|choices| !choices.is_null())
 }

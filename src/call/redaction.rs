@@ -40,9 +40,13 @@ impl Request {
         self.rewrite(redactor);
     }
 
-    /// Tests exactly the texts that [`Self::redact`] looks at. It shares that walk, hence `&mut`, but changes nothing.
+    /// Tests exactly the texts that [`Self::redact`] looks at. It shares that walk, hence `&mut`,
+    /// but changes nothing.
     pub fn any_text(&mut self, test: impl Fn(&str) -> bool) -> bool {
-        let search = Search { test, found: Cell::new(false) };
+        let search = Search {
+            test,
+            found: Cell::new(false),
+        };
         self.rewrite(&search);
         search.found.get()
     }
@@ -53,7 +57,10 @@ impl Request {
         let mut id = |id: &mut String| {
             if let Cow::Owned(redacted) = redactor.redact(id) {
                 let next = stand_ins.len();
-                *id = stand_ins.entry(std::mem::take(id)).or_insert_with(|| numbered(&redacted, next)).clone();
+                *id = stand_ins
+                    .entry(std::mem::take(id))
+                    .or_insert_with(|| numbered(&redacted, next))
+                    .clone();
             }
         };
         for message in &mut self.messages {
@@ -62,7 +69,10 @@ impl Request {
                     Part::Text(words) => text(redactor, words),
                     Part::Image(image) => {
                         text_unless_binary(redactor, &mut image.url);
-                        image.detail.iter_mut().for_each(|detail| text(redactor, detail));
+                        image
+                            .detail
+                            .iter_mut()
+                            .for_each(|detail| text(redactor, detail));
                     }
                     Part::File(file) => members(redactor, file),
                 }
@@ -76,8 +86,15 @@ impl Request {
             members(redactor, &mut message.extra);
         }
         for Tool { function, .. } in &mut self.tools {
-            function.description.iter_mut().chain([&mut function.name]).for_each(|words| text(redactor, words));
-            function.parameters.iter_mut().for_each(|schema| value(redactor, schema));
+            function
+                .description
+                .iter_mut()
+                .chain([&mut function.name])
+                .for_each(|words| text(redactor, words));
+            function
+                .parameters
+                .iter_mut()
+                .for_each(|schema| value(redactor, schema));
             members(redactor, &mut function.extra);
         }
         members(redactor, &mut self.params.plain);
@@ -90,7 +107,11 @@ impl Request {
             _ => {}
         }
         if let Some(Format::Schema(output)) = &mut self.params.response_format {
-            output.description.iter_mut().chain([&mut output.name]).for_each(|words| text(redactor, words));
+            output
+                .description
+                .iter_mut()
+                .chain([&mut output.name])
+                .for_each(|words| text(redactor, words));
             value(redactor, &mut output.schema);
         }
     }
@@ -98,7 +119,10 @@ impl Request {
 
 /// Appends the number in binary, as `-` and `_`, which patterns for digits or letters leave alone.
 fn numbered(redacted: &str, number: usize) -> String {
-    format!("{redacted}{}", format!("{number:b}").replace('0', "-").replace('1', "_"))
+    format!(
+        "{redacted}{}",
+        format!("{number:b}").replace('0', "-").replace('1', "_")
+    )
 }
 
 fn text(redactor: &impl Rewrite, text: &mut String) {
@@ -109,16 +133,23 @@ fn text(redactor: &impl Rewrite, text: &mut String) {
 
 /// A chance match in base64 data would hide nothing, and would break the image or file.
 fn text_unless_binary(redactor: &impl Rewrite, url: &mut String) {
-    let Some((kind, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) else {
+    let Some((kind, data)) = url
+        .strip_prefix("data:")
+        .and_then(|rest| rest.split_once(";base64,"))
+    else {
         return text(redactor, url);
     };
-    let binary = data.len() >= 64 && data.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let binary = data.len() >= 64
+        && data
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
     if !binary || matches!(redactor.redact(kind), Cow::Owned(_)) {
         text(redactor, url);
     }
 }
 
-/// Token by token first, which sees through escapes and keeps the JSON valid; then for patterns that span tokens.
+/// Token by token first, which sees through escapes and keeps the JSON valid; then for patterns
+/// that span tokens.
 fn arguments(redactor: &impl Rewrite, arguments: &mut String) {
     if json::is_json(arguments) {
         let redacted = json::rewrite_tokens(arguments, |token| {
@@ -145,8 +176,13 @@ fn value(redactor: &impl Rewrite, json: &mut Value) {
 }
 
 fn members(redactor: &impl Rewrite, object: &mut Map<String, Value>) {
-    object.values_mut().for_each(|member| value(redactor, member));
-    if object.keys().any(|key| matches!(redactor.redact(key), Cow::Owned(_))) {
+    object
+        .values_mut()
+        .for_each(|member| value(redactor, member));
+    if object
+        .keys()
+        .any(|key| matches!(redactor.redact(key), Cow::Owned(_)))
+    {
         for (mut key, member) in std::mem::take(object) {
             text(redactor, &mut key);
             if object.contains_key(&key) {

@@ -1,4 +1,5 @@
-//! What release 0.1 reads the same way as this one. Only that may go into a bundle that is labelled `semula/1`.
+//! What release 0.1 reads the same way as this one. Only that may go into a bundle that is labelled
+//! `semula/1`.
 
 use std::borrow::Cow;
 
@@ -11,14 +12,20 @@ impl Request {
     /// since the two releases redact different text.
     pub fn is_keyed_alike_by_0_1(&self, version: KeyVersion) -> bool {
         let is_changed = |table: Redactor| {
-            self.clone().any_text(|text| text.contains(MARKER) || matches!(table.redact(text), Cow::Owned(_)))
+            self.clone().any_text(|text| {
+                text.contains(MARKER) || matches!(table.redact(text), Cow::Owned(_))
+            })
         };
-        let is_redacted_alike = || Redactor::new(true, &[]).is_ok_and(|table| !is_changed(table.with_table(Table::V1)));
+        let is_redacted_alike =
+            || Redactor::new(true, &[]).is_ok_and(|table| !is_changed(table.with_table(Table::V1)));
         version == KeyVersion::V1 || (self.has_results_in_call_order() && is_redacted_alike())
     }
 
     /// Whether release 0.1 would load these answers to it, and serve them unchanged.
-    pub fn is_answered_alike_by_0_1<'a>(&self, mut answers: impl Iterator<Item = &'a Answer> + Send) -> bool {
+    pub fn is_answered_alike_by_0_1<'a>(
+        &self,
+        mut answers: impl Iterator<Item = &'a Answer> + Send,
+    ) -> bool {
         let verdict = schema::with_released_schemas(self, |schemas| {
             Ok(answers.all(|answer| {
                 answer.refusal().is_none()
@@ -36,7 +43,10 @@ impl Answer {
     pub fn plainest(&self) -> Cow<'_, Self> {
         match self.templates || self.has_template() {
             true => Cow::Borrowed(self),
-            false => Cow::Owned(Self { templates: true, ..self.clone() }),
+            false => Cow::Owned(Self {
+                templates: true,
+                ..self.clone()
+            }),
         }
     }
 }

@@ -36,7 +36,8 @@ pub struct Function {
     pub extra: Map<String, Value>,
 }
 
-/// The two parameters with a structure of their own are typed, so that no redaction can make them unreadable.
+/// The two parameters with a structure of their own are typed, so that no redaction can make them
+/// unreadable.
 #[derive(Clone, Serialize)]
 pub struct Params {
     #[serde(flatten)]
@@ -72,7 +73,10 @@ impl ToolChoice {
     }
 
     pub(super) fn requires_a_call(&self) -> bool {
-        matches!(self, Self::Required | Self::Named(_) | Self::Allowed { required: true, .. })
+        matches!(
+            self,
+            Self::Required | Self::Named(_) | Self::Allowed { required: true, .. }
+        )
     }
 
     /// The tools that it narrows the choice to, if it does.
@@ -134,7 +138,10 @@ impl Request {
 
     /// Chat Completions has two names for it.
     pub fn max_tokens(&self) -> Option<&Value> {
-        self.params.plain.get("max_completion_tokens").or_else(|| self.params.plain.get("max_tokens"))
+        self.params
+            .plain
+            .get("max_completion_tokens")
+            .or_else(|| self.params.plain.get("max_tokens"))
     }
 
     pub fn allows_parallel_calls(&self) -> bool {
@@ -154,19 +161,30 @@ impl Request {
 
     /// A preview of at most 200 characters.
     pub fn last_message(&self) -> String {
-        self.messages.last().map(Message::preview).unwrap_or_default()
+        self.messages
+            .last()
+            .map(Message::preview)
+            .unwrap_or_default()
     }
 
     /// An estimate: a token for 4 bytes of text, 4 for each message, 85 for each image or file.
     pub fn prompt_tokens(&self) -> u64 {
         let messages = self.messages.iter().map(|message| {
-            let parts = message.content.iter().map(|part| Part::text(part).map_or(85 * 4, str::len));
-            let calls = message.tool_calls.iter().map(|call| call.function.name.len() + call.function.arguments.len());
+            let parts = message
+                .content
+                .iter()
+                .map(|part| Part::text(part).map_or(85 * 4, str::len));
+            let calls = message
+                .tool_calls
+                .iter()
+                .map(|call| call.function.name.len() + call.function.arguments.len());
             4 * 4 + parts.chain(calls).sum::<usize>()
         });
         let tools = self.tools.iter().map(|Tool { function, .. }| {
             let description = function.description.as_ref().map_or(0, String::len);
-            function.name.len() + description + function.parameters.as_ref().map_or(0, super::json::size)
+            function.name.len()
+                + description
+                + function.parameters.as_ref().map_or(0, super::json::size)
         });
         messages.chain(tools).sum::<usize>().div_ceil(4) as u64
     }

@@ -42,15 +42,33 @@ impl Request {
     }
 
     fn shape_with(&self, schemas: &Schemas<'_>) -> Shape {
-        let tools: Vec<_> =
-            self.tools.iter().enumerate().map(|(index, tool)| tool_shape(schemas, index, tool)).collect();
-        let forced = self.params.tool_choice.as_ref().filter(|choice| choice.requires_a_call()).and_then(|choice| {
-            let allowed = |name| choice.names().is_none_or(|names| names.binary_search(name).is_ok());
-            let index = self.tools.iter().position(|tool| allowed(&tool.function.name))?;
-            Some(tools.get(index)?.skeleton.clone())
-        });
+        let tools: Vec<_> = self
+            .tools
+            .iter()
+            .enumerate()
+            .map(|(index, tool)| tool_shape(schemas, index, tool))
+            .collect();
+        let forced = self
+            .params
+            .tool_choice
+            .as_ref()
+            .filter(|choice| choice.requires_a_call())
+            .and_then(|choice| {
+                let allowed = |name| {
+                    choice
+                        .names()
+                        .is_none_or(|names| names.binary_search(name).is_ok())
+                };
+                let index = self
+                    .tools
+                    .iter()
+                    .position(|tool| allowed(&tool.function.name))?;
+                Some(tools.get(index)?.skeleton.clone())
+            });
         let skeleton = forced.unwrap_or_else(|| self.content_skeleton(schemas));
-        let valid = payload::read(skeleton.clone()).and_then(|answer| judge::validate(self, schemas, &answer)).is_ok();
+        let valid = payload::read(skeleton.clone())
+            .and_then(|answer| judge::validate(self, schemas, &answer))
+            .is_ok();
         Shape {
             tools,
             text: json!({"content": ""}),
@@ -65,7 +83,8 @@ impl Request {
             (None, _) => json!({"content": ""}),
             (Some(Format::Schema(_)), Ok(Some(schema))) => {
                 let content = schemas.skeleton(schema).to_string();
-                // With `content` alone, this payload could be taken for the JSON that the schema describes.
+                // With `content` alone, this payload could be taken for the JSON that the schema
+                // describes.
                 match schema.names("content") {
                     true => json!({"content": content, "finish_reason": "stop"}),
                     false => json!({"content": content}),
@@ -79,7 +98,9 @@ impl Request {
 fn tool_shape(schemas: &Schemas<'_>, index: usize, Tool { function, .. }: &Tool) -> ToolShape {
     let (arguments, valid) = match schemas.tool(index) {
         Ok(Some(schema)) => {
-            let arguments = Some(schemas.skeleton(schema)).filter(Value::is_object).unwrap_or_else(|| json!({}));
+            let arguments = Some(schemas.skeleton(schema))
+                .filter(Value::is_object)
+                .unwrap_or_else(|| json!({}));
             let valid = schemas.check(schema, &arguments, "").is_ok();
             (arguments, valid)
         }
@@ -95,7 +116,8 @@ fn tool_shape(schemas: &Schemas<'_>, index: usize, Tool { function, .. }: &Tool)
     }
 }
 
-/// One run's stdin, or the webhook's body. `retry` is the rejection of the first attempt and what that printed.
+/// One run's stdin, or the webhook's body. `retry` is the rejection of the first attempt and what
+/// that printed.
 pub fn answerer_input(
     request: &Request,
     shape: &Shape,
@@ -104,7 +126,9 @@ pub fn answerer_input(
     retry: Option<(&Invalid, &str)>,
 ) -> Vec<u8> {
     let mut params = request.params.clone();
-    params.plain.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
+    params
+        .plain
+        .retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
     let mut input = json!({
         "request": {"messages": request.messages, "tools": request.tools, "params": params},
         "shape": shape,
@@ -113,8 +137,15 @@ pub fn answerer_input(
         "attempt": if retry.is_some() { 2 } else { 1 },
     });
     if let (Some((rejection, output)), Some(input)) = (retry, input.as_object_mut()) {
-        let rejection = json!({"code": "invalid_answer", "message": rejection.message, "param": rejection.param});
-        input.extend([("rejection".to_owned(), rejection), ("previous_output".to_owned(), output.into())]);
+        let rejection = json!({
+            "code": "invalid_answer",
+            "message": rejection.message,
+            "param": rejection.param,
+        });
+        input.extend([
+            ("rejection".to_owned(), rejection),
+            ("previous_output".to_owned(), output.into()),
+        ]);
     }
     (input.to_string() + "\n").into_bytes()
 }

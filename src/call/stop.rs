@@ -1,4 +1,5 @@
-//! A request's `stop` sequences. A provider ends the text at one; a command seldom can, so it is done here.
+//! A request's `stop` sequences. A provider ends the text at one; a command seldom can, so it is
+//! done here.
 
 use serde_json::Value;
 
@@ -18,18 +19,30 @@ impl Request {
     pub fn check_stops(&self) -> Result<(), Invalid> {
         match self.stops().len() {
             ..=MAX_STOPS => Ok(()),
-            _ => Err(Invalid::at("stop", format_args!("may hold at most {MAX_STOPS} sequences"))),
+            _ => Err(Invalid::at(
+                "stop",
+                format_args!("may hold at most {MAX_STOPS} sequences"),
+            )),
         }
     }
 }
 
 impl Answer {
-    /// Ends the answer before the first stop sequence in its content, as a provider would have: the calls that follow
-    /// the text go too. True if there was one.
+    /// Ends the answer before the first stop sequence in its content, as a provider would have: the
+    /// calls that follow the text go too. True if there was one.
     pub(super) fn cut_at_stop(&mut self, request: &Request) -> bool {
-        let Some(content) = &mut self.message.content else { return false };
-        let stops = request.stops().iter().take(MAX_STOPS).filter_map(Value::as_str).filter(|stop| !stop.is_empty());
-        let Some(mut left) = stops.filter_map(|stop| content.find(stop)).min() else { return false };
+        let Some(content) = &mut self.message.content else {
+            return false;
+        };
+        let stops = request
+            .stops()
+            .iter()
+            .take(MAX_STOPS)
+            .filter_map(Value::as_str)
+            .filter(|stop| !stop.is_empty());
+        let Some(mut left) = stops.filter_map(|stop| content.find(stop)).min() else {
+            return false;
+        };
         content.truncate(left);
         self.message.tool_calls.clear();
         for chunk in &mut self.chunks {

@@ -24,7 +24,10 @@ impl Stream {
     /// A string or a delta.
     pub fn push(&mut self, field: Field, author: Author) -> Result<(), Invalid> {
         let chunk = match field.value {
-            Value::String(text) => Chunk { content: Some(text), tool_calls: Vec::new() },
+            Value::String(text) => Chunk {
+                content: Some(text),
+                tool_calls: Vec::new(),
+            },
             Value::Object(_) => self.delta(field.object()?, author)?,
             _ => return Err(field.expected("a string or a delta")),
         };
@@ -38,12 +41,17 @@ impl Stream {
     }
 
     fn delta(&mut self, mut delta: Fields, author: Author) -> Result<Chunk, Invalid> {
-        let Reply { content, refusal, .. } = author.words(&mut delta)?;
+        let Reply {
+            content, refusal, ..
+        } = author.words(&mut delta)?;
         if let Some(words) = refusal {
             self.reply.refusal.get_or_insert_default().push_str(&words);
         }
         let tool_calls = delta.list("tool_calls", |call| self.call(call.object()?, author))?;
-        author.finish(delta).map(|()| Chunk { content, tool_calls })
+        author.finish(delta).map(|()| Chunk {
+            content,
+            tool_calls,
+        })
     }
 
     fn call(&mut self, mut fields: Fields, author: Author) -> Result<CallChunk, Invalid> {
@@ -51,13 +59,17 @@ impl Stream {
         let mut id = fields.text("id")?;
         let mut function = FunctionChunk::default();
         if let Some(mut given) = fields.object("function")? {
-            function =
-                FunctionChunk { name: given.text("name")?, arguments: chat::arguments(given.take("arguments"))? };
+            function = FunctionChunk {
+                name: given.text("name")?,
+                arguments: chat::arguments(given.take("arguments"))?,
+            };
             author.finish(given)?;
         }
         let given = fields.take("index").map(Field::count).transpose()?;
         let index = match given {
-            _ if author == Author::Provider => self.position_of(given, &mut id, function.name.as_deref()),
+            _ if author == Author::Provider => {
+                self.position_of(given, &mut id, function.name.as_deref())
+            }
             Some(index) => usize::try_from(index).unwrap_or(usize::MAX),
             None if function.name.is_some() => self.reply.tool_calls.len(),
             None => self.reply.tool_calls.len().saturating_sub(1),
@@ -65,22 +77,45 @@ impl Stream {
         let calls = &mut self.reply.tool_calls;
         if index == calls.len() {
             let name = function.name.clone();
-            let name =
-                name.ok_or_else(|| fields.invalid("function.name", "is required in the first chunk of a call"))?;
-            calls.push(ToolCall::new(id.clone().unwrap_or_default(), name, String::new()));
+            let name = name.ok_or_else(|| {
+                fields.invalid("function.name", "is required in the first chunk of a call")
+            })?;
+            calls.push(ToolCall::new(
+                id.clone().unwrap_or_default(),
+                name,
+                String::new(),
+            ));
         }
-        let call = calls.get_mut(index).ok_or_else(|| fields.invalid("index", "must count up from 0 without gaps"))?;
-        let renamed = function.name.as_ref().is_some_and(|name| *name != call.function.name);
+        let call = calls
+            .get_mut(index)
+            .ok_or_else(|| fields.invalid("index", "must count up from 0 without gaps"))?;
+        let renamed = function
+            .name
+            .as_ref()
+            .is_some_and(|name| *name != call.function.name);
         if renamed || id.as_ref().is_some_and(|id| *id != call.id) {
-            return Err(fields.invalid("index", "belongs to an earlier call with another name or id"));
+            return Err(fields.invalid(
+                "index",
+                "belongs to an earlier call with another name or id",
+            ));
         }
         call.function.arguments.push_str(&function.arguments);
-        author.finish(fields).map(|()| CallChunk { index, id, function })
+        author.finish(fields).map(|()| CallChunk {
+            index,
+            id,
+            function,
+        })
     }
 
-    /// Providers count calls from 0 or from 1, give them all one index or none, and may repeat a call's name or make up
-    /// a new id with each piece. So only another name, or another id after whole arguments, begins a call at an index.
-    fn position_of(&mut self, index: Option<u64>, id: &mut Option<String>, name: Option<&str>) -> usize {
+    /// Providers count calls from 0 or from 1, give them all one index or none, and may repeat a
+    /// call's name or make up a new id with each piece. So only another name, or another id after
+    /// whole arguments, begins a call at an index.
+    fn position_of(
+        &mut self,
+        index: Option<u64>,
+        id: &mut Option<String>,
+        name: Option<&str>,
+    ) -> usize {
         let calls = &mut self.reply.tool_calls;
         let (next, last) = (calls.len(), calls.len().saturating_sub(1));
         let position = match index {
@@ -88,11 +123,15 @@ impl Stream {
             None => &mut { last },
         };
         if let Some(call) = calls.get_mut(*position) {
-            let is_whole =
-                || call.function.arguments.trim_end().ends_with('}') && json::is_json(&call.function.arguments);
+            let is_whole = || {
+                call.function.arguments.trim_end().ends_with('}')
+                    && json::is_json(&call.function.arguments)
+            };
             let is_another = |name| {
                 name != call.function.name
-                    || (id.as_ref() != Some(&call.id) && (id.is_some() || index.is_none()) && is_whole())
+                    || (id.as_ref() != Some(&call.id)
+                        && (id.is_some() || index.is_none())
+                        && is_whole())
             };
             if name.is_some_and(is_another) {
                 *position = next;
@@ -111,8 +150,18 @@ impl Stream {
         for (index, call) in self.reply.tool_calls.iter_mut().enumerate() {
             if call.function.arguments.is_empty() {
                 call.function.arguments = "{}".to_owned();
-                let function = FunctionChunk { name: None, arguments: "{}".to_owned() };
-                self.chunks.push(Chunk { content: None, tool_calls: vec![CallChunk { index, id: None, function }] });
+                let function = FunctionChunk {
+                    name: None,
+                    arguments: "{}".to_owned(),
+                };
+                self.chunks.push(Chunk {
+                    content: None,
+                    tool_calls: vec![CallChunk {
+                        index,
+                        id: None,
+                        function,
+                    }],
+                });
             }
         }
         (self.reply, self.chunks)

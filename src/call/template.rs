@@ -11,13 +11,20 @@ use crate::secret::redact::constant;
 /// Bounds how far an answer can grow.
 pub const MAX_MODEL_CHARS: usize = 256;
 
-static TEMPLATE: LazyLock<Regex> = LazyLock::new(|| constant(r"\{\{ *(now|uuid|request\.model) *\}\}"));
+static TEMPLATE: LazyLock<Regex> =
+    LazyLock::new(|| constant(r"\{\{ *(now|uuid|request\.model) *\}\}"));
 
 impl Answer {
     /// Whether any of its text would expand, if it may.
     pub(super) fn has_template(&self) -> bool {
-        let arguments = self.tool_calls().iter().map(|call| call.function.arguments.as_str());
-        self.content().into_iter().chain(arguments).any(|text| text.contains("{{") && TEMPLATE.is_match(text))
+        let arguments = self
+            .tool_calls()
+            .iter()
+            .map(|call| call.function.arguments.as_str());
+        self.content()
+            .into_iter()
+            .chain(arguments)
+            .any(|text| text.contains("{{") && TEMPLATE.is_match(text))
     }
 
     /// In one pass: what is put in is not looked at again.
@@ -25,10 +32,14 @@ impl Answer {
         if !self.templates || !self.has_template() {
             return Cow::Borrowed(self);
         }
-        let values = Values { now: Time::now().to_string(), model: shorten(model, MAX_MODEL_CHARS) };
+        let values = Values {
+            now: Time::now().to_string(),
+            model: shorten(model, MAX_MODEL_CHARS),
+        };
         let mut answer = self.clone();
         let mut text_chunks = Vec::new();
-        let mut call_chunks: Vec<Vec<&mut String>> = self.tool_calls().iter().map(|_| Vec::new()).collect();
+        let mut call_chunks: Vec<Vec<&mut String>> =
+            self.tool_calls().iter().map(|_| Vec::new()).collect();
         for chunk in &mut answer.chunks {
             text_chunks.extend(&mut chunk.content);
             for call in &mut chunk.tool_calls {
@@ -53,11 +64,18 @@ struct Values {
 }
 
 impl Values {
-    /// Expands a text and the chunks that add up to it. A template that is cut in two goes to the first of them.
+    /// Expands a text and the chunks that add up to it. A template that is cut in two goes to the
+    /// first of them.
     fn expand(&self, text: &mut String, chunks: Vec<&mut String>) {
         let literal = json::string_literal(&self.model);
-        let escaped = literal.get(1..literal.len().saturating_sub(1)).unwrap_or_default();
-        let model = if escaped != self.model && json::is_json(text) { escaped } else { &self.model };
+        let escaped = literal
+            .get(1..literal.len().saturating_sub(1))
+            .unwrap_or_default();
+        let model = if escaped != self.model && json::is_json(text) {
+            escaped
+        } else {
+            &self.model
+        };
 
         let source = std::mem::take(text);
         let mut templates = TEMPLATE.find_iter(&source).peekable();

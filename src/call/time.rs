@@ -16,7 +16,10 @@ impl Time {
     }
 
     pub fn plus(self, duration: Duration) -> Self {
-        Self(self.0.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)))
+        Self(
+            self.0
+                .saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)),
+        )
     }
 
     /// Zero if `later` is not later.
@@ -26,14 +29,24 @@ impl Time {
 
     /// RFC 3339, with any offset.
     pub fn parse(text: &str) -> Option<Self> {
-        text.parse().ok().map(|instant: Timestamp| Self(instant.as_millisecond()))
+        text.parse()
+            .ok()
+            .map(|instant: Timestamp| Self(instant.as_millisecond()))
     }
 }
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nearest = if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX };
-        write!(f, "{:.3}", Timestamp::from_millisecond(self.0).unwrap_or(nearest))
+        let nearest = if self.0 < 0 {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        };
+        write!(
+            f,
+            "{:.3}",
+            Timestamp::from_millisecond(self.0).unwrap_or(nearest)
+        )
     }
 }
 

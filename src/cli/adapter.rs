@@ -10,7 +10,8 @@ use crate::adapter::{self, Claude, Error};
 use crate::policy::{Adapter, Environment};
 use crate::secret::terminal::printable;
 
-/// A real call's stderr is never shown, so the status is all that tells an operator which of these it was.
+/// A real call's stderr is never shown, so the status is all that tells an operator which of these
+/// it was.
 const CANNOT_PASS_ON: u8 = 65;
 const CANNOT_START: u8 = 127;
 
@@ -35,12 +36,27 @@ impl AdapterCommand {
     pub fn run(self) -> Done {
         let Self::Claude { model, program } = self;
         if std::io::stdin().is_terminal() {
-            return Err(Exit::new(exit::USAGE, "an adapter is for semula to run: see `semula answerer init claude`"));
+            return Err(Exit::new(
+                exit::USAGE,
+                "an adapter is for semula to run: see `semula answerer init claude`",
+            ));
         }
         let mut input = Vec::new();
-        std::io::stdin().read_to_end(&mut input).map_err(Exit::failed)?;
-        let has_api_key = Environment::from_process().plain(Adapter::API_KEY).is_some();
-        let output = adapter::answer(&input, &Claude { program, model, has_api_key }).map_err(|error| {
+        std::io::stdin()
+            .read_to_end(&mut input)
+            .map_err(Exit::failed)?;
+        let has_api_key = Environment::from_process()
+            .plain(Adapter::API_KEY)
+            .is_some();
+        let output = adapter::answer(
+            &input,
+            &Claude {
+                program,
+                model,
+                has_api_key,
+            },
+        )
+        .map_err(|error| {
             let code = match error {
                 Error::CannotPassOn(_) => CANNOT_PASS_ON,
                 Error::CannotStart(_) => CANNOT_START,

@@ -1,4 +1,5 @@
-//! `semula answerer`, and its `try`: one made-up call through the real runner and validation. Nothing is stored.
+//! `semula answerer`, and its `try`: one made-up call through the real runner and validation.
+//! Nothing is stored.
 
 use std::future::pending;
 use std::process::ExitCode;
@@ -19,7 +20,8 @@ const SHOWN_CHARACTERS: usize = 2000;
 
 #[derive(clap::Subcommand)]
 pub enum AnswererCommand {
-    /// Print an env file that makes a model CLI the answerer, with its tools, history and settings off
+    /// Print an env file that makes a model CLI the answerer, with its tools, history and settings
+    /// off
     Init(Init),
     /// Send the answerer one made-up call, and report the outcome and the time. Needs no server
     #[command(after_help = r#"Example:
@@ -54,13 +56,24 @@ impl Try {
     fn run(self) -> Done {
         let settings = || {
             let (environment, options) = self.sources.read();
-            (environment, Options { require_answerer: true, ..options })
+            (
+                environment,
+                Options {
+                    require_answerer: true,
+                    ..options
+                },
+            )
         };
         server::host(settings, async |approved, host| {
-            let operator_key = data_dir::noted_key(&approved.server().data_dir).into_iter().collect();
+            let operator_key = data_dir::noted_key(&approved.server().data_dir)
+                .into_iter()
+                .collect();
             let rehearsal = Rehearsal::new(&approved, host, operator_key).map_err(Exit::failed)?;
             let Some((rehearsal, answerer)) = rehearsal.zip(approved.answerer()) else {
-                return Err(Exit::new(exit::CONFIGURATION, "a hosted server has no answerer; unset SEMULA_HOSTED"));
+                return Err(Exit::new(
+                    exit::CONFIGURATION,
+                    "a hosted server has no answerer; unset SEMULA_HOSTED",
+                ));
             };
             let done = self.call(&rehearsal, answerer).await;
             rehearsal.drain().await;
@@ -69,12 +82,19 @@ impl Try {
     }
 
     async fn call(&self, rehearsal: &Rehearsal, answerer: &Answerer) -> Done {
-        let request = Request::from_chat(self.request()).map_err(|invalid| Exit::failed(invalid.message))?;
+        let request =
+            Request::from_chat(self.request()).map_err(|invalid| Exit::failed(invalid.message))?;
         let (shape, id) = (request.shape(), Id::new());
-        exit::print(&format!("Asking {}: {}\n", answerer.name().as_str(), request.last_message()));
+        exit::print(&format!(
+            "Asking {}: {}\n",
+            answerer.name().as_str(),
+            request.last_message()
+        ));
         let mut rejected: Option<(Invalid, String)> = None;
         for attempt in 1..=answerer.attempts() {
-            let retry = rejected.as_ref().map(|(invalid, output)| (invalid, output.as_str()));
+            let retry = rejected
+                .as_ref()
+                .map(|(invalid, output)| (invalid, output.as_str()));
             let input = call::answerer_input(&request, &shape, "default", id, retry);
             let started = Instant::now();
             let (outcome, transcript) = rehearsal.run(input, pending()).await;
@@ -83,14 +103,23 @@ impl Try {
                 exit::eprint(&margined("stderr", &transcript.stderr));
             }
             let report = |verdict: &str, detail: String| {
-                exit::print(&format!("{verdict} in {seconds:.2} s (attempt {attempt})\n{detail}"));
+                exit::print(&format!(
+                    "{verdict} in {seconds:.2} s (attempt {attempt})\n{detail}"
+                ));
             };
             let printed = match outcome {
                 Outcome::Printed(printed) => printed,
                 Outcome::Failed(failure) => {
                     // Some model CLIs print their errors on stdout.
-                    let stdout = if failure.reason == Reason::SecretInOutput { "" } else { &transcript.stdout };
-                    report("failed", self.explain(failure, answerer) + &margined("stdout", stdout));
+                    let stdout = if failure.reason == Reason::SecretInOutput {
+                        ""
+                    } else {
+                        &transcript.stdout
+                    };
+                    report(
+                        "failed",
+                        self.explain(failure, answerer) + &margined("stdout", stdout),
+                    );
                     return Ok(ExitCode::from(exit::FAILED));
                 }
                 Outcome::Cancelled => return Err(Exit::failed("the run was cancelled")),
@@ -101,22 +130,39 @@ impl Try {
                     return Ok(ExitCode::SUCCESS);
                 }
                 Err(invalid) => {
-                    report("rejected", labelled("because", &invalid.message) + &labelled("output", printed.text()));
+                    report(
+                        "rejected",
+                        labelled("because", &invalid.message) + &labelled("output", printed.text()),
+                    );
                     rejected = Some((invalid, printed.text().to_owned()));
                 }
             }
         }
-        exit::print("A real call would stay parked. `shape.skeleton` in the input is an answer of the right form.\n");
+        exit::print(
+            "A real call would stay parked. `shape.skeleton` in the input is an answer of the \
+             right form.\n",
+        );
         Ok(ExitCode::from(exit::REJECTED))
     }
 
     fn request(&self) -> Value {
         let ask = |prompt| json!([{"role": "user", "content": prompt}]);
         if !self.tools {
-            return json!({"model": "semula", "messages": ask("In one word, what is the capital of France?")});
+            return json!({
+                "model": "semula",
+                "messages": ask("In one word, what is the capital of France?"),
+            });
         }
-        let city = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
-        let tool = json!({"name": "get_weather", "description": "Today's weather in a city", "parameters": city});
+        let city = json!({
+            "type": "object",
+            "properties": {"city": {"type": "string"}},
+            "required": ["city"],
+        });
+        let tool = json!({
+            "name": "get_weather",
+            "description": "Today's weather in a city",
+            "parameters": city,
+        });
         json!({
             "model": "semula",
             "messages": ask("What is the weather in Paris?"),
@@ -127,38 +173,74 @@ impl Try {
 
     fn explain(&self, Failure { reason, status }: Failure, answerer: &Answerer) -> String {
         let meaning = match reason {
-            Reason::SpawnFailed => "The program could not be started. Check that it is built for this machine.",
-            Reason::ExitStatus => "The command failed. It starts in an empty directory, with few variables.",
+            Reason::SpawnFailed => {
+                "The program could not be started. Check that it is built for this machine."
+            }
+            Reason::ExitStatus => {
+                "The command failed. It starts in an empty directory, with few variables."
+            }
             Reason::Signal => "The command was killed by a signal.",
             Reason::Timeout => "It did not finish within SEMULA_ANSWERER_TIMEOUT.",
-            Reason::NoOutput => "It gave no answer. A command answers on stdout, a webhook in its response body.",
-            Reason::OutputTooLong => "The answer is longer than output_bytes in `semula policy show`.",
+            Reason::NoOutput => {
+                "It gave no answer. A command answers on stdout, a webhook in its response body."
+            }
+            Reason::OutputTooLong => {
+                "The answer is longer than output_bytes in `semula policy show`."
+            }
             Reason::NotUtf8 => "The answer is not UTF-8 text.",
-            Reason::SecretInOutput => "The answer contains a configured secret, so it is not shown.",
+            Reason::SecretInOutput => {
+                "The answer contains a configured secret, so it is not shown."
+            }
             Reason::HttpStatus => "The webhook's status was not 2xx. Redirects are not followed.",
-            Reason::Unreachable => "The connection or TLS failed. No proxy is used; SSL_CERT_FILE names other roots.",
-            Reason::SupervisorLost | Reason::RejectedTwice | Reason::Refused => "The run was ended from outside.",
+            Reason::Unreachable => {
+                "The connection or TLS failed. No proxy is used; SSL_CERT_FILE names other roots."
+            }
+            Reason::SupervisorLost | Reason::RejectedTwice | Reason::Refused => {
+                "The run was ended from outside."
+            }
         };
-        let code = format!("{}{}", reason.code(), status.map(|status| format!(" {status}")).unwrap_or_default());
+        let code = format!(
+            "{}{}",
+            reason.code(),
+            status
+                .map(|status| format!(" {status}"))
+                .unwrap_or_default()
+        );
         let hides_stderr = matches!(answerer.target(), Target::Command(_)) && !self.show_stderr;
-        let hint = if hides_stderr { "\nAdd --show-stderr to see the command's own errors." } else { "" };
+        let hint = if hides_stderr {
+            "\nAdd --show-stderr to see the command's own errors."
+        } else {
+            ""
+        };
         labelled("reason", &format!("{code}\n{meaning}{hint}"))
     }
 }
 
 fn margined(stream: &str, text: &str) -> String {
-    text.lines().map(|line| format!("  {stream}| {line}\n")).collect()
+    text.lines()
+        .map(|line| format!("  {stream}| {line}\n"))
+        .collect()
 }
 
 fn describe(answer: &Answer) -> String {
     let content = answer.content().map(|content| labelled("content", content));
-    let calls = answer.tool_calls().iter().map(|call| format!("{} {}", call.function.name, call.function.arguments));
+    let calls = answer
+        .tool_calls()
+        .iter()
+        .map(|call| format!("{} {}", call.function.name, call.function.arguments));
     let refusal = answer.refusal().map(|refusal| labelled("refusal", refusal));
-    content.into_iter().chain(refusal).chain(calls.map(|call| labelled("call", &call))).collect()
+    content
+        .into_iter()
+        .chain(refusal)
+        .chain(calls.map(|call| labelled("call", &call)))
+        .collect()
 }
 
 /// The answerer's text is untrusted, so it is escaped and kept short.
 fn labelled(label: &str, text: &str) -> String {
-    let lines: Vec<String> = call::shorten(text, SHOWN_CHARACTERS).lines().map(printable).collect();
+    let lines: Vec<String> = call::shorten(text, SHOWN_CHARACTERS)
+        .lines()
+        .map(printable)
+        .collect();
     format!("  {label:<9}{}\n", lines.join("\n           "))
 }

@@ -11,7 +11,8 @@ use crate::policy::{self, Environment, Options};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checking the settings")]
 pub struct Check {
-    /// Judge the settings as a start would, and report every finding. Runs nothing, prints no secret; exits 0 or 78
+    /// Judge the settings as a start would, and report every finding. Runs nothing, prints no
+    /// secret; exits 0 or 78
     #[arg(long)]
     pub check: bool,
     /// Print the report as JSON
@@ -41,23 +42,38 @@ pub struct Sources {
 impl Sources {
     pub fn read(&self) -> (Environment, Options) {
         let mut environment = Environment::from_process();
-        self.env_file.iter().for_each(|file| environment.load_env_file(file));
-        (environment, Options { policy_files: self.policy.clone(), ..Options::default() })
+        self.env_file
+            .iter()
+            .for_each(|file| environment.load_env_file(file));
+        (
+            environment,
+            Options {
+                policy_files: self.policy.clone(),
+                ..Options::default()
+            },
+        )
     }
 }
 
 impl Check {
     pub fn run(self) -> Done {
         let (environment, options) = self.sources.read();
-        let options =
-            Options { deny_warnings: self.deny_warnings, require_answerer: !self.allow_unconfigured, ..options };
+        let options = Options {
+            deny_warnings: self.deny_warnings,
+            require_answerer: !self.allow_unconfigured,
+            ..options
+        };
         let report = policy::evaluate(&environment, &options).report;
         if self.json {
             exit::print(&format!("{:#}\n", report.json()));
         } else {
             exit::print(&report.text(wants_colour(&std::io::stdout(), &environment)));
         }
-        Ok(if report.ok() { ExitCode::SUCCESS } else { ExitCode::from(exit::CONFIGURATION) })
+        Ok(if report.ok() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::from(exit::CONFIGURATION)
+        })
     }
 }
 

@@ -1,4 +1,5 @@
-//! The data directory: its lock, the operator key, and the address at which the server can be found.
+//! The data directory: its lock, the operator key, and the address at which the server can be
+//! found.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
@@ -28,22 +29,29 @@ pub struct DataDir {
 
 impl DataDir {
     pub fn open(path: &Path) -> Result<Self, Exit> {
-        let lock =
-            create(path).and_then(|()| private_file(&path.join(LOCK))).map_err(|error| unusable(path, &error))?;
+        let lock = create(path)
+            .and_then(|()| private_file(&path.join(LOCK)))
+            .map_err(|error| unusable(path, &error))?;
         for _ in 0..LOCK_TRIES {
             match lock.try_lock() {
                 Ok(()) => {
                     // Left by a server that was killed.
                     let _ = fs::remove_file(path.join(ADDRESS));
-                    return Ok(Self { path: path.into(), _lock: lock });
+                    return Ok(Self {
+                        path: path.into(),
+                        _lock: lock,
+                    });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(BETWEEN_LOCK_TRIES),
                 Err(TryLockError::Error(error)) => return Err(unusable(path, &error)),
             }
         }
-        let place = noted_address(path).map(|url| format!(", at {url}")).unwrap_or_default();
+        let place = noted_address(path)
+            .map(|url| format!(", at {url}"))
+            .unwrap_or_default();
         Err(Exit::failed(format!(
-            "another server is using the data directory {path:?}{place}. Stop it, or give this one its own SEMULA_DATA_DIR."
+            "another server is using the data directory {path:?}{place}. Stop it, or give this \
+             one its own SEMULA_DATA_DIR."
         )))
     }
 
@@ -64,7 +72,8 @@ impl DataDir {
         };
         key.map_err(|error| match error.kind() {
             io::ErrorKind::InvalidData => Exit::failed(format!(
-                "{:?} is not a key that semula made. Delete it to get a new one, or set SEMULA_API_KEY.",
+                "{:?} is not a key that semula made. Delete it to get a new one, or set \
+                 SEMULA_API_KEY.",
                 self.path.join(KEY)
             )),
             _ => unusable(&self.path, &error),
@@ -72,14 +81,17 @@ impl DataDir {
     }
 
     pub fn note_address(&self, url: &str) -> Result<(), Exit> {
-        self.replace(ADDRESS, url).map_err(|error| unusable(&self.path, &error))
+        self.replace(ADDRESS, url)
+            .map_err(|error| unusable(&self.path, &error))
     }
 
     fn replace(&self, name: &str, line: &str) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
         writeln!(file, "{line}")?;
         file.as_file().sync_all()?;
-        file.persist(self.path.join(name)).map(drop).map_err(|error| error.error)
+        file.persist(self.path.join(name))
+            .map(drop)
+            .map_err(|error| error.error)
     }
 }
 
@@ -91,14 +103,27 @@ impl Drop for DataDir {
 
 /// The address of the running server. `None` once it has gone, since the port may then be anyone's.
 pub fn noted_address(dir: &Path) -> Option<String> {
-    let is_served = matches!(File::open(dir.join(LOCK)).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
-    Some(fs::read_to_string(dir.join(ADDRESS)).ok().filter(|_| is_served)?.trim().to_owned())
+    let is_served = matches!(
+        File::open(dir.join(LOCK)).ok()?.try_lock_shared(),
+        Err(TryLockError::WouldBlock)
+    );
+    Some(
+        fs::read_to_string(dir.join(ADDRESS))
+            .ok()
+            .filter(|_| is_served)?
+            .trim()
+            .to_owned(),
+    )
 }
 
 pub fn noted_key(dir: &Path) -> io::Result<Secret> {
     let text = Secret::from(fs::read_to_string(dir.join(KEY))?);
     let key = text.expose_secret().trim_start_matches('\u{feff}').trim();
-    if looks_like_ours(key.as_bytes()) { Ok(key.into()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    if looks_like_ours(key.as_bytes()) {
+        Ok(key.into())
+    } else {
+        Err(io::ErrorKind::InvalidData.into())
+    }
 }
 
 fn create(path: &Path) -> io::Result<()> {
@@ -111,9 +136,15 @@ fn create(path: &Path) -> io::Result<()> {
 }
 
 fn private_file(path: &Path) -> io::Result<File> {
-    OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)
 }
 
 fn unusable(path: &Path, error: &io::Error) -> Exit {
-    Exit::failed(format!("cannot use the data directory {path:?}: {error}. Fix that, or set SEMULA_DATA_DIR."))
+    Exit::failed(format!(
+        "cannot use the data directory {path:?}: {error}. Fix that, or set SEMULA_DATA_DIR."
+    ))
 }

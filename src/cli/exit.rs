@@ -24,7 +24,10 @@ pub struct Exit {
 
 impl Exit {
     pub fn new(code: u8, message: impl Display) -> Self {
-        Self { code, message: message.to_string() }
+        Self {
+            code,
+            message: message.to_string(),
+        }
     }
 
     pub fn failed(message: impl Display) -> Self {
@@ -49,7 +52,9 @@ pub fn print(text: &str) {
 
 /// For what is worth knowing and is no failure.
 pub fn tell(notices: impl IntoIterator<Item = impl AsRef<str>>) {
-    notices.into_iter().for_each(|notice| eprint(&format!("semula: note: {}\n", printable(notice.as_ref()))));
+    notices
+        .into_iter()
+        .for_each(|notice| eprint(&format!("semula: note: {}\n", printable(notice.as_ref()))));
 }
 
 pub fn eprint(text: &str) {

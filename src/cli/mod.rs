@@ -30,7 +30,12 @@ use exit::Exit;
 /// A fake LLM server. A call with no recording is answered by one fresh process of your choosing,
 /// then replayed from then on.
 #[derive(Parser)]
-#[command(name = "semula", version, arg_required_else_help = true, args_conflicts_with_subcommands = true)]
+#[command(
+    name = "semula",
+    version,
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -56,7 +61,8 @@ enum Command {
     #[command(flatten)]
     Client(client::Command),
     /// Print a completion script for a shell
-    #[command(after_help = "Example:\n  semula completions bash > ~/.local/share/bash-completion/completions/semula")]
+    #[command(after_help = "Example:\n  semula completions bash > \
+                      ~/.local/share/bash-completion/completions/semula")]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -67,7 +73,10 @@ pub fn main() -> ExitCode {
     }
     // Any command may have keys in its environment, and a run may be reading `/proc` right now.
     if let Err(error) = runner::hide_own_memory() {
-        return Exit::failed(format!("cannot hide this process's memory from others: {error}")).report();
+        return Exit::failed(format!(
+            "cannot hide this process's memory from others: {error}"
+        ))
+        .report();
     }
     let arguments = Arguments::parse();
     let done = match arguments.command {
@@ -84,7 +93,10 @@ pub fn main() -> ExitCode {
         Some(Command::Adapter(command)) => command.run(),
         Some(Command::Policy(command)) => command.run(),
         None if arguments.check.check => arguments.check.run(),
-        None => Err(Exit::new(exit::USAGE, "name a command or --check; `semula --help` lists them")),
+        None => Err(Exit::new(
+            exit::USAGE,
+            "name a command or --check; `semula --help` lists them",
+        )),
     };
     done.unwrap_or_else(Exit::report)
 }

@@ -44,11 +44,20 @@ impl PolicyCommand {
             // Part of a policy must not pass for the whole.
             Self::Show(_) if !report.ok() => return Ok(ExitCode::from(exit::CONFIGURATION)),
             Self::Show(_) if flags.json => {
-                format!("{:#}\n", json!({"policy_digest": policy.digest().to_string(), "policy": policy}))
+                format!(
+                    "{:#}\n",
+                    json!({"policy_digest": policy.digest().to_string(), "policy": policy})
+                )
             }
             Self::Show(_) => show(&policy),
-            Self::Explain { rule, .. } if flags.json => format!("{:#}\n", json!(find(&policy, rule)?.last())),
-            Self::Explain { rule, .. } => find(&policy, rule)?.into_iter().map(explain).collect::<Vec<_>>().join("\n"),
+            Self::Explain { rule, .. } if flags.json => {
+                format!("{:#}\n", json!(find(&policy, rule)?.last()))
+            }
+            Self::Explain { rule, .. } => find(&policy, rule)?
+                .into_iter()
+                .map(explain)
+                .collect::<Vec<_>>()
+                .join("\n"),
         });
         Ok(ExitCode::SUCCESS)
     }
@@ -58,7 +67,10 @@ impl PolicyCommand {
 fn find<'a>(policy: &'a Policy, id: &str) -> Result<Vec<&'a Rule>, Exit> {
     let found: Vec<_> = policy.rules().iter().filter(|rule| rule.id == id).collect();
     if found.is_empty() {
-        return Err(Exit::new(exit::NOT_FOUND, "no rule has that id; `semula policy show` lists them"));
+        return Err(Exit::new(
+            exit::NOT_FOUND,
+            "no rule has that id; `semula policy show` lists them",
+        ));
     }
     Ok(found)
 }
@@ -71,31 +83,53 @@ fn show(policy: &Policy) -> String {
     }
     text += "\nRules (`semula policy explain RULE` gives the reason and the fix)\n";
     for rule in policy.rules() {
-        text += &format!("  {:<8}{:<25} {}\n", rule.severity.as_str(), rule.id, requirement(rule).join(", "));
+        text += &format!(
+            "  {:<8}{:<25} {}\n",
+            rule.severity.as_str(),
+            rule.id,
+            requirement(rule).join(", ")
+        );
     }
     text
 }
 
 fn explain(rule: &Rule) -> String {
-    let requirement: String = requirement(rule).iter().map(|line| format!("  {line}\n")).collect();
+    let requirement: String = requirement(rule)
+        .iter()
+        .map(|line| format!("  {line}\n"))
+        .collect();
     let (why, fix) = (paragraph("why:", &rule.why), paragraph("fix:", &rule.fix));
-    format!("{}[{}]\n{requirement}{why}{fix}", rule.severity.as_str(), rule.id)
+    format!(
+        "{}[{}]\n{requirement}{why}{fix}",
+        rule.severity.as_str(),
+        rule.id
+    )
 }
 
 /// The demand, then each condition.
 fn requirement(rule: &Rule) -> Vec<String> {
     let rule = json!(rule);
     let part = |name| rule.get(name).unwrap_or(&Value::Null);
-    let demand = format!("require {} {}", part("fact").as_str().unwrap_or_default(), inline(part("require")));
-    let conditions = entries(part("when")).map(|(fact, predicate)| format!("when {fact} {}", inline(predicate)));
+    let demand = format!(
+        "require {} {}",
+        part("fact").as_str().unwrap_or_default(),
+        inline(part("require"))
+    );
+    let conditions =
+        entries(part("when")).map(|(fact, predicate)| format!("when {fact} {}", inline(predicate)));
     [demand].into_iter().chain(conditions).collect()
 }
 
 /// As TOML writes it on one line.
 fn inline(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        Value::Object(_) => entries(value).map(|(key, value)| format!("{{ {key} = {} }}", inline(value))).collect(),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(inline).collect::<Vec<_>>().join(", ")
+        ),
+        Value::Object(_) => entries(value)
+            .map(|(key, value)| format!("{{ {key} = {} }}", inline(value)))
+            .collect(),
         _ => printable(&value.to_string()),
     }
 }

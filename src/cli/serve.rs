@@ -26,8 +26,12 @@ impl Serve {
     pub fn run(self) -> Done {
         let settings = || {
             let (mut environment, options) = self.sources.read();
-            self.host.iter().for_each(|host| environment.set("SEMULA_HOST", host));
-            self.port.iter().for_each(|port| environment.set("SEMULA_PORT", port));
+            self.host
+                .iter()
+                .for_each(|host| environment.set("SEMULA_HOST", host));
+            self.port
+                .iter()
+                .for_each(|port| environment.set("SEMULA_PORT", port));
             (environment, options)
         };
         server::host(settings, async |approved, host| {

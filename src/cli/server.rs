@@ -34,24 +34,45 @@ const STACK_BYTES: usize = 8 << 20;
 const LISTEN_BACKLOG: u32 = 4096;
 const WANTED_DESCRIPTORS: u64 = 20_000;
 
-/// Judges the settings exactly as `--check` does, makes this process fit to host runs, and runs `body` in it.
-/// The settings are read only then: the work may move to a fresh child, and a pipe can be read once.
-pub fn host(settings: impl FnOnce() -> (Environment, Options), body: impl AsyncFnOnce(Approved, Host) -> Done) -> Done {
+/// Judges the settings exactly as `--check` does, makes this process fit to host runs, and runs
+/// `body` in it. The settings are read only then: the work may move to a fresh child, and a pipe
+/// can be read once.
+pub fn host(
+    settings: impl FnOnce() -> (Environment, Options),
+    body: impl AsyncFnOnce(Approved, Host) -> Done,
+) -> Done {
     let host = match runner::become_host() {
         Ok(Hosting::Here(host)) => host,
         Ok(Hosting::Delegated(status)) => return Ok(status),
-        Err(error) => return Err(Exit::failed(format!("cannot supervise processes here: {error}"))),
+        Err(error) => {
+            return Err(Exit::failed(format!(
+                "cannot supervise processes here: {error}"
+            )));
+        }
     };
     let (environment, options) = settings();
     let verdict = policy::evaluate(&environment, &options);
-    let is_json = verdict.approved.as_ref().is_some_and(|it| it.server().log_format == log::Format::Json);
+    let is_json = verdict
+        .approved
+        .as_ref()
+        .is_some_and(|it| it.server().log_format == log::Format::Json);
     if !is_json {
-        exit::eprint(&verdict.report.findings_text(wants_colour(&std::io::stderr(), &environment)));
+        exit::eprint(
+            &verdict
+                .report
+                .findings_text(wants_colour(&std::io::stderr(), &environment)),
+        );
     }
-    let Some(approved) = verdict.approved else { return Ok(ExitCode::from(exit::CONFIGURATION)) };
+    let Some(approved) = verdict.approved else {
+        return Ok(ExitCode::from(exit::CONFIGURATION));
+    };
     log::start(approved.server().log_level, approved.server().log_format);
     if is_json && !verdict.report.findings().is_empty() {
-        log!(WARN, "the settings have warnings, which `semula --check` shows", count = verdict.report.findings().len());
+        log!(
+            WARN,
+            "the settings have warnings, which `semula --check` shows",
+            count = verdict.report.findings().len()
+        );
     }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(STACK_BYTES)
@@ -74,7 +95,8 @@ pub struct Running {
 }
 
 impl Running {
-    /// A server that starts from `recordings` keeps its database in memory, and has no data directory.
+    /// A server that starts from `recordings` keeps its database in memory, and has no data
+    /// directory.
     pub async fn start(
         approved: &Approved,
         host: Host,
@@ -82,9 +104,15 @@ impl Running {
         recordings: Option<Loaded>,
     ) -> Result<Self, Exit> {
         let settings = approved.server();
-        let data_dir = recordings.is_none().then(|| DataDir::open(&settings.data_dir)).transpose()?;
+        let data_dir = recordings
+            .is_none()
+            .then(|| DataDir::open(&settings.data_dir))
+            .transpose()?;
         let operator_key = match &data_dir {
-            Some(data_dir) => settings.api_key.clone().map_or_else(|| data_dir.operator_key(), Ok)?,
+            Some(data_dir) => settings
+                .api_key
+                .clone()
+                .map_or_else(|| data_dir.operator_key(), Ok)?,
             // A key that nobody has: what an admin changed would not reach the files.
             None => new_key().map_err(Exit::failed)?,
         };
@@ -99,8 +127,11 @@ impl Running {
         };
         let listener = listen(SocketAddr::new(settings.host, settings.port))?;
         let address = listener.local_addr().map_err(Exit::failed)?;
-        let Opened { service, answerer: worker_principal, run } =
-            Service::open(approved, location, &operator_key, run, Clock::SYSTEM).await?;
+        let Opened {
+            service,
+            answerer: worker_principal,
+            run,
+        } = Service::open(approved, location, &operator_key, run, Clock::SYSTEM).await?;
         if let Some(run) = &run {
             if let Some(recordings) = recordings {
                 exit::tell(run.load(recordings).await?);
@@ -108,14 +139,24 @@ impl Running {
             run.begin().await?;
         }
         let runner = Runner::new(approved, host, vec![operator_key]).map_err(Exit::failed)?;
-        let catch = |kind| signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")));
-        let signals = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?];
-        // Caught, so that a limit on file size is an error like a full disk, not the end of the server.
+        let catch = |kind| {
+            signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")))
+        };
+        let signals = [
+            catch(SignalKind::terminate())?,
+            catch(SignalKind::interrupt())?,
+        ];
+        // Caught, so that a limit on file size is an error like a full disk, not the end of the
+        // server.
         drop(catch(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?);
         let url = format!("http://{}", reachable(address));
-        data_dir.iter().try_for_each(|data_dir| data_dir.note_address(&url))?;
+        data_dir
+            .iter()
+            .try_for_each(|data_dir| data_dir.note_address(&url))?;
 
-        let slots = approved.answerer().map_or(0, |answerer| answerer.concurrency() as u64);
+        let slots = approved
+            .answerer()
+            .map_or(0, |answerer| answerer.concurrency() as u64);
         let mut tasks = JoinSet::new();
         tasks.spawn(api::serve(
             listener,
@@ -123,10 +164,26 @@ impl Running {
             settings.quotas.body_bytes,
             descriptors_for_connections(slots),
         ));
-        tasks.extend(runner.map(|runner| worker::run(service.clone(), worker_principal, Source::new(runner))));
+        tasks.extend(
+            runner
+                .map(|runner| worker::run(service.clone(), worker_principal, Source::new(runner))),
+        );
         let answerer = approved.answerer().map(|answerer| answerer.name());
-        log!(INFO, "listening", address = address, answerer = answerer, policy_digest = approved.digest());
-        Ok(Self { run: run.map(Arc::new), service, url, tasks, signals, _data_dir: data_dir })
+        log!(
+            INFO,
+            "listening",
+            address = address,
+            answerer = answerer,
+            policy_digest = approved.digest()
+        );
+        Ok(Self {
+            run: run.map(Arc::new),
+            service,
+            url,
+            tasks,
+            signals,
+            _data_dir: data_dir,
+        })
     }
 
     /// An error if a part of the server has ended by itself: half a server must not go on.
@@ -143,7 +200,10 @@ impl Running {
     pub async fn end_work(&mut self) {
         log!(INFO, "stopping");
         self.service.stop.begin();
-        let _ = timeout(TIME_TO_END_WORK, async { while self.tasks.join_next().await.is_some() {} }).await;
+        let _ = timeout(TIME_TO_END_WORK, async {
+            while self.tasks.join_next().await.is_some() {}
+        })
+        .await;
     }
 
     pub async fn close(self) {
@@ -168,7 +228,11 @@ impl From<Problem> for Exit {
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener, Exit> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    };
     let listening = socket.and_then(|socket| {
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
@@ -176,15 +240,20 @@ fn listen(address: SocketAddr) -> Result<TcpListener, Exit> {
     });
     listening.map_err(|error| {
         Exit::failed(format!(
-            "cannot listen on {address}: {error}. Choose another --port or --host; port 0 picks a free one."
+            "cannot listen on {address}: {error}. Choose another --port or --host; port 0 picks a \
+             free one."
         ))
     })
 }
 
 fn reachable(address: SocketAddr) -> SocketAddr {
     match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port()),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => SocketAddr::new(Ipv6Addr::LOCALHOST.into(), address.port()),
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => {
+            SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port())
+        }
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => {
+            SocketAddr::new(Ipv6Addr::LOCALHOST.into(), address.port())
+        }
         _ => address,
     }
 }
@@ -194,7 +263,13 @@ fn descriptors_for_connections(slots: u64) -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
     if current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                maximum,
+            },
+        );
     }
     let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     limit.saturating_sub(64 + 8 * slots).max(limit / 4)

@@ -15,7 +15,9 @@ pub fn read(mut body: Fields) -> Result<(Request, Reply), Invalid> {
     let options = body.object("stream_options")?;
     let include_usage = options.map_or(Ok(false), |mut options| options.flag("include_usage"))?;
     let modalities = body.take("modalities");
-    if let Some(asked) = modalities.filter(|asked| asked.value != json!(["text"]) && asked.value != json!([])) {
+    if let Some(asked) =
+        modalities.filter(|asked| asked.value != json!(["text"]) && asked.value != json!([]))
+    {
         return Err(asked.invalid("is not supported beyond [\"text\"]: semula has no audio"));
     }
     for (name, why) in [
@@ -28,7 +30,13 @@ pub fn read(mut body: Fields) -> Result<(Request, Reply), Invalid> {
     ] {
         body.refuse(name, why)?;
     }
-    Ok((call::chat::request(body)?, Reply { id: String::new(), include_usage }))
+    Ok((
+        call::chat::request(body)?,
+        Reply {
+            id: String::new(),
+            include_usage,
+        },
+    ))
 }
 
 pub struct Reply {
@@ -68,19 +76,39 @@ struct Message<'a> {
 #[serde(untagged)]
 enum Usage<'a> {
     Stored(Cow<'a, Map<String, Value>>),
-    Counted { prompt_tokens: u64, completion_tokens: u64, total_tokens: u64 },
+    Counted {
+        prompt_tokens: u64,
+        completion_tokens: u64,
+        total_tokens: u64,
+    },
 }
 
 fn usage<'a>(head: &Head, choices: &'a [Choice<'_>]) -> Usage<'a> {
-    let prompt_tokens = choices.first().map_or(0, |first| head.tokens(&first.answer).0);
-    let completion_tokens = choices.iter().map(|choice| head.tokens(&choice.answer).1).fold(0, u64::saturating_add);
+    let prompt_tokens = choices
+        .first()
+        .map_or(0, |first| head.tokens(&first.answer).0);
+    let completion_tokens = choices
+        .iter()
+        .map(|choice| head.tokens(&choice.answer).1)
+        .fold(0, u64::saturating_add);
     let total_tokens = prompt_tokens.saturating_add(completion_tokens);
-    let Some(stored) = choices.first().filter(|_| choices.len() == 1).and_then(|only| only.answer.usage()) else {
-        return Usage::Counted { prompt_tokens, completion_tokens, total_tokens };
+    let Some(stored) = choices
+        .first()
+        .filter(|_| choices.len() == 1)
+        .and_then(|only| only.answer.usage())
+    else {
+        return Usage::Counted {
+            prompt_tokens,
+            completion_tokens,
+            total_tokens,
+        };
     };
     let mut usage = Cow::Borrowed(stored);
     let counts = [prompt_tokens, completion_tokens, total_tokens];
-    for (name, count) in ["prompt_tokens", "completion_tokens", "total_tokens"].into_iter().zip(counts) {
+    for (name, count) in ["prompt_tokens", "completion_tokens", "total_tokens"]
+        .into_iter()
+        .zip(counts)
+    {
         if !stored.contains_key(name) {
             usage.to_mut().insert(name.to_owned(), count.into());
         }
@@ -94,12 +122,25 @@ fn completion_id(AnswerRef { entry, sample }: AnswerRef) -> String {
 
 impl Reply {
     pub fn plain(head: &Head, first: AnswerRef, choices: &[Choice<'_>]) -> Vec<u8> {
-        let whole = choices.iter().enumerate().map(|(index, Choice { answer, .. })| {
-            let (content, tool_calls) = (answer.content(), answer.tool_calls());
-            let message =
-                Message { role: "assistant", content, refusal: answer.refusal(), annotations: [], tool_calls };
-            WholeChoice { index, message, logprobs: (), finish_reason: answer.finish_reason() }
-        });
+        let whole = choices
+            .iter()
+            .enumerate()
+            .map(|(index, Choice { answer, .. })| {
+                let (content, tool_calls) = (answer.content(), answer.tool_calls());
+                let message = Message {
+                    role: "assistant",
+                    content,
+                    refusal: answer.refusal(),
+                    annotations: [],
+                    tool_calls,
+                };
+                WholeChoice {
+                    index,
+                    message,
+                    logprobs: (),
+                    finish_reason: answer.finish_reason(),
+                }
+            });
         body(&Completion {
             id: completion_id(first),
             object: "chat.completion",
@@ -132,30 +173,60 @@ impl Reply {
                             "index": call, "id": made.id, "type": "function",
                             "function": {"name": made.function.name, "arguments": text},
                         }]}),
-                        _ => json!({"tool_calls": [{"index": call, "function": {"arguments": text}}]}),
+                        _ => {
+                            json!({
+                                "tool_calls": [{"index": call, "function": {"arguments": text}}],
+                            })
+                        }
                     },
                 };
                 events += &self.delta(head, index, delta, None);
             }
-            events.extend(answer.refusal().map(|words| self.delta(head, index, json!({"refusal": words}), None)));
+            events.extend(
+                answer
+                    .refusal()
+                    .map(|words| self.delta(head, index, json!({"refusal": words}), None)),
+            );
             events += &self.delta(head, index, json!({}), Some(answer.finish_reason()));
         }
-        events.extend(self.include_usage.then(|| self.chunk(head, Vec::new(), Some(usage(head, choices)))));
+        events.extend(
+            self.include_usage
+                .then(|| self.chunk(head, Vec::new(), Some(usage(head, choices)))),
+        );
         events + "data: [DONE]\n\n"
     }
 
     fn begin(&self, head: &Head, index: usize) -> String {
-        self.delta(head, index, json!({"role": "assistant", "content": ""}), None)
+        self.delta(
+            head,
+            index,
+            json!({"role": "assistant", "content": ""}),
+            None,
+        )
     }
 
-    fn delta(&self, head: &Head, index: usize, delta: Value, finish_reason: Option<FinishReason>) -> String {
-        let choice = json!({"index": index, "delta": delta, "logprobs": null, "finish_reason": finish_reason});
+    fn delta(
+        &self,
+        head: &Head,
+        index: usize,
+        delta: Value,
+        finish_reason: Option<FinishReason>,
+    ) -> String {
+        let choice = json!({
+            "index": index,
+            "delta": delta,
+            "logprobs": null,
+            "finish_reason": finish_reason,
+        });
         self.chunk(head, vec![choice], None)
     }
 
     fn chunk(&self, head: &Head, choices: Vec<Value>, usage: Option<Usage<'_>>) -> String {
         let mut chunk = json!({
-            "id": self.id, "object": "chat.completion.chunk", "created": head.created, "model": head.model,
+            "id": self.id,
+            "object": "chat.completion.chunk",
+            "created": head.created,
+            "model": head.model,
             "choices": choices,
         });
         if let (Some(usage), Some(chunk)) = (usage, chunk.as_object_mut()) {

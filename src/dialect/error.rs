@@ -31,7 +31,10 @@ impl Problem {
         let param = self.param.as_ref().filter(|param| !param.is_empty());
         let mut body = Map::new();
         body.extend(tagged.then(|| ("type".to_owned(), "error".into())));
-        body.insert("error".to_owned(), json!({"message": self.message, "type": kind, "param": param, "code": code}));
+        body.insert(
+            "error".to_owned(),
+            json!({"message": self.message, "type": kind, "param": param, "code": code}),
+        );
         body.extend(self.extra_fields());
         body.into()
     }
@@ -40,7 +43,11 @@ impl Problem {
 impl Dialect {
     pub fn error_body(self, error: &Problem) -> Value {
         let mut error = error.clone();
-        if let Some((canonical, own)) = error.param.as_deref().and_then(|param| Some((param, self.own_name(param)?))) {
+        if let Some((canonical, own)) = error
+            .param
+            .as_deref()
+            .and_then(|param| Some((param, self.own_name(param)?)))
+        {
             error.message = error.message.replacen(canonical, &own, 1);
             error.param = Some(own);
         }

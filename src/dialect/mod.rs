@@ -42,22 +42,40 @@ impl Dialect {
     }
 
     /// The reply will give `now` as its time of creation, and fill in templates with `expand`.
-    pub fn parse(self, body: Value, resolved: &Resolved, now: Time, expand: Expand) -> Result<Incoming, Invalid> {
+    pub fn parse(
+        self,
+        body: Value,
+        resolved: &Resolved,
+        now: Time,
+        expand: Expand,
+    ) -> Result<Incoming, Invalid> {
         let mut body = Field::root(body).object()?;
         let stream = body.flag("stream")?;
         let n = self.choices(&mut body)?;
         let (request, form) = match self {
-            Self::Chat => chat::read(body).map(|(request, options)| (request, Form::Chat(options)))?,
-            Self::Responses => {
-                responses::read(body, resolved).map(|(request, echo)| (request, Form::Responses(echo)))?
+            Self::Chat => {
+                chat::read(body).map(|(request, options)| (request, Form::Chat(options)))?
             }
+            Self::Responses => responses::read(body, resolved)
+                .map(|(request, echo)| (request, Form::Responses(echo)))?,
             Self::Messages => (messages::read(body)?, Form::Messages),
         };
         // Every event of a stream repeats it.
-        if request.model().is_some_and(|model| model.chars().nth(MAX_MODEL_CHARS).is_some()) {
-            return Err(Invalid::at("model", format_args!("must be at most {MAX_MODEL_CHARS} characters long")));
+        if request
+            .model()
+            .is_some_and(|model| model.chars().nth(MAX_MODEL_CHARS).is_some())
+        {
+            return Err(Invalid::at(
+                "model",
+                format_args!("must be at most {MAX_MODEL_CHARS} characters long"),
+            ));
         }
-        Ok(Incoming { writer: Writer::new(&request, form, now, expand), request, n, stream })
+        Ok(Incoming {
+            writer: Writer::new(&request, form, now, expand),
+            request,
+            n,
+            stream,
+        })
     }
 
     fn choices(self, body: &mut Fields) -> Result<u32, Invalid> {

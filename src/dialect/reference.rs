@@ -13,6 +13,6 @@ pub struct Reference {
     pub is_previous: bool,
 }
 
-/// Each referenced answer that exists in the caller's project. Only the previous response comes with its request:
-/// those of a long conversation each repeat all that went before.
+/// Each referenced answer that exists in the caller's project. Only the previous response comes
+/// with its request: those of a long conversation each repeat all that went before.
 pub type Resolved = HashMap<AnswerRef, (Option<Arc<Request>>, Answer)>;

@@ -26,13 +26,23 @@ pub(super) enum Form {
 impl Writer {
     pub(super) fn new(request: &Request, form: Form, now: Time, expand: Expand) -> Self {
         let model = request.model().unwrap_or("semula").to_owned();
-        Self { head: Head { model, created: now.0 / 1000, prompt_tokens: request.prompt_tokens() }, form, expand }
+        Self {
+            head: Head {
+                model,
+                created: now.0 / 1000,
+                prompt_tokens: request.prompt_tokens(),
+            },
+            form,
+            expand,
+        }
     }
 
     /// `served` has one answer for each choice.
     pub fn plain(&self, served: &[Served]) -> Vec<u8> {
         let choices = self.choices(served);
-        let Some(first) = choices.first() else { return Vec::new() };
+        let Some(first) = choices.first() else {
+            return Vec::new();
+        };
         match &self.form {
             Form::Chat(_) => chat::Reply::plain(&self.head, first.id, &choices),
             Form::Responses(reply) => reply.plain(&self.head, first),
@@ -61,7 +71,9 @@ impl Writer {
     /// The rest of a stream that was opened.
     pub fn finish(&mut self, served: &[Served]) -> String {
         let choices = self.choices(served);
-        let Some(first) = choices.first() else { return String::new() };
+        let Some(first) = choices.first() else {
+            return String::new();
+        };
         match &mut self.form {
             Form::Chat(reply) => reply.finish(&self.head, &choices),
             Form::Responses(reply) => reply.finish(&self.head, first),
@@ -69,7 +81,8 @@ impl Writer {
         }
     }
 
-    /// Ends a stream that was opened, so that the client raises. Merely closing it would pass for an empty answer.
+    /// Ends a stream that was opened, so that the client raises. Merely closing it would pass for
+    /// an empty answer.
     pub fn fail(&mut self, error: &Problem) -> String {
         match &mut self.form {
             Form::Chat(_) => data(&error.in_stream(Dialect::Chat)),
@@ -80,6 +93,12 @@ impl Writer {
 
     fn choices<'a>(&self, served: &'a [Served]) -> Vec<Choice<'a>> {
         let expanded = |served: &'a Served| (self.expand)(&served.answer, &self.head.model);
-        served.iter().map(|served| Choice { id: served.id, answer: expanded(served) }).collect()
+        served
+            .iter()
+            .map(|served| Choice {
+                id: served.id,
+                answer: expanded(served),
+            })
+            .collect()
     }
 }

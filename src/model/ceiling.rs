@@ -20,18 +20,32 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn of(project: &StoredProject, most: Option<u32>) -> Self {
-        let StoredProject { run, misses, carried, taken, .. } = *project;
-        Self { run, most, misses, carried, taken }
+        let StoredProject {
+            run,
+            misses,
+            carried,
+            taken,
+            ..
+        } = *project;
+        Self {
+            run,
+            most,
+            misses,
+            carried,
+            taken,
+        }
     }
 
     /// The ceiling, if parking this many more calls would pass it.
     pub fn passed_by(self, more_misses: u64) -> Option<u32> {
-        self.most.filter(|most| self.misses + more_misses > u64::from(*most))
+        self.most
+            .filter(|most| self.misses + more_misses > u64::from(*most))
     }
 
     /// How many more calls the answerer may take, if there is a limit.
     pub fn room(self) -> Option<u64> {
-        self.most.map(|most| u64::from(most).saturating_sub(self.taken))
+        self.most
+            .map(|most| u64::from(most).saturating_sub(self.taken))
     }
 
     /// The ceiling, if the run has met more calls than that. Usually it has not, and the queue need

@@ -91,7 +91,14 @@ impl Entry {
             created_at: now,
             updated_at: now,
         };
-        Self { recording, project, origin, version: 1, hit_count: 0, request: Arc::new(request) }
+        Self {
+            recording,
+            project,
+            origin,
+            version: 1,
+            hit_count: 0,
+            request: Arc::new(request),
+        }
     }
 }
 

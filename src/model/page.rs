@@ -8,11 +8,20 @@ pub struct Page {
 
 impl Page {
     pub const LARGEST: u32 = 1000;
-    pub const FIRST_ONLY: Self = Self { limit: 1, offset: 0 };
-    pub const EVERYTHING: Self = Self { limit: u32::MAX, offset: 0 };
+    pub const FIRST_ONLY: Self = Self {
+        limit: 1,
+        offset: 0,
+    };
+    pub const EVERYTHING: Self = Self {
+        limit: u32::MAX,
+        offset: 0,
+    };
 
     /// What a request asks for: by default the first 100.
     pub fn asked(limit: Option<u32>, offset: Option<u32>) -> Self {
-        Self { limit: limit.unwrap_or(100), offset: offset.unwrap_or(0) }
+        Self {
+            limit: limit.unwrap_or(100),
+            offset: offset.unwrap_or(0),
+        }
     }
 }

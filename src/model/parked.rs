@@ -91,11 +91,19 @@ pub enum AnswererState {
 
 impl State {
     pub fn status(&self) -> Status {
-        if self.entry().is_some() { Status::Answered } else { Status::Pending }
+        if self.entry().is_some() {
+            Status::Answered
+        } else {
+            Status::Pending
+        }
     }
 
     pub fn entry(&self) -> Option<Id> {
-        if let Self::Answered { entry } = self { Some(*entry) } else { None }
+        if let Self::Answered { entry } = self {
+            Some(*entry)
+        } else {
+            None
+        }
     }
 
     /// Who has the call and until when, even if that time is past.
@@ -124,16 +132,31 @@ impl State {
 impl Progress {
     #[cfg(test)]
     pub fn parked(run: i64) -> Self {
-        Self { state: State::Waiting, run, taken_in: 0, attempts: 0, failure: None, failed_in: 0 }
+        Self {
+            state: State::Waiting,
+            run,
+            taken_in: 0,
+            attempts: 0,
+            failure: None,
+            failed_in: 0,
+        }
     }
 
     /// A later run asks for the same call.
     pub fn move_to_run(&self, run: i64) -> Self {
-        Self { run, ..self.clone() }
+        Self {
+            run,
+            ..self.clone()
+        }
     }
 
     pub fn claim(&self, worker: &str, now: Time, until: Time) -> Option<Self> {
-        self.state.is_free(now).then(|| self.in_state(State::Claimed { worker: worker.into(), until }))
+        self.state.is_free(now).then(|| {
+            self.in_state(State::Claimed {
+                worker: worker.into(),
+                until,
+            })
+        })
     }
 
     /// The answerer begins. If that changes `taken_in`, the caller adds one to the run's `taken`.
@@ -143,26 +166,45 @@ impl Progress {
             Some(_) => allowance.run,
             None => self.taken_in,
         };
-        let state = State::Running { server: taker.server, until };
-        self.is_open_to(taker, now).then_some(Self { state, taken_in, attempts: 1, failure: None, ..*self })
+        let state = State::Running {
+            server: taker.server,
+            until,
+        };
+        self.is_open_to(taker, now).then_some(Self {
+            state,
+            taken_in,
+            attempts: 1,
+            failure: None,
+            ..*self
+        })
     }
 
     /// The answerer is asked again, after an answer that was rejected.
     pub fn retry(&self, server: Generation, attempt: u32, until: Time) -> Option<Self> {
         let state = State::Running { server, until };
-        self.state.is_run_by(server).then_some(Self { state, attempts: attempt, ..*self })
+        self.state.is_run_by(server).then_some(Self {
+            state,
+            attempts: attempt,
+            ..*self
+        })
     }
 
     /// The run was cancelled, and any answerer may take the call again.
     pub fn release(&self, server: Generation) -> Option<Self> {
-        self.state.is_run_by(server).then(|| self.in_state(State::Waiting))
+        self.state
+            .is_run_by(server)
+            .then(|| self.in_state(State::Waiting))
     }
 
     /// `newest` is the last server that has started. The failure is noted even if somebody else
     /// has the call by now.
     pub fn fail(&self, server: Generation, newest: Generation, failure: Failure) -> Option<Self> {
         let released = self.release(server).unwrap_or_else(|| self.clone());
-        self.state.entry().is_none().then_some(Self { failure: Some(failure), failed_in: newest, ..released })
+        self.state.entry().is_none().then_some(Self {
+            failure: Some(failure),
+            failed_in: newest,
+            ..released
+        })
     }
 
     /// Every earlier server is known to be gone.
@@ -172,7 +214,10 @@ impl Progress {
 
     /// A claim is advice: anyone may answer, but only once.
     pub fn answer(&self, entry: Id) -> Option<Self> {
-        self.state.entry().is_none().then(|| self.in_state(State::Answered { entry }))
+        self.state
+            .entry()
+            .is_none()
+            .then(|| self.in_state(State::Answered { entry }))
     }
 
     fn in_state(&self, state: State) -> Self {
@@ -186,7 +231,12 @@ impl Progress {
 
 impl Pending {
     /// `taker` is `None` where this server's answerer does not serve the project.
-    pub fn answerer_state(&self, taker: Option<Taker>, ceiling: Ceiling, now: Time) -> Option<AnswererState> {
+    pub fn answerer_state(
+        &self,
+        taker: Option<Taker>,
+        ceiling: Ceiling,
+        now: Time,
+    ) -> Option<AnswererState> {
         let progress = &self.progress;
         match progress.state {
             State::Running { until, .. } if until > now => Some(AnswererState::Running { until }),

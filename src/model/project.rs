@@ -16,11 +16,13 @@ pub struct ProjectId(Arc<str>);
 impl ProjectId {
     /// The project that always exists.
     pub const DEFAULT: &str = "default";
-    pub const RULE: &str = "a project id is 1 to 63 lower-case letters, digits and hyphens, with no hyphen first";
+    pub const RULE: &str =
+        "a project id is 1 to 63 lower-case letters, digits and hyphens, with no hyphen first";
 
     pub fn parse(text: &str) -> Option<Self> {
         let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-        let fits = (1..=63).contains(&text.len()) && !text.starts_with('-') && text.bytes().all(allowed);
+        let fits =
+            (1..=63).contains(&text.len()) && !text.starts_with('-') && text.bytes().all(allowed);
         fits.then(|| Self(text.into()))
     }
 

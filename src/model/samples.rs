@@ -1,4 +1,5 @@
-//! Which of a request's answers a call gets, given `n`, the setting `samples` and the entry's selection.
+//! Which of a request's answers a call gets, given `n`, the setting `samples` and the entry's
+//! selection.
 
 use std::collections::HashMap;
 
@@ -15,7 +16,10 @@ pub struct Demand {
 
 impl Demand {
     pub fn new(n: u32, samples: u32) -> Self {
-        Self { n, pool: samples.max(n) }
+        Self {
+            n,
+            pool: samples.max(n),
+        }
     }
 
     /// Whether the choice depends on earlier calls of the run.
@@ -49,7 +53,10 @@ impl Demand {
             return samples;
         }
         let (turn, count) = (taken.values().sum::<u64>(), samples.len().max(1) as u64);
-        let position = match recording.map(|recording| recording.selection).unwrap_or_default() {
+        let position = match recording
+            .map(|recording| recording.selection)
+            .unwrap_or_default()
+        {
             Selection::First => 0,
             Selection::Sequence => turn.min(count - 1),
             Selection::Cycle => turn % count,

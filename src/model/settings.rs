@@ -36,18 +36,30 @@ pub struct Settings {
 /// Each setting, and what it must be.
 const KNOWN: [(&str, &str); 14] = [
     ("mode", "\"record\" or \"replay\""),
-    ("answerer", "true or false; the command itself is set on the server only"),
+    (
+        "answerer",
+        "true or false; the command itself is set on the server only",
+    ),
     ("max_misses", "a whole number, 0 or more"),
     ("fail_fast", "true or false"),
     ("samples", "a whole number from 1 to 128"),
-    ("include_params", "a list of at most 100 parameter names, where \"*\" is all that can shape an answer"),
-    ("scrub", "a list of any of \"timestamps\", \"uuids\", \"paths\" and \"whitespace\""),
+    (
+        "include_params",
+        "a list of at most 100 parameter names, where \"*\" is all that can shape an answer",
+    ),
+    (
+        "scrub",
+        "a list of any of \"timestamps\", \"uuids\", \"paths\" and \"whitespace\"",
+    ),
     ("scrub_patterns", "a list of regular expressions"),
     ("tail_n", "a whole number, 1 or more"),
     ("legacy_match", "true or false"),
     ("redact_defaults", "true or false"),
     ("redact_patterns", "a list of regular expressions"),
-    ("record_timeout", "a number of seconds above 0 and at most 86400"),
+    (
+        "record_timeout",
+        "a number of seconds above 0 and at most 86400",
+    ),
     ("models", "a list of at most 100 model ids"),
 ];
 
@@ -79,26 +91,36 @@ impl Settings {
         for (name, value) in patch {
             let Some((name, expected)) = KNOWN.iter().find(|(known, _)| known == name) else {
                 let (name, known) = (shortened(name), KNOWN.map(|(name, _)| name).join(", "));
-                return Err(invalid(&name, format!("Unknown setting {name:?}. The settings are: {known}.")));
+                return Err(invalid(
+                    &name,
+                    format!("Unknown setting {name:?}. The settings are: {known}."),
+                ));
             };
             let mut fields = merged.to_map();
             match value {
                 Value::Null => fields.remove(*name),
                 _ => fields.insert((*name).into(), value.clone()),
             };
-            let parsed = Self::deserialize(Value::Object(fields)).ok().filter(Self::is_within_bounds);
-            merged = parsed.ok_or_else(|| invalid(name, format!("`{name}` must be {expected}.")))?;
+            let parsed = Self::deserialize(Value::Object(fields))
+                .ok()
+                .filter(Self::is_within_bounds);
+            merged =
+                parsed.ok_or_else(|| invalid(name, format!("`{name}` must be {expected}.")))?;
         }
         Ok(merged)
     }
 
     fn is_within_bounds(&self) -> bool {
-        let names_fit = |names: &[String]| names.len() <= MOST_NAMES && names.iter().all(|name| is_name(name));
+        let names_fit =
+            |names: &[String]| names.len() <= MOST_NAMES && names.iter().all(|name| is_name(name));
         let timeout_fits = |seconds: f64| seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS;
         (1..=Responses::MOST).contains(&self.samples)
             && self.tail_n != Some(0)
             && self.scrub.len() <= MOST_NAMES
-            && self.record_timeout.as_ref().is_none_or(|seconds| seconds.as_f64().is_some_and(timeout_fits))
+            && self
+                .record_timeout
+                .as_ref()
+                .is_none_or(|seconds| seconds.as_f64().is_some_and(timeout_fits))
             && names_fit(&self.include_params)
             && self.models.as_deref().is_none_or(names_fit)
     }
@@ -112,12 +134,19 @@ impl Settings {
 
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let (ours, theirs) = (self.to_map(), other.to_map());
-        KNOWN.iter().map(|(name, _)| *name).filter(|name| ours.get(*name) != theirs.get(*name)).collect()
+        KNOWN
+            .iter()
+            .map(|(name, _)| *name)
+            .filter(|name| ours.get(*name) != theirs.get(*name))
+            .collect()
     }
 
     /// What `semula run` starts a project with, so that no two calls share an answer in silence.
     pub fn with_all_params(self) -> Self {
-        Self { include_params: vec![ALL_PARAMS.into()], ..self }
+        Self {
+            include_params: vec![ALL_PARAMS.into()],
+            ..self
+        }
     }
 
     pub fn record_timeout(&self) -> Option<Duration> {
@@ -136,7 +165,8 @@ impl Settings {
 
     pub fn makes_the_same_keys_as(&self, other: &Self) -> bool {
         self.match_settings() == other.match_settings()
-            && (self.redact_defaults, &self.redact_patterns) == (other.redact_defaults, &other.redact_patterns)
+            && (self.redact_defaults, &self.redact_patterns)
+                == (other.redact_defaults, &other.redact_patterns)
     }
 
     /// Whether a tenant's own patterns apply, which can be slow to compile and to run.
@@ -145,17 +175,29 @@ impl Settings {
     }
 
     pub fn compile(&self) -> Result<Keying, Invalid> {
-        let redactor = Redactor::new(self.redact_defaults, &self.redact_patterns).map_err(|bad| {
-            invalid(
-                "redact_patterns",
-                format!("Pattern {} of `redact_patterns` cannot be used: {}.", bad.position, bad.cause),
-            )
-        })?;
-        let matching = Matching::new(&self.match_settings()).map_err(|bad| invalid(&bad.param, bad.message))?;
-        Ok(Keying::new(redactor, !self.redact_patterns.is_empty(), matching))
+        let redactor =
+            Redactor::new(self.redact_defaults, &self.redact_patterns).map_err(|bad| {
+                invalid(
+                    "redact_patterns",
+                    format!(
+                        "Pattern {} of `redact_patterns` cannot be used: {}.",
+                        bad.position, bad.cause
+                    ),
+                )
+            })?;
+        let matching = Matching::new(&self.match_settings())
+            .map_err(|bad| invalid(&bad.param, bad.message))?;
+        Ok(Keying::new(
+            redactor,
+            !self.redact_patterns.is_empty(),
+            matching,
+        ))
     }
 }
 
 fn invalid(name: &str, message: String) -> Invalid {
-    Invalid { param: format!("settings.{name}"), message }
+    Invalid {
+        param: format!("settings.{name}"),
+        message,
+    }
 }

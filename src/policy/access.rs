@@ -1,4 +1,5 @@
-//! Who may do what, as `policy/access.toml` says. The gate in `service/gate` asks before each action.
+//! Who may do what, as `policy/access.toml` says. The gate in `service/gate` asks before each
+//! action.
 
 use std::collections::BTreeMap;
 
@@ -81,7 +82,12 @@ pub struct Access {
 impl Access {
     pub(super) fn new(policy: &Policy, hosted: bool) -> Self {
         let built_in_roles = Policy::built_in().roles;
-        Access { roles: policy.roles.clone(), built_in_roles, rules: policy.access.clone(), hosted }
+        Access {
+            roles: policy.roles.clone(),
+            built_in_roles,
+            rules: policy.access.clone(),
+            hosted,
+        }
     }
 
     pub fn allows<A: Action>(&self, who: Standing) -> Result<(), Denied> {
@@ -96,8 +102,13 @@ impl Access {
         if self.hosted && self.rules.never_hosted.contains(action) {
             return Err(Denied::Hosted);
         }
-        // A site raises roles for callers. The worker is not one: it would pay for answers that it cannot store.
-        let roles = if who.is_worker { &self.built_in_roles } else { &self.roles };
+        // A site raises roles for callers. The worker is not one: it would pay for answers that it
+        // cannot store.
+        let roles = if who.is_worker {
+            &self.built_in_roles
+        } else {
+            &self.roles
+        };
         let needs = roles.get(action).copied().unwrap_or(Role::Operator);
         if who.role < needs {
             return Err(Denied::InsufficientScope { needs });

@@ -10,27 +10,65 @@ use super::settings::{Reader, comma_list, count, duration, seconds, word};
 use super::{Answerer, AnswererName, Output, SecretBytes, Target, command, webhook};
 
 pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
-    let any_set = reader.env.names().any(|name| name.starts_with(ANSWERER_PREFIX));
-    reader.facts.flag(Fact::AnswererExpected, &Place::default(), any_set || required && !reader.hosted);
-    let kinds: Vec<_> =
-        [(COMMAND, "command"), (URL, "webhook")].into_iter().filter(|kind| reader.has(kind.0)).collect();
-    reader.facts.number(Fact::AnswererTargets, &Place::setting(COMMAND), kinds.len() as f64);
+    let any_set = reader
+        .env
+        .names()
+        .any(|name| name.starts_with(ANSWERER_PREFIX));
+    reader.facts.flag(
+        Fact::AnswererExpected,
+        &Place::default(),
+        any_set || required && !reader.hosted,
+    );
+    let kinds: Vec<_> = [(COMMAND, "command"), (URL, "webhook")]
+        .into_iter()
+        .filter(|kind| reader.has(kind.0))
+        .collect();
+    reader.facts.number(
+        Fact::AnswererTargets,
+        &Place::setting(COMMAND),
+        kinds.len() as f64,
+    );
     for (name, kind) in kinds {
-        reader.facts.text(Fact::AnswererKind, &Place::setting(name), kind);
+        reader
+            .facts
+            .text(Fact::AnswererKind, &Place::setting(name), kind);
     }
 
     let argv = reader.secret(COMMAND);
     let webhook = webhook::read(reader);
     let variables = child_variables(reader);
-    let timeout = limited(reader, TIMEOUT, seconds, Limit::TimeoutSeconds, Fact::AnswererTimeout);
+    let timeout = limited(
+        reader,
+        TIMEOUT,
+        seconds,
+        Limit::TimeoutSeconds,
+        Fact::AnswererTimeout,
+    );
     let whole = |text: &str| count(text).map(|count| count as f64);
-    let concurrency = limited(reader, CONCURRENCY, whole, Limit::Concurrency, Fact::AnswererConcurrency);
-    let fresh_home = choice(reader, HOME, Fact::AnswererHome, &[("inherit", false), ("fresh", true)]) == Some(true);
-    let outputs = [("auto", Output::Auto), ("payload", Output::Payload), ("text", Output::Text)];
+    let concurrency = limited(
+        reader,
+        CONCURRENCY,
+        whole,
+        Limit::Concurrency,
+        Fact::AnswererConcurrency,
+    );
+    let fresh_home = choice(
+        reader,
+        HOME,
+        Fact::AnswererHome,
+        &[("inherit", false), ("fresh", true)],
+    ) == Some(true);
+    let outputs = [
+        ("auto", Output::Auto),
+        ("payload", Output::Payload),
+        ("text", Output::Text),
+    ];
     let output = choice(reader, OUTPUT, Fact::AnswererOutput, &outputs).unwrap_or(Output::Auto);
     if output == Output::Text {
         // `text` accepts plain text as `auto` does, so a site's rule against `auto` must apply.
-        reader.facts.text(Fact::AnswererOutput, &Place::setting(OUTPUT), "auto");
+        reader
+            .facts
+            .text(Fact::AnswererOutput, &Place::setting(OUTPUT), "auto");
     }
     let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
 
@@ -71,7 +109,12 @@ fn limited(
     Some(value)
 }
 
-fn choice<T: Copy>(reader: &mut Reader, name: &'static str, fact: Fact, choices: &[(&str, T)]) -> Option<T> {
+fn choice<T: Copy>(
+    reader: &mut Reader,
+    name: &'static str,
+    fact: Fact,
+    choices: &[(&str, T)],
+) -> Option<T> {
     let with_words: Vec<_> = choices.iter().map(|choice| (choice.0, *choice)).collect();
     let (chosen, value) = reader.parsed(name, word(&with_words))?;
     reader.facts.text(fact, &Place::setting(name), chosen);
@@ -85,22 +128,47 @@ fn child_variables(reader: &mut Reader) -> Vec<(String, SecretBytes)> {
     for (index, name) in names.iter().enumerate() {
         let place = Place::item(ENV, index);
         reader.facts.text(Fact::AnswererEnvNames, &place, name);
-        reader.facts.flag(Fact::AnswererEnvUnset, &place, !env.is_set(name));
+        reader
+            .facts
+            .flag(Fact::AnswererEnvUnset, &place, !env.is_set(name));
         let value = env.plain(name).unwrap_or_default();
-        reader.facts.number(Fact::SettingBytes, &place, value.len() as f64);
+        reader
+            .facts
+            .number(Fact::SettingBytes, &place, value.len() as f64);
         let name = name.to_ascii_uppercase();
         if name.ends_with("_BASE_URL") || name.ends_with("_API_BASE") {
-            reader.facts.flag(Fact::AnswererEnvLoops, &place, webhook::points_at(&value, reader.listener));
+            reader.facts.flag(
+                Fact::AnswererEnvLoops,
+                &place,
+                webhook::points_at(&value, reader.listener),
+            );
         }
-        let secret_like = policy.tripwire.name_contains.iter().any(|part| name.contains(part));
+        let secret_like = policy
+            .tripwire
+            .name_contains
+            .iter()
+            .any(|part| name.contains(part));
         if secret_like && value.chars().count() >= policy.tripwire.min_characters {
             reader.tripwire.push(value);
         }
     }
     // An item that names no variable may be a value, pasted in by mistake.
-    let shown: Vec<&str> = names.iter().map(|name| if env.is_set(name) { name } else { "(not set)" }).collect();
-    reader.show(ENV, &if shown.is_empty() { "unset".to_owned() } else { shown.join(", ") });
+    let shown: Vec<&str> = names
+        .iter()
+        .map(|name| if env.is_set(name) { name } else { "(not set)" })
+        .collect();
+    reader.show(
+        ENV,
+        &if shown.is_empty() {
+            "unset".to_owned()
+        } else {
+            shown.join(", ")
+        },
+    );
 
     let passed: BTreeSet<&String> = policy.environment.inherit.iter().chain(&names).collect();
-    passed.into_iter().filter_map(|name| Some((name.clone(), env.raw(name)?.to_vec().into()))).collect()
+    passed
+        .into_iter()
+        .filter_map(|name| Some((name.clone(), env.raw(name)?.to_vec().into())))
+        .collect()
 }

@@ -47,11 +47,16 @@ impl SettingError {
 impl Environment {
     pub fn from_process() -> Self {
         let has_tls_roots = || !rustls_native_certs::load_native_certs().certs.is_empty();
-        let own_program = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
+        let own_program = std::env::current_exe()
+            .and_then(|path| path.canonicalize())
+            .ok();
         Self {
             has_tls_roots,
             own_program,
-            ..Self::new(std::env::vars_os(), std::env::current_dir().unwrap_or_default())
+            ..Self::new(
+                std::env::vars_os(),
+                std::env::current_dir().unwrap_or_default(),
+            )
         }
     }
 
@@ -91,7 +96,11 @@ impl Environment {
     fn load(&mut self, bytes: &[u8], file: &Place) {
         let text = match files::decode(bytes) {
             Ok(text) => text,
-            Err(line) => return self.file_facts.fault(Fact::FileNotText, &file.at_line(Some(line))),
+            Err(line) => {
+                return self
+                    .file_facts
+                    .fault(Fact::FileNotText, &file.at_line(Some(line)));
+            }
         };
         let parsed = env_file::parse(&text, &|name| self.is_set(name));
         for (line, fault) in parsed.faults {
@@ -99,14 +108,18 @@ impl Environment {
         }
         for (name, (line, value)) in parsed.values {
             if !self.is_set(&name) || self.origin(&name).is_some() {
-                self.variables.insert(name.into(), (value.into_bytes().into(), Some(file.at_line(Some(line)))));
+                self.variables.insert(
+                    name.into(),
+                    (value.into_bytes().into(), Some(file.at_line(Some(line)))),
+                );
             }
         }
     }
 
     /// For flags such as `--port`, which win over the environment and env files.
     pub fn set(&mut self, name: &str, value: &str) {
-        self.variables.insert(name.into(), (value.as_bytes().to_vec().into(), None));
+        self.variables
+            .insert(name.into(), (value.as_bytes().to_vec().into(), None));
     }
 
     /// Trimmed, from `NAME` or from the file that `NAME_FILE` names.
@@ -130,7 +143,9 @@ impl Environment {
 
     /// Whether a command that began with `program` would start the file that is running now.
     pub fn is_own_program(&self, program: &str) -> bool {
-        let found = self.find_program(program).and_then(|path| Path::new(&path).canonicalize().ok());
+        let found = self
+            .find_program(program)
+            .and_then(|path| Path::new(&path).canonicalize().ok());
         found.is_some() && found == self.own_program
     }
 
@@ -142,13 +157,21 @@ impl Environment {
             (false, true) => self.paths("PATH"),
             (false, false) => vec!["/usr/bin".into(), "/bin".into()],
         };
-        let mut candidates = directories.iter().map(|directory| self.absolute(&directory.join(program)));
-        candidates.find(|path| files::is_executable(path))?.into_os_string().into_string().ok()
+        let mut candidates = directories
+            .iter()
+            .map(|directory| self.absolute(&directory.join(program)));
+        candidates
+            .find(|path| files::is_executable(path))?
+            .into_os_string()
+            .into_string()
+            .ok()
     }
 
     /// The value's bytes, untrimmed.
     pub(super) fn raw(&self, name: &str) -> Option<&[u8]> {
-        self.variables.get(OsStr::new(name)).map(|(value, _)| value.expose_secret())
+        self.variables
+            .get(OsStr::new(name))
+            .map(|(value, _)| value.expose_secret())
     }
 
     pub(super) fn is_set(&self, name: &str) -> bool {
@@ -158,19 +181,33 @@ impl Environment {
     pub(super) fn text(&self, name: &str) -> Result<Option<&str>, SettingError> {
         match str::from_utf8(self.raw(name).unwrap_or_default()) {
             Ok(text) => Ok(Some(text.trim()).filter(|text| !text.is_empty())),
-            Err(_) => Err(SettingError { name: name.to_owned(), fault: Fact::SettingNotUtf8 }),
+            Err(_) => Err(SettingError {
+                name: name.to_owned(),
+                fault: Fact::SettingNotUtf8,
+            }),
         }
     }
 
     pub(super) fn text_or_file(&self, name: &str) -> Result<Option<String>, SettingError> {
         let file_name = format!("{name}_FILE");
-        let Some(path) = self.text(&file_name)? else { return Ok(self.text(name)?.map(str::to_owned)) };
+        let Some(path) = self.text(&file_name)? else {
+            return Ok(self.text(name)?.map(str::to_owned));
+        };
         if self.is_set(name) {
-            return Err(SettingError { name: name.to_owned(), fault: Fact::SettingGivenTwice });
+            return Err(SettingError {
+                name: name.to_owned(),
+                fault: Fact::SettingGivenTwice,
+            });
         }
-        let failed = |fault| SettingError { name: file_name.clone(), fault };
+        let failed = |fault| SettingError {
+            name: file_name.clone(),
+            fault,
+        };
         let bytes = files::read(&self.absolute(Path::new(path))).map_err(failed)?;
-        match files::decode(&bytes).map_err(|_| failed(Fact::FileNotText))?.trim() {
+        match files::decode(&bytes)
+            .map_err(|_| failed(Fact::FileNotText))?
+            .trim()
+        {
             // Taken as unset, an empty key file would open the server.
             "" => Err(failed(Fact::SettingFileEmpty)),
             text => Ok(Some(text.to_owned())),
@@ -179,13 +216,23 @@ impl Environment {
 
     /// A list separated by `:`, without its empty items.
     pub(super) fn paths(&self, name: &str) -> Vec<PathBuf> {
-        let items = self.raw(name).unwrap_or_default().split(|byte| *byte == b':').map(<[u8]>::trim_ascii);
-        items.filter(|item| !item.is_empty()).map(|item| OsStr::from_bytes(item).into()).collect()
+        let items = self
+            .raw(name)
+            .unwrap_or_default()
+            .split(|byte| *byte == b':')
+            .map(<[u8]>::trim_ascii);
+        items
+            .filter(|item| !item.is_empty())
+            .map(|item| OsStr::from_bytes(item).into())
+            .collect()
     }
 
     /// The names that are set.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.variables.keys().filter_map(|name| name.to_str()).filter(|name| self.is_set(name))
+        self.variables
+            .keys()
+            .filter_map(|name| name.to_str())
+            .filter(|name| self.is_set(name))
     }
 
     pub(super) fn origin(&self, name: &str) -> Option<&Place> {

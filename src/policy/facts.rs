@@ -1,7 +1,8 @@
 //! The closed, typed set of things that a rule can ask about. docs/policy.md describes each.
 //!
-//! A fact is a list of observations, each a value and the place it came from. Values may be secret, so they have no
-//! `Debug` or `Display` and only a predicate reads them. A finding gets the place alone.
+//! A fact is a list of observations, each a value and the place it came from. Values may be secret,
+//! so they have no `Debug` or `Display` and only a predicate reads them. A finding gets the place
+//! alone.
 
 use std::collections::BTreeMap;
 
@@ -145,15 +146,24 @@ pub struct Place {
 
 impl Place {
     pub fn setting(name: &str) -> Place {
-        Place { setting: Some(name.to_owned()), ..Place::default() }
+        Place {
+            setting: Some(name.to_owned()),
+            ..Place::default()
+        }
     }
 
     pub fn item(name: &str, index: usize) -> Place {
-        Place { position: Some(index + 1), ..Place::setting(name) }
+        Place {
+            position: Some(index + 1),
+            ..Place::setting(name)
+        }
     }
 
     pub fn at_line(&self, line: Option<usize>) -> Place {
-        Place { line, ..self.clone() }
+        Place {
+            line,
+            ..self.clone()
+        }
     }
 }
 

@@ -16,25 +16,43 @@ const MAX_LINKS: usize = 40;
 
 pub fn read(path: &Path) -> Result<Vec<u8>, Fact> {
     let bytes = head(path, MAX_FILE_BYTES + 1).ok_or(Fact::FileUnreadable)?;
-    if bytes.len() > MAX_FILE_BYTES { Err(Fact::FileTooLarge) } else { Ok(bytes) }
+    if bytes.len() > MAX_FILE_BYTES {
+        Err(Fact::FileTooLarge)
+    } else {
+        Ok(bytes)
+    }
 }
 
 pub fn head(path: &Path, length: usize) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path).ok()?.take(length as u64).read_to_end(&mut bytes).ok()?;
+    File::open(path)
+        .ok()?
+        .take(length as u64)
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(bytes)
 }
 
-/// A path is shown only once it is known to be one: a secret pasted into the wrong setting names no file.
+/// A path is shown only once it is known to be one: a secret pasted into the wrong setting names no
+/// file.
 pub fn named(path: &Path, place: Place) -> Place {
-    Place { file: path.symlink_metadata().is_ok().then(|| path.display().to_string()), ..place }
+    Place {
+        file: path
+            .symlink_metadata()
+            .is_ok()
+            .then(|| path.display().to_string()),
+        ..place
+    }
 }
 
-/// UTF-8 or UTF-16, with or without a byte-order mark, and any line ends. Fails with the first line that is neither,
-/// unless that is a comment.
+/// UTF-8 or UTF-16, with or without a byte-order mark, and any line ends. Fails with the first line
+/// that is neither, unless that is a comment.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.chunks(2).map(|pair| pair.try_into().map_or(0, unit)).collect();
+        let units: Vec<u16> = bytes
+            .chunks(2)
+            .map(|pair| pair.try_into().map_or(0, unit))
+            .collect();
         String::from_utf16_lossy(&units)
     };
     let text = match bytes {
@@ -43,9 +61,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
         _ => String::from_utf8_lossy(bytes).into_owned(),
     };
     // Joined files have a mark in the middle too.
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    let text = text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace("\n\u{feff}", "\n");
     let text = text.trim_start_matches('\u{feff}');
-    let damaged = |line: &str| line.contains('\0') || line.contains('\u{fffd}') && !line.trim_start().starts_with('#');
+    let damaged = |line: &str| {
+        line.contains('\0') || line.contains('\u{fffd}') && !line.trim_start().starts_with('#')
+    };
     match text.lines().position(damaged) {
         Some(index) => Err(index + 1),
         None => Ok(text.to_owned()),
@@ -53,7 +76,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
 }
 
 pub fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+    text.bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
+        + 1
 }
 
 pub fn is_executable(path: &Path) -> bool {
@@ -67,8 +94,10 @@ pub fn is_writable_directory(path: &Path) -> bool {
 /// Whether anyone but root and `user` can change what `path` leads to.
 pub fn others_can_write(path: &Path, user: u32) -> bool {
     any_on_the_way(path, &|step, found| {
-        // In a sticky directory such as /tmp, others can add names but not replace ours. A link's mode means nothing.
-        let guarded = found.is_symlink() || found.is_dir() && found.mode() & 0o1000 != 0 && step != path;
+        // In a sticky directory such as /tmp, others can add names but not replace ours. A link's
+        // mode means nothing.
+        let guarded =
+            found.is_symlink() || found.is_dir() && found.mode() & 0o1000 != 0 && step != path;
         ![0, user].contains(&found.uid()) || found.mode() & 0o022 != 0 && !guarded
     })
 }
@@ -77,16 +106,24 @@ pub fn owned_by_root(path: &Path) -> bool {
     !any_on_the_way(path, &|_, found| found.uid() != 0)
 }
 
-/// Tests the file, each directory above it and each symlink between. What cannot be examined counts as found.
+/// Tests the file, each directory above it and each symlink between. What cannot be examined counts
+/// as found.
 fn any_on_the_way(path: &Path, test: &dyn Fn(&Path, &Metadata) -> bool) -> bool {
     let mut paths: Vec<PathBuf> = vec![path.to_owned()];
     for _ in 0..MAX_LINKS {
-        let Some(path) = paths.pop() else { return false };
+        let Some(path) = paths.pop() else {
+            return false;
+        };
         for step in path.ancestors() {
-            if step.symlink_metadata().map_or(true, |found| test(step, &found)) {
+            if step
+                .symlink_metadata()
+                .map_or(true, |found| test(step, &found))
+            {
                 return true;
             }
-            if let (Ok(target), Some(Ok(parent))) = (step.read_link(), step.parent().map(Path::canonicalize)) {
+            if let (Ok(target), Some(Ok(parent))) =
+                (step.read_link(), step.parent().map(Path::canonicalize))
+            {
                 paths.push(parent.join(target).components().collect());
             }
         }

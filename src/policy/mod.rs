@@ -1,7 +1,7 @@
 //! Settings become facts, rules judge them, and only a clean verdict yields an approval.
 //!
-//! The rules, limits, allowlist and roles are data in `policy/*.toml`. Nothing here runs a command, opens a
-//! connection or writes a file.
+//! The rules, limits, allowlist and roles are data in `policy/*.toml`. Nothing here runs a command,
+//! opens a connection or writes a file.
 
 // What is enforced, and how it is judged.
 mod access;
@@ -37,7 +37,8 @@ use std::path::PathBuf;
 
 pub use access::{Access, Action, Denied, Standing, action};
 pub use approved::{
-    Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings, Target, Webhook,
+    Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings,
+    Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
 pub use facts::Place;
@@ -72,7 +73,8 @@ pub fn evaluate(env: &Environment, options: &Options) -> Verdict {
     judge(&policy, facts, env, options)
 }
 
-/// The policy in force, and the findings about its files. With an error among them, it is incomplete.
+/// The policy in force, and the findings about its files. With an error among them, it is
+/// incomplete.
 pub fn effective_policy(env: &Environment, options: &Options) -> (Policy, Report) {
     let (policy, facts) = site::load(env, &options.policy_files);
     let report = Report::new(&policy, &facts, env, Vec::new(), false);
@@ -94,7 +96,13 @@ fn judge(policy: &Policy, facts: Facts, env: &Environment, options: &Options) ->
     reader.note_unknown_names();
     let server = server::read(&mut reader, options.in_memory);
     let answerer = answerer::read(&mut reader, options.require_answerer);
-    let report = Report::new(policy, &reader.facts, env, reader.shown, options.deny_warnings);
+    let report = Report::new(
+        policy,
+        &reader.facts,
+        env,
+        reader.shown,
+        options.deny_warnings,
+    );
     let approved = server.filter(|_| report.ok()).map(|server| Approved {
         answerer: answerer.filter(|_| !server.hosted),
         access: Access::new(policy, server.hosted),

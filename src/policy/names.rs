@@ -34,6 +34,12 @@ pub const PLAIN: [&str; 16] = [
 ];
 
 pub fn known_names() -> Vec<String> {
-    let names = SECRETS.iter().chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT]).chain(&PLAIN);
-    names.map(|name| (*name).to_owned()).chain(SECRETS.iter().map(|name| format!("{name}_FILE"))).collect()
+    let names = SECRETS
+        .iter()
+        .chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT])
+        .chain(&PLAIN);
+    names
+        .map(|name| (*name).to_owned())
+        .chain(SECRETS.iter().map(|name| format!("{name}_FILE")))
+        .collect()
 }

@@ -1,4 +1,5 @@
-//! `policy/recipes.toml` as a value: how each model CLI is run, and the command line behind each adapter.
+//! `policy/recipes.toml` as a value: how each model CLI is run, and the command line behind each
+//! adapter.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -54,19 +55,31 @@ pub struct Adapter {
 
 pub fn recipes() -> &'static Recipes {
     const TEXT: &str = include_str!("../../policy/recipes.toml");
-    #[expect(clippy::expect_used, reason = "the text is compiled in, and the tests load it")]
-    static PARSED: LazyLock<Recipes> = LazyLock::new(|| toml::from_str(TEXT).expect("built-in recipes"));
+    #[expect(
+        clippy::expect_used,
+        reason = "the text is compiled in, and the tests load it"
+    )]
+    static PARSED: LazyLock<Recipes> =
+        LazyLock::new(|| toml::from_str(TEXT).expect("built-in recipes"));
     &PARSED
 }
 
 impl Adapter {
     pub const API_KEY: &str = "ANTHROPIC_API_KEY";
 
-    /// The CLI's arguments. The policy and the adapter both ask here, so what is judged is what runs.
+    /// The CLI's arguments. The policy and the adapter both ask here, so what is judged is what
+    /// runs.
     pub fn arguments(&self, model: Option<&str>, has_api_key: bool) -> Vec<String> {
-        let fixed = self.arguments.iter().chain(self.with_api_key.iter().filter(|_| has_api_key));
+        let fixed = self
+            .arguments
+            .iter()
+            .chain(self.with_api_key.iter().filter(|_| has_api_key));
         let model = model.into_iter().flat_map(|model| ["--model", model]);
-        fixed.map(String::as_str).chain(model).map(str::to_owned).collect()
+        fixed
+            .map(String::as_str)
+            .chain(model)
+            .map(str::to_owned)
+            .collect()
     }
 }
 

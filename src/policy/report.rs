@@ -37,7 +37,13 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(policy: &Policy, facts: &Facts, env: &Environment, settings: Vec<Shown>, deny: bool) -> Report {
+    pub(super) fn new(
+        policy: &Policy,
+        facts: &Facts,
+        env: &Environment,
+        settings: Vec<Shown>,
+        deny: bool,
+    ) -> Report {
         let mut findings = Vec::new();
         for rule in policy.rules() {
             for mut place in rule.broken_at(facts, &policy.limits) {
@@ -45,17 +51,38 @@ impl Report {
                 if let Some(origin) = origin.filter(|_| place.file.is_none()) {
                     (place.file, place.line) = (origin.file.clone(), origin.line);
                 }
-                let (message, fix, limit) = (rule.why.clone(), rule.fix.clone(), rule.limit(&policy.limits));
-                findings.push(Finding { rule: rule.id.clone(), severity: rule.severity, place, limit, message, fix });
+                let (message, fix, limit) = (
+                    rule.why.clone(),
+                    rule.fix.clone(),
+                    rule.limit(&policy.limits),
+                );
+                findings.push(Finding {
+                    rule: rule.id.clone(),
+                    severity: rule.severity,
+                    place,
+                    limit,
+                    message,
+                    fix,
+                });
             }
         }
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        let (notes, findings) = findings.into_iter().partition(|finding| finding.severity == Severity::Note);
-        Report { findings, notes, settings, digest: policy.digest(), deny_warnings: deny }
+        let (notes, findings) = findings
+            .into_iter()
+            .partition(|finding| finding.severity == Severity::Note);
+        Report {
+            findings,
+            notes,
+            settings,
+            digest: policy.digest(),
+            deny_warnings: deny,
+        }
     }
 
     pub fn ok(&self) -> bool {
-        self.findings.iter().all(|finding| finding.severity == Severity::Warning && !self.deny_warnings)
+        self.findings
+            .iter()
+            .all(|finding| finding.severity == Severity::Warning && !self.deny_warnings)
     }
 
     pub fn findings(&self) -> &[Finding] {
@@ -79,8 +106,11 @@ impl Report {
     }
 
     pub fn json(&self) -> Value {
-        let settings: Map<String, Value> =
-            self.settings.iter().map(|shown| (shown.name.to_owned(), shown.value.clone().into())).collect();
+        let settings: Map<String, Value> = self
+            .settings
+            .iter()
+            .map(|shown| (shown.name.to_owned(), shown.value.clone().into()))
+            .collect();
         json!({
             "ok": self.ok(),
             "policy_digest": self.digest.to_string(),

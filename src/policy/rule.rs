@@ -73,7 +73,9 @@ impl TryFrom<String> for Pattern {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text).map(Pattern).map_err(|_| "not a regular expression")
+        Regex::new(&text)
+            .map(Pattern)
+            .map_err(|_| "not a regular expression")
     }
 }
 
@@ -88,21 +90,33 @@ impl Rule {
     pub(super) fn is_sound(&self) -> bool {
         let id_character = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         self.id.chars().all(id_character)
-            && [&self.id, &self.why, &self.fix].iter().all(|text| !text.trim().is_empty())
+            && [&self.id, &self.why, &self.fix]
+                .iter()
+                .all(|text| !text.trim().is_empty())
             && self.require.suits(self.fact)
-            && self.when.iter().all(|(fact, predicate)| predicate.suits(*fact))
+            && self
+                .when
+                .iter()
+                .all(|(fact, predicate)| predicate.suits(*fact))
     }
 
     /// The places that break this rule. A fact that was not observed breaks nothing.
     pub(super) fn broken_at(&self, facts: &Facts, limits: &Limits) -> Vec<Place> {
         let holds = |(fact, predicate): (&Fact, &Predicate)| {
-            predicate.judge(facts.of(*fact), limits).iter().any(|(_, passed)| *passed)
+            predicate
+                .judge(facts.of(*fact), limits)
+                .iter()
+                .any(|(_, passed)| *passed)
         };
         if !self.when.iter().all(holds) {
             return Vec::new();
         }
         let verdicts = self.require.judge(facts.of(self.fact), limits);
-        let mut places: Vec<Place> = verdicts.into_iter().filter(|(_, passed)| !passed).map(|(at, _)| at).collect();
+        let mut places: Vec<Place> = verdicts
+            .into_iter()
+            .filter(|(_, passed)| !passed)
+            .map(|(at, _)| at)
+            .collect();
         places.dedup();
         places
     }
@@ -122,9 +136,14 @@ impl Predicate {
             Is(_) => (Kind::Flag, true),
             Above(_) | AtLeast(_) | AtMost(_) | WithinLimit(_) => (Kind::Number, true),
             OneOf(_) | NoneOf(_) | NoneStartWith(_) | NoneMatch(_) => (Kind::Text, true),
-            Inside(directories) => (Kind::Text, directories.iter().all(|path| path.starts_with('/'))),
+            Inside(directories) => (
+                Kind::Text,
+                directories.iter().all(|path| path.starts_with('/')),
+            ),
             BeginsWith(phrase) => (Kind::Text, !phrase.is_empty()),
-            ContainsOneOf(phrases) | ContainsNoneOf(phrases) => (Kind::Text, !phrases.iter().any(Vec::is_empty)),
+            ContainsOneOf(phrases) | ContainsNoneOf(phrases) => {
+                (Kind::Text, !phrases.iter().any(Vec::is_empty))
+            }
             ContainsMatches(patterns) => (Kind::Text, !patterns.is_empty()),
         };
         well_formed && kind == fact.kind()
@@ -132,8 +151,13 @@ impl Predicate {
 
     /// One verdict for each value, or one for the sequence.
     fn judge(&self, seen: &[(Place, Value)], limits: &Limits) -> Vec<(Place, bool)> {
-        let Some((first, _)) = seen.first() else { return Vec::new() };
-        let whole = Place { position: None, ..first.clone() };
+        let Some((first, _)) = seen.first() else {
+            return Vec::new();
+        };
+        let whole = Place {
+            position: None,
+            ..first.clone()
+        };
         match self {
             Predicate::BeginsWith(phrase) => vec![(whole, stands_at(seen, 0, phrase))],
             Predicate::ContainsOneOf(phrases) => vec![(whole, find(seen, phrases).is_some())],
@@ -141,9 +165,15 @@ impl Predicate {
                 vec![find(seen, phrases).map_or((whole, true), |place| (place.clone(), false))]
             }
             Predicate::ContainsMatches(patterns) => {
-                vec![(whole, patterns.iter().all(|pattern| is_matched(seen, pattern)))]
+                vec![(
+                    whole,
+                    patterns.iter().all(|pattern| is_matched(seen, pattern)),
+                )]
             }
-            _ => seen.iter().map(|(place, value)| (place.clone(), self.accepts(value, limits))).collect(),
+            _ => seen
+                .iter()
+                .map(|(place, value)| (place.clone(), self.accepts(value, limits)))
+                .collect(),
         }
     }
 
@@ -157,12 +187,16 @@ impl Predicate {
             (WithinLimit(limit), Value::Number(number)) => *number <= f64::from(limits.get(*limit)),
             (OneOf(allowed), Value::Text(text)) => allowed.contains(text),
             (NoneOf(refused), Value::Text(text)) => !refused.contains(text),
-            (NoneStartWith(prefix), Value::Text(text)) => !text.to_uppercase().starts_with(&prefix.to_uppercase()),
+            (NoneStartWith(prefix), Value::Text(text)) => {
+                !text.to_uppercase().starts_with(&prefix.to_uppercase())
+            }
             (NoneMatch(pattern), Value::Text(text)) => !pattern.0.is_match(text),
             (Inside(directories), Value::Text(text)) => {
                 let path = Path::new(text);
                 path.components().all(|part| part != Component::ParentDir)
-                    && directories.iter().any(|directory| path.starts_with(directory))
+                    && directories
+                        .iter()
+                        .any(|directory| path.starts_with(directory))
             }
             _ => false,
         }
@@ -170,15 +204,23 @@ impl Predicate {
 }
 
 fn is_matched(seen: &[(Place, Value)], pattern: &Pattern) -> bool {
-    seen.iter().any(|(_, value)| matches!(value, Value::Text(text) if pattern.0.is_match(text)))
+    seen.iter()
+        .any(|(_, value)| matches!(value, Value::Text(text) if pattern.0.is_match(text)))
 }
 
 fn stands_at(seen: &[(Place, Value)], start: usize, phrase: &[String]) -> bool {
-    let is_word = |index: usize, word: &String| matches!(seen.get(index), Some((_, Value::Text(text))) if text == word);
-    phrase.iter().enumerate().all(|(offset, word)| is_word(start + offset, word))
+    let is_word = |index: usize, word: &String| match seen.get(index) {
+        Some((_, Value::Text(text))) => text == word,
+        _ => false,
+    };
+    phrase
+        .iter()
+        .enumerate()
+        .all(|(offset, word)| is_word(start + offset, word))
 }
 
 fn find<'a>(seen: &'a [(Place, Value)], phrases: &[Vec<String>]) -> Option<&'a Place> {
-    let start = (0..seen.len()).find(|start| phrases.iter().any(|phrase| stands_at(seen, *start, phrase)))?;
+    let start = (0..seen.len())
+        .find(|start| phrases.iter().any(|phrase| stands_at(seen, *start, phrase)))?;
     seen.get(start).map(|(place, _)| place)
 }

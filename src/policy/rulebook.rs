@@ -66,8 +66,12 @@ pub struct AccessRules {
 
 impl Policy {
     pub(super) fn built_in() -> Policy {
-        #[expect(clippy::expect_used, reason = "the text is compiled in, and every test loads it")]
-        static PARSED: LazyLock<Policy> = LazyLock::new(|| toml::from_str(BUILT_IN).expect("built-in policy"));
+        #[expect(
+            clippy::expect_used,
+            reason = "the text is compiled in, and every test loads it"
+        )]
+        static PARSED: LazyLock<Policy> =
+            LazyLock::new(|| toml::from_str(BUILT_IN).expect("built-in policy"));
         PARSED.clone()
     }
 
@@ -78,8 +82,15 @@ impl Policy {
     /// Whether a site's new rule may not use this id. Only the first release's ids are reserved, so
     /// that a built-in rule added later does not break a site's policy.
     pub(super) fn is_taken(&self, id: &str) -> bool {
-        let mut reserved = RESERVED_IDS.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
-        reserved.any(|reserved| reserved == id) || self.rules.iter().any(|rule| rule.from_site && rule.id == id)
+        let mut reserved = RESERVED_IDS
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .flat_map(str::split_whitespace);
+        reserved.any(|reserved| reserved == id)
+            || self
+                .rules
+                .iter()
+                .any(|rule| rule.from_site && rule.id == id)
     }
 
     /// A hash of the parsed policy, which comments, layout and the order of rules do not change.

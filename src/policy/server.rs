@@ -29,28 +29,53 @@ pub fn read(reader: &mut Reader, in_memory: bool) -> Option<ServerSettings> {
     let hosted = reader.parsed("SEMULA_HOSTED", boolean);
     reader.listener = host.zip(port).map(SocketAddr::from);
     reader.hosted = hosted == Some(true);
-    reader.facts.flag(Fact::ServerHosted, &Place::setting("SEMULA_HOSTED"), reader.hosted);
-    reader.facts.flag(Fact::ProcessRoot, &Place::default(), reader.env.user == 0);
+    reader.facts.flag(
+        Fact::ServerHosted,
+        &Place::setting("SEMULA_HOSTED"),
+        reader.hosted,
+    );
+    reader
+        .facts
+        .flag(Fact::ProcessRoot, &Place::default(), reader.env.user == 0);
     if let Some(host) = host {
-        reader.facts.flag(Fact::ServerLoopback, &Place::setting("SEMULA_HOST"), host.is_loopback());
+        reader.facts.flag(
+            Fact::ServerLoopback,
+            &Place::setting("SEMULA_HOST"),
+            host.is_loopback(),
+        );
     }
 
     let api_key = api_key(reader);
-    let (data_dir, database_url) =
-        if in_memory { (Some(PathBuf::new()), None) } else { (data_dir(reader), database_url(reader)) };
-    let mode = reader.parsed("SEMULA_MODE", word(&[("record", Mode::Record), ("replay", Mode::Replay)]));
+    let (data_dir, database_url) = if in_memory {
+        (Some(PathBuf::new()), None)
+    } else {
+        (data_dir(reader), database_url(reader))
+    };
+    let mode = reader.parsed(
+        "SEMULA_MODE",
+        word(&[("record", Mode::Record), ("replay", Mode::Replay)]),
+    );
     let record_timeout = reader.parsed("SEMULA_RECORD_TIMEOUT", seconds);
     if let Some(seconds) = record_timeout {
-        reader.facts.number(Fact::ServerRecordTimeout, &Place::setting("SEMULA_RECORD_TIMEOUT"), seconds);
+        reader.facts.number(
+            Fact::ServerRecordTimeout,
+            &Place::setting("SEMULA_RECORD_TIMEOUT"),
+            seconds,
+        );
     }
-    let models = reader.parsed("SEMULA_MODELS", |text| Some(comma_list(text)).filter(|models| !models.is_empty()));
+    let models = reader.parsed("SEMULA_MODELS", |text| {
+        Some(comma_list(text)).filter(|models| !models.is_empty())
+    });
     let entries = quota(reader, "SEMULA_QUOTA_ENTRIES", count);
     let stored_bytes = quota(reader, "SEMULA_QUOTA_BYTES", bytes);
     let parked = quota(reader, "SEMULA_QUOTA_PARKED_PER_PROJECT", count);
     let body_bytes = quota(reader, "SEMULA_QUOTA_BODY_BYTES", bytes);
     let cache_bytes = reader.parsed("SEMULA_CACHE_BYTES", bytes);
     let log_level = reader.parsed("SEMULA_LOG", word(&LEVELS));
-    let log_format = reader.parsed("SEMULA_LOG_FORMAT", word(&[("text", Format::Text), ("json", Format::Json)]));
+    let log_format = reader.parsed(
+        "SEMULA_LOG_FORMAT",
+        word(&[("text", Format::Text), ("json", Format::Json)]),
+    );
 
     Some(ServerSettings {
         host: host?,
@@ -79,15 +104,24 @@ pub fn address(text: &str) -> Option<IpAddr> {
     if text.trim_end_matches('.').eq_ignore_ascii_case("localhost") {
         return Some(Ipv4Addr::LOCALHOST.into());
     }
-    let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
-    bare.parse().ok().map(|address: IpAddr| address.to_canonical())
+    let bare = text
+        .strip_prefix('[')
+        .and_then(|text| text.strip_suffix(']'))
+        .unwrap_or(text);
+    bare.parse()
+        .ok()
+        .map(|address: IpAddr| address.to_canonical())
 }
 
 fn api_key(reader: &mut Reader) -> Option<Secret> {
     let place = Place::setting(API_KEY);
-    reader.facts.flag(Fact::ServerKeySet, &place, reader.has(API_KEY));
+    reader
+        .facts
+        .flag(Fact::ServerKeySet, &place, reader.has(API_KEY));
     let key = reader.secret(API_KEY)?;
-    reader.facts.number(Fact::ServerKeyLength, &place, key.chars().count() as f64);
+    reader
+        .facts
+        .number(Fact::ServerKeyLength, &place, key.chars().count() as f64);
     reader.facts.text(Fact::ServerKey, &place, &key);
     reader.tripwire.push(key.clone());
     Some(key.into())
@@ -96,31 +130,63 @@ fn api_key(reader: &mut Reader) -> Option<Secret> {
 fn data_dir(reader: &mut Reader) -> Option<PathBuf> {
     let env = reader.env;
     let is_path = |text: &str| !text.contains("://") && !text.starts_with('~');
-    let path = reader.parsed("SEMULA_DATA_DIR", |text| is_path(text).then(|| env.absolute(Path::new(text))))?;
-    let absent =
-        |path: &&Path| path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
-    let writable = path.ancestors().find(|path| !absent(path)).is_some_and(files::is_writable_directory);
-    reader.facts.flag(Fact::ServerDataDirWritable, &Place::setting("SEMULA_DATA_DIR"), writable);
+    let path = reader.parsed("SEMULA_DATA_DIR", |text| {
+        is_path(text).then(|| env.absolute(Path::new(text)))
+    })?;
+    let absent = |path: &&Path| {
+        path.symlink_metadata()
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+    };
+    let writable = path
+        .ancestors()
+        .find(|path| !absent(path))
+        .is_some_and(files::is_writable_directory);
+    reader.facts.flag(
+        Fact::ServerDataDirWritable,
+        &Place::setting("SEMULA_DATA_DIR"),
+        writable,
+    );
     Some(path)
 }
 
 fn database_url(reader: &mut Reader) -> Option<Secret> {
     let place = Place::setting(DATABASE_URL);
     let text = reader.secret(DATABASE_URL)?;
-    reader.facts.flag(Fact::DatabaseSupported, &place, reader.env.has_postgres);
+    reader
+        .facts
+        .flag(Fact::DatabaseSupported, &place, reader.env.has_postgres);
     let Some(url) = Url::parse(&text).ok().filter(Url::has_authority) else {
         reader.malformed(DATABASE_URL);
         return None;
     };
-    reader.facts.text(Fact::DatabaseScheme, &place, url.scheme());
-    let mode = url.query_pairs().filter(|(key, _)| key == "sslmode" || key == "ssl-mode").last();
-    reader.facts.text(Fact::DatabaseSslMode, &place, &mode.map_or("prefer".into(), |(_, mode)| mode.to_lowercase()));
+    reader
+        .facts
+        .text(Fact::DatabaseScheme, &place, url.scheme());
+    let mode = url
+        .query_pairs()
+        .filter(|(key, _)| key == "sslmode" || key == "ssl-mode")
+        .last();
+    reader.facts.text(
+        Fact::DatabaseSslMode,
+        &place,
+        &mode.map_or("prefer".into(), |(_, mode)| mode.to_lowercase()),
+    );
     Some(url.as_str().into())
 }
 
 /// The inner `None` is a lifted quota.
-fn quota(reader: &mut Reader, name: &'static str, parse: fn(&str) -> Option<u64>) -> Option<Option<u64>> {
-    let quota = reader.parsed(name, |text| word(&[("none", None)])(text).or(parse(text).map(Some)))?;
-    reader.facts.number(Fact::ServerQuotas, &Place::setting(name), quota.map_or(f64::INFINITY, |limit| limit as f64));
+fn quota(
+    reader: &mut Reader,
+    name: &'static str,
+    parse: fn(&str) -> Option<u64>,
+) -> Option<Option<u64>> {
+    let quota = reader.parsed(name, |text| {
+        word(&[("none", None)])(text).or(parse(text).map(Some))
+    })?;
+    reader.facts.number(
+        Fact::ServerQuotas,
+        &Place::setting(name),
+        quota.map_or(f64::INFINITY, |limit| limit as f64),
+    );
     Some(quota)
 }

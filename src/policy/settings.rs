@@ -21,20 +21,43 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(env: &'a Environment, policy: &'a Policy, facts: Facts) -> Self {
-        Reader { env, policy, facts, shown: Vec::new(), hosted: false, listener: None, tripwire: Vec::new() }
+        Reader {
+            env,
+            policy,
+            facts,
+            shown: Vec::new(),
+            hosted: false,
+            listener: None,
+            tripwire: Vec::new(),
+        }
     }
 
     pub fn note_unknown_names(&mut self) {
         let known = known_names();
-        for name in self.env.names().filter(|name| !known.iter().any(|known| known == name)) {
-            let upper: String = name.chars().take(64).map(|character| character.to_ascii_uppercase()).collect();
+        for name in self
+            .env
+            .names()
+            .filter(|name| !known.iter().any(|known| known == name))
+        {
+            let upper: String = name
+                .chars()
+                .take(64)
+                .map(|character| character.to_ascii_uppercase())
+                .collect();
             if !upper.starts_with("SEMULA_") {
                 continue;
             }
-            let Some((edits, nearest)) = known.iter().map(|known| (distance(&upper, known), known)).min() else {
+            let Some((edits, nearest)) = known
+                .iter()
+                .map(|known| (distance(&upper, known), known))
+                .min()
+            else {
                 continue;
             };
-            let place = Place { suggestion: Some(nearest.clone()), ..Place::setting(name) };
+            let place = Place {
+                suggestion: Some(nearest.clone()),
+                ..Place::setting(name)
+            };
             if upper.starts_with(ANSWERER_PREFIX) {
                 self.facts.fault(Fact::SettingUnknownAnswerer, &place);
             } else {
@@ -56,14 +79,30 @@ impl<'a> Reader<'a> {
 
     /// The value as text. It is not added to the report.
     pub fn text(&mut self, name: &'static str) -> Option<String> {
-        self.checked(name, self.env.text(name).map(|text| text.map(str::to_owned)))
+        self.checked(
+            name,
+            self.env.text(name).map(|text| text.map(str::to_owned)),
+        )
     }
 
-    /// The value, else the policy's default. Shown only if it parses, since a secret may be in the wrong variable.
-    pub fn parsed<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let hosted_default = self.policy.hosted_defaults.get(name).filter(|_| self.hosted);
+    /// The value, else the policy's default. Shown only if it parses, since a secret may be in the
+    /// wrong variable.
+    pub fn parsed<T>(
+        &mut self,
+        name: &'static str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Option<T> {
+        let hosted_default = self
+            .policy
+            .hosted_defaults
+            .get(name)
+            .filter(|_| self.hosted);
         let default = hosted_default.or(self.policy.defaults.get(name));
-        let text = if self.env.is_set(name) { self.text(name) } else { default.cloned() };
+        let text = if self.env.is_set(name) {
+            self.text(name)
+        } else {
+            default.cloned()
+        };
         let value = text.as_deref().and_then(parse);
         match (&text, &value) {
             (Some(text), Some(_)) => self.show(name, text),
@@ -71,44 +110,76 @@ impl<'a> Reader<'a> {
                 self.malformed(name);
                 self.show(name, "invalid");
             }
-            (None, _) => self.show(name, if self.env.is_set(name) { "invalid" } else { "unset" }),
+            (None, _) => self.show(
+                name,
+                if self.env.is_set(name) {
+                    "invalid"
+                } else {
+                    "unset"
+                },
+            ),
         }
         value
     }
 
     pub fn malformed(&mut self, name: &str) {
-        self.facts.text(Fact::SettingsMalformed, &Place::setting(name), name);
+        self.facts
+            .text(Fact::SettingsMalformed, &Place::setting(name), name);
     }
 
     /// Replaces what was shown for this name before.
     pub fn show(&mut self, name: &'static str, value: &str) {
-        let shown = Shown { name, value: value.to_owned(), given: self.has(name) };
+        let shown = Shown {
+            name,
+            value: value.to_owned(),
+            given: self.has(name),
+        };
         match self.shown.iter_mut().find(|earlier| earlier.name == name) {
             Some(earlier) => *earlier = shown,
             None => self.shown.push(shown),
         }
     }
 
-    fn checked(&mut self, name: &str, read: Result<Option<String>, SettingError>) -> Option<String> {
-        let text = read.map_err(|error| self.facts.fault(error.fault, &Place::setting(&error.name))).ok()??;
-        self.facts.number(Fact::SettingBytes, &Place::setting(name), text.len() as f64);
+    fn checked(
+        &mut self,
+        name: &str,
+        read: Result<Option<String>, SettingError>,
+    ) -> Option<String> {
+        let text = read
+            .map_err(|error| self.facts.fault(error.fault, &Place::setting(&error.name)))
+            .ok()??;
+        self.facts
+            .number(Fact::SettingBytes, &Place::setting(name), text.len() as f64);
         Some(text)
     }
 }
 
 /// A parser for one of a few words, in any letter case.
 pub fn word<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&str) -> Option<T> {
-    |text| choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, value)| *value)
+    |text| {
+        choices
+            .iter()
+            .find(|(word, _)| word.eq_ignore_ascii_case(text))
+            .map(|(_, value)| *value)
+    }
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
     let among = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    among(["1", "true", "yes", "on"]).then_some(true).or(among(["0", "false", "no", "off"]).then_some(false))
+    among(["1", "true", "yes", "on"])
+        .then_some(true)
+        .or(among(["0", "false", "no", "off"]).then_some(false))
 }
 
 pub fn seconds(text: &str) -> Option<f64> {
     let (number, unit) = number_and_unit(text);
-    let milliseconds = word(&[("", 1000.0), ("ms", 1.0), ("s", 1000.0), ("m", 60_000.0), ("h", 3_600_000.0)])(unit)?;
+    let milliseconds = word(&[
+        ("", 1000.0),
+        ("ms", 1.0),
+        ("s", 1000.0),
+        ("m", 60_000.0),
+        ("h", 3_600_000.0),
+    ])(unit)?;
     Some(number.parse::<f64>().ok()? * milliseconds / 1000.0)
 }
 
@@ -124,18 +195,42 @@ pub fn count(text: &str) -> Option<u64> {
 
 pub fn bytes(text: &str) -> Option<u64> {
     let (number, unit) = number_and_unit(text);
-    let decimal = [("", 1), ("B", 1), ("kB", 1000), ("MB", 1_000_000), ("GB", 1_000_000_000)];
-    let unit = word(&decimal)(unit).or(word(&[("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30)])(unit))?;
-    number.parse::<i64>().ok()?.checked_mul(unit)?.try_into().ok()
+    let decimal = [
+        ("", 1),
+        ("B", 1),
+        ("kB", 1000),
+        ("MB", 1_000_000),
+        ("GB", 1_000_000_000),
+    ];
+    let unit = word(&decimal)(unit).or(word(&[
+        ("KiB", 1 << 10),
+        ("MiB", 1 << 20),
+        ("GiB", 1 << 30),
+    ])(unit))?;
+    number
+        .parse::<i64>()
+        .ok()?
+        .checked_mul(unit)?
+        .try_into()
+        .ok()
 }
 
 pub fn comma_list(text: &str) -> Vec<String> {
-    text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    text.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 fn number_and_unit(text: &str) -> (&str, &str) {
-    let unit = text.trim_start_matches(|character: char| character.is_ascii_digit() || ".-".contains(character));
-    (text.strip_suffix(unit).unwrap_or_default(), unit.trim_start())
+    let unit = text.trim_start_matches(|character: char| {
+        character.is_ascii_digit() || ".-".contains(character)
+    });
+    (
+        text.strip_suffix(unit).unwrap_or_default(),
+        unit.trim_start(),
+    )
 }
 
 /// The Levenshtein distance.

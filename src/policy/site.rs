@@ -1,4 +1,5 @@
-//! Site policy: files that can only tighten. Whatever is wrong with one becomes a fact that a built-in rule refuses.
+//! Site policy: files that can only tighten. Whatever is wrong with one becomes a fact that a
+//! built-in rule refuses.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -37,7 +38,12 @@ pub fn load(env: &Environment, flagged: &[PathBuf]) -> (Policy, Facts) {
     let listed: Vec<PathBuf> = env.paths("SEMULA_POLICY");
     let mut sources = machine_files(&env.policy_dir, env.user, &mut facts);
     for (setting, paths) in [("SEMULA_POLICY", listed.as_slice()), ("--policy", flagged)] {
-        sources.extend(paths.iter().enumerate().map(|(index, path)| (env.absolute(path), Place::item(setting, index))));
+        sources.extend(
+            paths
+                .iter()
+                .enumerate()
+                .map(|(index, path)| (env.absolute(path), Place::item(setting, index))),
+        );
     }
     let mut loaded = BTreeSet::new();
     for (path, place) in sources {
@@ -46,7 +52,11 @@ pub fn load(env: &Environment, flagged: &[PathBuf]) -> (Policy, Facts) {
             facts.fault(Fact::FileUnreadable, &place);
             continue;
         };
-        facts.flag(Fact::PolicyOthersCanWrite, &place, files::others_can_write(&path, env.user));
+        facts.flag(
+            Fact::PolicyOthersCanWrite,
+            &place,
+            files::others_can_write(&path, env.user),
+        );
         if loaded.insert(real) {
             match files::read(&path) {
                 Ok(bytes) => apply(&mut policy, &bytes, &place, &mut facts),
@@ -60,18 +70,38 @@ pub fn load(env: &Environment, flagged: &[PathBuf]) -> (Policy, Facts) {
 /// The policy files in the machine's directory. One that cannot be listed is a fault, so that it is
 /// not taken for an empty one.
 fn machine_files(directory: &Path, user: u32, facts: &mut Facts) -> Vec<(PathBuf, Place)> {
-    let place = Place { file: Some(directory.display().to_string()), ..Place::default() };
-    let listing = directory.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let place = Place {
+        file: Some(directory.display().to_string()),
+        ..Place::default()
+    };
+    let listing = directory
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let paths: BTreeSet<PathBuf> = match listing {
         Ok(paths) => paths,
         Err(error) => {
-            facts.flag(Fact::FileUnreadable, &place, error.kind() != ErrorKind::NotFound || directory.is_symlink());
+            facts.flag(
+                Fact::FileUnreadable,
+                &place,
+                error.kind() != ErrorKind::NotFound || directory.is_symlink(),
+            );
             return Vec::new();
         }
     };
-    facts.flag(Fact::PolicyOthersCanWrite, &place, files::others_can_write(directory, user));
-    let is_policy = |path: &PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
-    paths.into_iter().filter(is_policy).map(|path| (path, Place::default())).collect()
+    facts.flag(
+        Fact::PolicyOthersCanWrite,
+        &place,
+        files::others_can_write(directory, user),
+    );
+    let is_policy = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+    };
+    paths
+        .into_iter()
+        .filter(is_policy)
+        .map(|path| (path, Place::default()))
+        .collect()
 }
 
 pub fn apply(policy: &mut Policy, bytes: &[u8], place: &Place, facts: &mut Facts) {
@@ -81,15 +111,21 @@ pub fn apply(policy: &mut Policy, bytes: &[u8], place: &Place, facts: &mut Facts
         Err(line) => return facts.fault(Fact::FileNotText, &place.at_line(Some(line))),
     };
     let mut refuse = |fault: Fact, span: Option<Range<usize>>| {
-        facts.fault(fault, &place.at_line(span.map(|span| files::line_at(&text, span.start))));
+        facts.fault(
+            fault,
+            &place.at_line(span.map(|span| files::line_at(&text, span.start))),
+        );
     };
-    // The parser's messages quote the file, which may be a secret given here by mistake. Only their line is kept.
+    // The parser's messages quote the file, which may be a secret given here by mistake. Only their
+    // line is kept.
     if let Err(error) = toml::de::DeTable::parse(&text) {
         return refuse(Fact::PolicyNotToml, error.span());
     }
     match toml::from_str::<Site>(&text) {
         Ok(site) => tighten(policy, site, &mut |fault, span| refuse(fault, Some(span))),
-        Err(error) if error.message().starts_with("unknown ") => refuse(Fact::PolicyUnknownName, error.span()),
+        Err(error) if error.message().starts_with("unknown ") => {
+            refuse(Fact::PolicyUnknownName, error.span())
+        }
         Err(error) => refuse(Fact::PolicyBadValue, error.span()),
     }
 }
@@ -107,22 +143,47 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
         }
     }
     for (id, severity) in site.severity {
-        // Where a site's rule shares its id with a built-in one, the site means its own, which is the later.
-        let current = policy.rules.iter_mut().rfind(|rule| rule.id == id).map(|rule| &mut rule.severity);
+        // Where a site's rule shares its id with a built-in one, the site means its own, which is
+        // the later.
+        let current = policy
+            .rules
+            .iter_mut()
+            .rfind(|rule| rule.id == id)
+            .map(|rule| &mut rule.severity);
         replace(current, severity, |new, old| new >= old, refuse);
     }
     for (limit, value) in site.limits {
-        replace(policy.limits.0.get_mut(&limit), value, |new, old| new <= old, refuse);
+        replace(
+            policy.limits.0.get_mut(&limit),
+            value,
+            |new, old| new <= old,
+            refuse,
+        );
     }
     if let Some(allowlist) = site.environment {
-        replace(Some(&mut policy.environment), allowlist, |new, old| new.inherit.is_subset(&old.inherit), refuse);
+        replace(
+            Some(&mut policy.environment),
+            allowlist,
+            |new, old| new.inherit.is_subset(&old.inherit),
+            refuse,
+        );
     }
     for (action, role) in site.roles {
         let fixed = policy.access.never_raised.contains(&action);
-        replace(policy.roles.get_mut(&action), role, |new, old| if fixed { new == old } else { new >= old }, refuse);
+        replace(
+            policy.roles.get_mut(&action),
+            role,
+            |new, old| if fixed { new == old } else { new >= old },
+            refuse,
+        );
     }
     if let Some(required) = site.access.require_max_misses {
-        replace(Some(&mut policy.access.require_max_misses), required, |new, old| new >= old, refuse);
+        replace(
+            Some(&mut policy.access.require_max_misses),
+            required,
+            |new, old| new >= old,
+            refuse,
+        );
     }
 }
 

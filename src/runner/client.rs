@@ -1,9 +1,14 @@
-//! The HTTP client of the webhook and of the command line: it talks to the address it was given, once.
+//! The HTTP client of the webhook and of the command line: it talks to the address it was given,
+//! once.
 
-/// The system's roots are loaded only for an `https` address, so plain `http` works on a machine that has none.
+/// The system's roots are loaded only for an `https` address, so plain `http` works on a machine
+/// that has none.
 pub fn http_client(url: &str) -> reqwest::ClientBuilder {
     // A second call finds the provider installed.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds with a C compiler alone"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("semula/", env!("CARGO_PKG_VERSION")))
@@ -14,5 +19,9 @@ pub fn http_client(url: &str) -> reqwest::ClientBuilder {
         .no_brotli()
         .no_zstd()
         .no_deflate();
-    if url::Url::parse(url).is_ok_and(|url| url.scheme() == "https") { builder } else { builder.tls_certs_only([]) }
+    if url::Url::parse(url).is_ok_and(|url| url.scheme() == "https") {
+        builder
+    } else {
+        builder.tls_certs_only([])
+    }
 }

@@ -9,7 +9,10 @@ pub struct Failure {
 
 impl From<Reason> for Failure {
     fn from(reason: Reason) -> Self {
-        Self { reason, status: None }
+        Self {
+            reason,
+            status: None,
+        }
     }
 }
 
@@ -70,7 +73,10 @@ impl Reason {
     }
 
     pub(super) fn with_status(self, status: i32) -> Failure {
-        Failure { reason: self, status: Some(status) }
+        Failure {
+            reason: self,
+            status: Some(status),
+        }
     }
 }
 

@@ -32,9 +32,11 @@ pub enum Hosting {
     Delegated(ExitCode),
 }
 
-/// Proof that this process adopts orphans and had no child when it began to. It must start no process except here.
+/// Proof that this process adopts orphans and had no child when it began to. It must start no
+/// process except here.
 pub struct Host {
-    /// Every child that is not listed is a stray. Starting, signalling and reaping all happen under this lock.
+    /// Every child that is not listed is a stray. Starting, signalling and reaping all happen under
+    /// this lock.
     supervisors: Mutex<Vec<Pid>>,
 }
 
@@ -49,7 +51,9 @@ pub fn become_host() -> io::Result<Hosting> {
     follow_delegator()?;
     SigSet::empty().thread_set_mask()?;
     platform::adopt_orphans()?;
-    Ok(Hosting::Here(Host { supervisors: Mutex::default() }))
+    Ok(Hosting::Here(Host {
+        supervisors: Mutex::default(),
+    }))
 }
 
 /// Runs this command line again in a child and passes signals on to it. Meanwhile it reaps orphans,
@@ -58,16 +62,23 @@ fn delegate() -> io::Result<ExitCode> {
     let awaited = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
     awaited.thread_block()?;
     let mut command = Command::new(platform::own_executable());
-    command.arg0(format!("{DELEGATE}{}", getpid())).args(std::env::args_os().skip(1));
+    command
+        .arg0(format!("{DELEGATE}{}", getpid()))
+        .args(std::env::args_os().skip(1));
     let server = Pid::from_child(&command.spawn()?);
     loop {
         match awaited.wait()? {
             SIGCHLD => children::reap_all_but(server),
-            other => _ = Signal::from_named_raw(other as i32).map(|signal| children::signal(server, signal)),
+            other => {
+                _ = Signal::from_named_raw(other as i32)
+                    .map(|signal| children::signal(server, signal))
+            }
         }
         if let Some(status) = children::reap(server) {
             let code = status.code().or(status.signal().map(|signal| 128 + signal));
-            return Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from));
+            return Ok(code
+                .and_then(|code| u8::try_from(code).ok())
+                .map_or(ExitCode::FAILURE, ExitCode::from));
         }
     }
 }
@@ -75,15 +86,21 @@ fn delegate() -> io::Result<ExitCode> {
 /// The operator knows only the delegator's pid, so its death must stop this server too.
 fn follow_delegator() -> io::Result<()> {
     let name = std::env::args_os().next().unwrap_or_default();
-    let Some(delegator) = name.to_str().and_then(|name| name.strip_prefix(DELEGATE)) else { return Ok(()) };
+    let Some(delegator) = name.to_str().and_then(|name| name.strip_prefix(DELEGATE)) else {
+        return Ok(());
+    };
     platform::stop_when_parent_dies()?;
     let still_there = getppid().is_some_and(|parent| parent.to_string() == delegator);
-    still_there.then_some(()).ok_or(io::ErrorKind::Interrupted.into())
+    still_there
+        .then_some(())
+        .ok_or(io::ErrorKind::Interrupted.into())
 }
 
 impl Host {
     fn supervisors(&self) -> MutexGuard<'_, Vec<Pid>> {
-        self.supervisors.lock().unwrap_or_else(PoisonError::into_inner)
+        self.supervisors
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Starts a supervisor, and returns its pid and our end of its lifeline.
@@ -92,14 +109,20 @@ impl Host {
         ours.set_nonblocking(true)?;
         let lifeline = UnixStream::from_std(ours)?;
         let mut command = Command::new(platform::own_executable());
-        command.arg0(SUPERVISOR).env_clear().stdin(stdin).stdout(stdout).stderr(OwnedFd::from(theirs));
+        command
+            .arg0(SUPERVISOR)
+            .env_clear()
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(OwnedFd::from(theirs));
         let mut supervisors = self.supervisors();
         let pid = Pid::from_child(&command.spawn()?);
         supervisors.push(pid);
         Ok((pid, lifeline))
     }
 
-    /// Waits for a supervisor to exit. True if it did so in time and in good order; else it and all it left are killed.
+    /// Waits for a supervisor to exit. True if it did so in time and in good order; else it and all
+    /// it left are killed.
     pub(super) async fn finish(&self, supervisor: Pid, within: Duration) -> bool {
         match timeout(within, self.exit_of(supervisor)).await {
             Ok(Ok(status)) if status.success() => return true,

@@ -24,7 +24,8 @@ pub struct Printed {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(test, derive(Debug))]
 pub enum Reply<'a> {
-    /// An object or an array, verbatim, without its code fence; or the events of a stream, as an array.
+    /// An object or an array, verbatim, without its code fence; or the events of a stream, as an
+    /// array.
     Json(&'a str),
     Text(&'a str),
     BrokenPayload,
@@ -39,9 +40,15 @@ impl fmt::Debug for Printed {
 impl Printed {
     pub fn new(bytes: &[u8]) -> Result<Self, Reason> {
         let text = str::from_utf8(bytes).map_err(|_| Reason::NotUtf8)?;
-        match text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace()).trim_end() {
+        match text
+            .trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace())
+            .trim_end()
+        {
             "" => Err(Reason::NoOutput),
-            text => Ok(Self { text: text.to_owned(), stream: joined_stream(text) }),
+            text => Ok(Self {
+                text: text.to_owned(),
+                stream: joined_stream(text),
+            }),
         }
     }
 
@@ -51,9 +58,15 @@ impl Printed {
 
     pub fn reply(&self, wants_json: bool) -> Reply<'_> {
         if let Some(events) = &self.stream {
-            return if is_json(events) { Reply::Json(events) } else { Reply::BrokenPayload };
+            return if is_json(events) {
+                Reply::Json(events)
+            } else {
+                Reply::BrokenPayload
+            };
         }
-        let Some(inner) = inside_one_fence(&self.text) else { return classify(&self.text) };
+        let Some(inner) = inside_one_fence(&self.text) else {
+            return classify(&self.text);
+        };
         match classify(inner) {
             Reply::Json(json) if wants_json || is_payload_form(json) => Reply::Json(json),
             Reply::Text(scalar) if wants_json && is_json(scalar) => Reply::Text(scalar),
@@ -62,13 +75,17 @@ impl Printed {
         }
     }
 
-    /// The text as a reply's content, whatever it looks like. Only JSON that was asked for loses its fence.
+    /// The text as a reply's content, whatever it looks like. Only JSON that was asked for loses
+    /// its fence.
     pub fn verbatim(&self, wants_json: bool) -> &str {
-        inside_one_fence(&self.text).filter(|inner| wants_json && is_json(inner)).unwrap_or(&self.text)
+        inside_one_fence(&self.text)
+            .filter(|inner| wants_json && is_json(inner))
+            .unwrap_or(&self.text)
     }
 
     pub fn trips(&self, tripwire: &Tripwire) -> bool {
-        tripwire.is_in(&self.text) || matches!(self.reply(true), Reply::Json(json) if tripwire.is_split_across(json))
+        tripwire.is_in(&self.text)
+            || matches!(self.reply(true), Reply::Json(json) if tripwire.is_split_across(json))
     }
 }
 
@@ -84,22 +101,40 @@ fn classify(text: &str) -> Reply<'_> {
 
 /// The server-sent events of a chat stream, or its chunks with one on each line.
 fn joined_stream(text: &str) -> Option<String> {
-    let is_framing =
-        |line: &str| line.is_empty() || [":", "event:", "id:", "retry:"].iter().any(|field| line.starts_with(field));
+    let is_framing = |line: &str| {
+        line.is_empty()
+            || [":", "event:", "id:", "retry:"]
+                .iter()
+                .any(|field| line.starts_with(field))
+    };
     let lines = text.lines().map(str::trim).filter(|line| !is_framing(line));
-    let mut events: Vec<_> = lines.map(|line| line.strip_prefix("data:").unwrap_or(line).trim_start()).collect();
-    let first = events.first().filter(|first| first.starts_with('{') && **first != text)?;
+    let mut events: Vec<_> = lines
+        .map(|line| line.strip_prefix("data:").unwrap_or(line).trim_start())
+        .collect();
+    let first = events
+        .first()
+        .filter(|first| first.starts_with('{') && **first != text)?;
     if !is_an_event(first) {
         return None;
     }
     let is_done = events.pop_if(|last| *last == "[DONE]").is_some();
     let has_finished = |event: &&str| {
         let event = serde_json::from_str::<Value>(event).unwrap_or_default();
-        event.pointer("/choices/0/finish_reason").and_then(Value::as_str).is_some_and(|reason| !reason.is_empty())
+        event
+            .pointer("/choices/0/finish_reason")
+            .and_then(Value::as_str)
+            .is_some_and(|reason| !reason.is_empty())
     };
     // A stream that broke off stays open, and so is a broken payload.
-    let has_failed = text.lines().any(|line| line.strip_prefix("event:").is_some_and(|name| name.trim() == "error"));
-    let closing = if !has_failed && (is_done || events.iter().any(has_finished)) { "]" } else { "" };
+    let has_failed = text.lines().any(|line| {
+        line.strip_prefix("event:")
+            .is_some_and(|name| name.trim() == "error")
+    });
+    let closing = if !has_failed && (is_done || events.iter().any(has_finished)) {
+        "]"
+    } else {
+        ""
+    };
     Some(format!("[{}{closing}", events.join(",")))
 }
 
@@ -108,7 +143,10 @@ fn is_an_event(line: &str) -> bool {
     let event = serde_json::from_str::<Value>(line).unwrap_or_default();
     has_choices(&event)
         || event.pointer("/choices/0/index").is_some()
-        || event.get("choices").and_then(Value::as_array).is_some_and(Vec::is_empty)
+        || event
+            .get("choices")
+            .and_then(Value::as_array)
+            .is_some_and(Vec::is_empty)
 }
 
 fn is_json(text: &str) -> bool {
@@ -116,9 +154,14 @@ fn is_json(text: &str) -> bool {
 }
 
 fn inside_one_fence(text: &str) -> Option<&str> {
-    let (language, body) = text.strip_prefix(FENCE)?.strip_suffix(FENCE)?.split_once('\n')?;
+    let (language, body) = text
+        .strip_prefix(FENCE)?
+        .strip_suffix(FENCE)?
+        .split_once('\n')?;
     let plain_opening = language.trim().chars().all(|c| c.is_ascii_alphanumeric());
-    let only_fence = !body.lines().any(|line| line.trim_start().starts_with(FENCE));
+    let only_fence = !body
+        .lines()
+        .any(|line| line.trim_start().starts_with(FENCE));
     (plain_opening && only_fence).then(|| body.trim())
 }
 
@@ -129,8 +172,13 @@ fn opens_like_a_payload(text: &str) -> bool {
         .strip_prefix('{')
         .and_then(|members| members.trim_start().strip_prefix(['"', '\'']))
         .and_then(|key| key.split_once(['"', '\'']));
-    let has = |key: &str| ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{key}")));
-    let is_a_completion = || has("chat.completion") || (has("choices") && (has("message") || has("delta")));
+    let has = |key: &str| {
+        ['"', '\'']
+            .iter()
+            .any(|quote| text.contains(&format!("{quote}{key}")))
+    };
+    let is_a_completion =
+        || has("chat.completion") || (has("choices") && (has("message") || has("delta")));
     first_key.is_some_and(|(key, _)| is_payload_key(key) || key == "error" || is_a_completion())
 }
 
@@ -138,7 +186,8 @@ fn is_payload_key(key: &str) -> bool {
     ANSWER_KEYS.contains(&key) || SIDE_KEYS.contains(&key)
 }
 
-/// Strict, so that a JSON example in a reply, such as `{"message": "hello"}`, keeps its fence and stays text.
+/// Strict, so that a JSON example in a reply, such as `{"message": "hello"}`, keeps its fence and
+/// stays text.
 fn is_payload_form(json: &str) -> bool {
     match serde_json::from_str(json) {
         Ok(Value::Array(chunks)) => chunks.iter().any(has_choices),
@@ -157,5 +206,8 @@ fn is_payload_form(json: &str) -> bool {
 }
 
 fn has_choices(value: &Value) -> bool {
-    value.pointer("/choices/0/message").or_else(|| value.pointer("/choices/0/delta")).is_some()
+    value
+        .pointer("/choices/0/message")
+        .or_else(|| value.pointer("/choices/0/delta"))
+        .is_some()
 }

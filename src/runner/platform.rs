@@ -1,4 +1,5 @@
-//! The calls that only Linux has. Elsewhere a run is held by its process group and the lifeline alone.
+//! The calls that only Linux has. Elsewhere a run is held by its process group and the lifeline
+//! alone.
 
 pub use system::*;
 
@@ -11,7 +12,9 @@ mod system {
 
     /// Closes `/proc/<pid>/environ`, `mem` and `fd`, ptrace and core dumps to everyone but root.
     pub fn hide_own_memory() -> io::Result<()> {
-        Ok(process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
+        Ok(process::set_dumpable_behavior(
+            DumpableBehavior::NotDumpable,
+        )?)
     }
 
     /// A descendant whose parent dies becomes our child, whatever session it has moved to.
@@ -20,7 +23,9 @@ mod system {
     }
 
     pub fn stop_when_parent_dies() -> io::Result<()> {
-        Ok(process::set_parent_process_death_signal(Some(Signal::TERM))?)
+        Ok(process::set_parent_process_death_signal(Some(
+            Signal::TERM,
+        ))?)
     }
 
     /// The running image, even after an upgrade has replaced the file.
@@ -40,13 +45,19 @@ mod system {
     /// Every child and perhaps more: a hint, which the caller checks with the kernel.
     pub fn possible_children() -> Vec<Pid> {
         let lists: Vec<String> = numbered_entries("/proc/self/task")
-            .filter_map(|thread| fs::read_to_string(format!("/proc/self/task/{thread}/children")).ok())
+            .filter_map(|thread| {
+                fs::read_to_string(format!("/proc/self/task/{thread}/children")).ok()
+            })
             .collect();
         if lists.is_empty() {
             // A kernel built without those lists.
             return numbered_entries("/proc").collect();
         }
-        lists.iter().flat_map(|list| list.split_whitespace()).filter_map(parse_pid).collect()
+        lists
+            .iter()
+            .flat_map(|list| list.split_whitespace())
+            .filter_map(parse_pid)
+            .collect()
     }
 
     fn numbered_entries(directory: &str) -> impl Iterator<Item = Pid> {

@@ -1,4 +1,5 @@
-//! The server's side of a command's run: feed stdin, read stdout up to the cap, and await the supervisor's report.
+//! The server's side of a command's run: feed stdin, read stdout up to the cap, and await the
+//! supervisor's report.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -22,7 +23,8 @@ use super::lifeline::{self, End, Order, Plan, Report};
 use super::{Host, Reason};
 use crate::policy::{Answerer, Command};
 
-/// How long a supervisor has to report: after the deadline, and after it was told to stop, as in a shutdown.
+/// How long a supervisor has to report: after the deadline, and after it was told to stop, as in a
+/// shutdown.
 const GRACE: Duration = Duration::from_secs(5);
 const SHORT_GRACE: Duration = Duration::from_millis(1500);
 /// How long it then has to remove the directory.
@@ -55,7 +57,10 @@ pub struct Kept {
 
 impl<S: Into<Stop>> From<S> for Ran {
     fn from(stop: S) -> Self {
-        Self { stdout: Err(stop.into()), kept: Kept::default() }
+        Self {
+            stdout: Err(stop.into()),
+            kept: Kept::default(),
+        }
     }
 }
 
@@ -68,12 +73,25 @@ struct Started {
 
 impl Process {
     /// Also begins a sweep for the directories of dead runs.
-    pub fn new(host: Host, answerer: &Answerer, command: &Command, is_rehearsal: bool) -> Arc<Self> {
+    pub fn new(
+        host: Host,
+        answerer: &Answerer,
+        command: &Command,
+        is_rehearsal: bool,
+    ) -> Arc<Self> {
         let value = |secret: &SecretSlice<u8>| OsString::from_vec(secret.expose_secret().to_vec());
         let plan = Plan {
             program: command.program.expose_secret().to_owned(),
-            args: command.args.iter().map(|arg| arg.expose_secret().to_owned()).collect(),
-            env: command.env.iter().map(|(name, secret)| (name.clone(), value(secret))).collect(),
+            args: command
+                .args
+                .iter()
+                .map(|arg| arg.expose_secret().to_owned())
+                .collect(),
+            env: command
+                .env
+                .iter()
+                .map(|(name, secret)| (name.clone(), value(secret)))
+                .collect(),
             fresh_home: command.fresh_home,
             temp_root: command.temp_root.clone().into(),
             timeout: answerer.timeout(),
@@ -81,7 +99,9 @@ impl Process {
         };
         let process = Arc::new(Self {
             host,
-            sweep_order: lifeline::encode(&Order::Sweep { temp_root: plan.temp_root.clone() }),
+            sweep_order: lifeline::encode(&Order::Sweep {
+                temp_root: plan.temp_root.clone(),
+            }),
             run_order: lifeline::encode(&Order::Run(plan)).into(),
             timeout: answerer.timeout(),
             output_cap: answerer.output_cap(),
@@ -92,11 +112,14 @@ impl Process {
         process
     }
 
-    /// The work is a task of its own, so that a run is ended and tidied even if this future is dropped.
+    /// The work is a task of its own, so that a run is ended and tidied even if this future is
+    /// dropped.
     pub async fn run(self: &Arc<Self>, input: Vec<u8>, cancel: impl Future<Output = ()>) -> Ran {
         let (wanted, unwanted) = oneshot::channel::<()>();
         let (deliver, mut delivered) = oneshot::channel();
-        self.in_background(|process| async move { process.run_and_clean_up(input, unwanted, deliver).await });
+        self.in_background(|process| async move {
+            process.run_and_clean_up(input, unwanted, deliver).await
+        });
         let ran = tokio::select! {
             ran = &mut delivered => ran,
             () = cancel => {
@@ -111,7 +134,10 @@ impl Process {
         self.busy.closed().await;
     }
 
-    fn in_background<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) {
+    fn in_background<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> F,
+    ) {
         let (busy, work) = (self.busy.subscribe(), work(Arc::clone(self)));
         tokio::spawn(async move {
             work.await;
@@ -119,7 +145,12 @@ impl Process {
         });
     }
 
-    async fn run_and_clean_up(&self, input: Vec<u8>, unwanted: oneshot::Receiver<()>, deliver: oneshot::Sender<Ran>) {
+    async fn run_and_clean_up(
+        &self,
+        input: Vec<u8>,
+        unwanted: oneshot::Receiver<()>,
+        deliver: oneshot::Sender<Ran>,
+    ) {
         let Ok(started) = self.start() else {
             let _ = deliver.send(Reason::SpawnFailed.into());
             return;
@@ -137,15 +168,32 @@ impl Process {
 
     fn start(&self) -> io::Result<Started> {
         let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
-        let (stdin, stdout) =
-            (pipe::Sender::from_owned_fd(stdin.into())?, pipe::Receiver::from_owned_fd(stdout.into())?);
+        let (stdin, stdout) = (
+            pipe::Sender::from_owned_fd(stdin.into())?,
+            pipe::Receiver::from_owned_fd(stdout.into())?,
+        );
         let (supervisor, lifeline) = self.host.start(their_stdin.into(), their_stdout.into())?;
-        Ok(Started { supervisor, lifeline, stdin, stdout })
+        Ok(Started {
+            supervisor,
+            lifeline,
+            stdin,
+            stdout,
+        })
     }
 
     /// The result of the run, and whether the supervisor reported that its processes are dead.
-    async fn exchange(&self, started: Started, input: Vec<u8>, unwanted: oneshot::Receiver<()>) -> (bool, Ran) {
-        let Started { mut lifeline, mut stdin, stdout, .. } = started;
+    async fn exchange(
+        &self,
+        started: Started,
+        input: Vec<u8>,
+        unwanted: oneshot::Receiver<()>,
+    ) -> (bool, Ran) {
+        let Started {
+            mut lifeline,
+            mut stdin,
+            stdout,
+            ..
+        } = started;
         let (reports, mut orders) = lifeline.split();
         let mut report = pin!(timeout(self.timeout + GRACE, read_report(reports)));
         let mut output = Vec::new();
@@ -173,14 +221,28 @@ impl Process {
             Ok(report) => (report.ok().flatten(), None),
             Err(stop) => {
                 let _ = orders.shutdown().await;
-                (timeout(SHORT_GRACE, report).await.ok().and_then(Result::ok).flatten(), Some(stop))
+                (
+                    timeout(SHORT_GRACE, report)
+                        .await
+                        .ok()
+                        .and_then(Result::ok)
+                        .flatten(),
+                    Some(stop),
+                )
             }
         };
         let Some(Report { end, stderr }) = report else {
             return (false, stop.unwrap_or(Reason::SupervisorLost.into()).into());
         };
         let drained = self.take_the_rest(&mut output, stdout);
-        let kept = if self.is_rehearsal { Kept { stdout: output.clone(), stderr } } else { Kept::default() };
+        let kept = if self.is_rehearsal {
+            Kept {
+                stdout: output.clone(),
+                stderr,
+            }
+        } else {
+            Kept::default()
+        };
         let stdout = match (stop, end) {
             (Some(stop), _) => Err(stop),
             (None, End::Exited(0)) => drained.map(|()| output),
@@ -193,12 +255,24 @@ impl Process {
         (true, Ran { stdout, kept })
     }
 
-    /// Takes what is still in the pipe without waiting for its end: a run ends when the command exits.
-    fn take_the_rest(&self, output: &mut Vec<u8>, stdout: tokio::io::Take<pipe::Receiver>) -> Result<(), Stop> {
+    /// Takes what is still in the pipe without waiting for its end: a run ends when the command
+    /// exits.
+    fn take_the_rest(
+        &self,
+        output: &mut Vec<u8>,
+        stdout: tokio::io::Take<pipe::Receiver>,
+    ) -> Result<(), Stop> {
         let room = stdout.limit();
-        let pipe = stdout.into_inner().into_nonblocking_fd().map_err(|_| Reason::SupervisorLost)?;
+        let pipe = stdout
+            .into_inner()
+            .into_nonblocking_fd()
+            .map_err(|_| Reason::SupervisorLost)?;
         let _ = File::from(pipe).take(room).read_to_end(output);
-        if output.len() > self.output_cap { Err(Reason::OutputTooLong.into()) } else { Ok(()) }
+        if output.len() > self.output_cap {
+            Err(Reason::OutputTooLong.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Removes the directories of dead runs. A command may have built one to exhaust whoever walks
@@ -215,6 +289,9 @@ async fn read_report(lifeline: impl tokio::io::AsyncRead + Unpin) -> Option<Repo
     /// Above the longest report, in which each byte of stderr takes four.
     const LIMIT: u64 = 5 * lifeline::STDERR_CAP as u64;
     let mut line = Vec::new();
-    BufReader::new(lifeline.take(LIMIT)).read_until(b'\n', &mut line).await.ok()?;
+    BufReader::new(lifeline.take(LIMIT))
+        .read_until(b'\n', &mut line)
+        .await
+        .ok()?;
     serde_json::from_slice(&line).ok()
 }

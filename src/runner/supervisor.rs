@@ -1,5 +1,6 @@
-//! The small process between the server and one command. Its descriptors 0 and 1 are the command's, and 2 is the
-//! lifeline. It has no runtime, no environment and none of the server's memory, and it outlives a killed server.
+//! The small process between the server and one command. Its descriptors 0 and 1 are the command's,
+//! and 2 is the lifeline. It has no runtime, no environment and none of the server's memory, and it
+//! outlives a killed server.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -21,14 +22,19 @@ use super::directory::{self, RunDirectory};
 use super::lifeline::{self, End, Order, Plan, Report, STDERR_CAP, SUPERVISOR};
 use super::{children, platform};
 
-/// The first call in `main`, before any thread. `Some` means that this process was a supervisor, and is done.
+/// The first call in `main`, before any thread. `Some` means that this process was a supervisor,
+/// and is done.
 pub fn supervise_if_asked() -> Option<ExitCode> {
     (std::env::args_os().next()? == SUPERVISOR).then(supervise)
 }
 
 /// Success tells the server that nothing is left for it to kill.
 fn supervise() -> ExitCode {
-    if obey().is_ok() && !children::any() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if obey().is_ok() && !children::any() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn obey() -> io::Result<()> {
@@ -41,10 +47,20 @@ fn obey() -> io::Result<()> {
     match serde_json::from_slice(&line)? {
         Order::Sweep { temp_root } => directory::sweep(temp_root.as_ref()),
         Order::Run(plan) => {
-            let parts: &[&str] = if plan.fresh_home { &["work", "tmp", "home"] } else { &["work", "tmp"] };
+            let parts: &[&str] = if plan.fresh_home {
+                &["work", "tmp", "home"]
+            } else {
+                &["work", "tmp"]
+            };
             let directory = RunDirectory::create(plan.temp_root.as_ref(), parts);
-            let report = directory.as_ref().ok().and_then(|directory| run(&plan, directory, &lifeline).ok());
-            let report = report.unwrap_or(Report { end: End::NotStarted, stderr: Vec::new() });
+            let report = directory
+                .as_ref()
+                .ok()
+                .and_then(|directory| run(&plan, directory, &lifeline).ok());
+            let report = report.unwrap_or(Report {
+                end: End::NotStarted,
+                stderr: Vec::new(),
+            });
             // The server may be gone; the directory goes all the same.
             let _ = lifeline.write_all(&lifeline::encode(&report));
             directory?.remove();
@@ -63,7 +79,10 @@ fn run(plan: &Plan, directory: &RunDirectory, lifeline: &UnixStream) -> io::Resu
     let deadline = Instant::now() + plan.timeout;
     let mut child = start(plan, directory)?;
     let command = Pid::from_child(&child);
-    let stderr = child.stderr.take().and_then(|pipe| thread::Builder::new().spawn(|| first_part(pipe)).ok());
+    let stderr = child
+        .stderr
+        .take()
+        .and_then(|pipe| thread::Builder::new().spawn(|| first_part(pipe)).ok());
     let cut_short = wait(command, deadline, lifeline, &child_ended);
 
     children::kill(command);
@@ -71,28 +90,52 @@ fn run(plan: &Plan, directory: &RunDirectory, lifeline: &UnixStream) -> io::Resu
     while children::any() && children::kill_all_but(&[]) {
         thread::sleep(children::PAUSE);
     }
-    let exit = status.and_then(|status| status.code().map(End::Exited).or(status.signal().map(End::Signalled)));
+    let exit = status.and_then(|status| {
+        status
+            .code()
+            .map(End::Exited)
+            .or(status.signal().map(End::Signalled))
+    });
     let end = cut_short.or(exit).unwrap_or(End::Abandoned);
-    Ok(Report { end, stderr: stderr.and_then(|reader| reader.join().ok()).unwrap_or_default() })
+    Ok(Report {
+        end,
+        stderr: stderr
+            .and_then(|reader| reader.join().ok())
+            .unwrap_or_default(),
+    })
 }
 
 fn start(plan: &Plan, directory: &RunDirectory) -> io::Result<Child> {
     let mut command = Command::new(&plan.program);
-    command.args(&plan.args).env_clear().envs(passable(&plan.env)).env("TMPDIR", directory.part("tmp"));
+    command
+        .args(&plan.args)
+        .env_clear()
+        .envs(passable(&plan.env))
+        .env("TMPDIR", directory.part("tmp"));
     if plan.fresh_home {
         command.env("HOME", directory.part("home"));
     }
-    command.stderr(if plan.keep_stderr { Stdio::piped() } else { Stdio::null() });
-    command.current_dir(directory.part("work")).process_group(0).spawn()
+    command.stderr(if plan.keep_stderr {
+        Stdio::piped()
+    } else {
+        Stdio::null()
+    });
+    command
+        .current_dir(directory.part("work"))
+        .process_group(0)
+        .spawn()
 }
 
 /// The policy has refused `SEMULA_` names already. They are dropped again in case it ever fails to.
 pub(super) fn passable(env: &[(String, OsString)]) -> impl Iterator<Item = (&String, &OsString)> {
-    env.iter().filter(|(name, _)| !name.to_ascii_uppercase().starts_with("SEMULA_")).map(|(name, value)| (name, value))
+    env.iter()
+        .filter(|(name, _)| !name.to_ascii_uppercase().starts_with("SEMULA_"))
+        .map(|(name, value)| (name, value))
 }
 
 /// An ignored signal stays ignored across exec, and a handled one returns to its default.
-/// The standard library resets SIGPIPE itself; the C library refuses handlers for the signals that it reserves.
+/// The standard library resets SIGPIPE itself; the C library refuses handlers for the signals that
+/// it reserves.
 fn reset_signals() -> io::Result<()> {
     let ignored = platform::ignored_signals()?;
     for signal in (1..=128).filter(|signal| (ignored >> (signal - 1)) & 1 == 1) {
@@ -104,10 +147,20 @@ fn reset_signals() -> io::Result<()> {
 }
 
 /// Sleeps until the command ends (`None`) or the run is cut short. Leaves the command unreaped.
-fn wait(command: Pid, deadline: Instant, lifeline: &UnixStream, mut child_ended: &UnixStream) -> Option<End> {
+fn wait(
+    command: Pid,
+    deadline: Instant,
+    lifeline: &UnixStream,
+    mut child_ended: &UnixStream,
+) -> Option<End> {
     while children::is_running(command) {
-        let Some(left) = deadline.checked_duration_since(Instant::now()) else { return Some(End::TimedOut) };
-        let mut watched = [PollFd::new(lifeline, PollFlags::IN), PollFd::new(&child_ended, PollFlags::IN)];
+        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+            return Some(End::TimedOut);
+        };
+        let mut watched = [
+            PollFd::new(lifeline, PollFlags::IN),
+            PollFd::new(&child_ended, PollFlags::IN),
+        ];
         let _ = poll(&mut watched, left.try_into().ok().as_ref());
         let [closed, woken] = watched.map(|descriptor| !descriptor.revents().is_empty());
         if closed {

@@ -1,4 +1,5 @@
-//! One POST, under one deadline and the output cap. The client's errors quote the URL, so none leaves this file.
+//! One POST, under one deadline and the output cap. The client's errors quote the URL, so none
+//! leaves this file.
 
 use std::time::Duration;
 
@@ -12,9 +13,15 @@ use crate::secret::Secret;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StartError {
-    #[error("SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control characters")]
+    #[error(
+        "SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control \
+         characters"
+    )]
     Bearer,
-    #[error("the https webhook cannot be verified without CA certificates: install the system's, or set SSL_CERT_FILE")]
+    #[error(
+        "the https webhook cannot be verified without CA certificates: install the system's, or \
+         set SSL_CERT_FILE"
+    )]
     NoRoots,
 }
 
@@ -28,15 +35,19 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn new(answerer: &Answerer, webhook: &policy::Webhook) -> Result<Self, StartError> {
-        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         if let Some(bearer) = &webhook.bearer {
             let value = HeaderValue::try_from(format!("Bearer {}", bearer.expose_secret()));
             let mut value = value.map_err(|_| StartError::Bearer)?;
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
-        // A connection for each call: a kept one may have gone stale, and nothing is ever sent twice.
-        let client = http_client(webhook.url.expose_secret()).pool_max_idle_per_host(0).build();
+        // A connection for each call: a kept one may have gone stale, and nothing is ever sent
+        // twice.
+        let client = http_client(webhook.url.expose_secret())
+            .pool_max_idle_per_host(0)
+            .build();
         Ok(Self {
             client: client.map_err(|_| StartError::NoRoots)?,
             url: webhook.url.clone(),
@@ -46,18 +57,30 @@ impl Webhook {
         })
     }
 
-    pub async fn run(&self, input: Vec<u8>, cancel: impl Future<Output = ()>) -> Result<Vec<u8>, Stop> {
+    pub async fn run(
+        &self,
+        input: Vec<u8>,
+        cancel: impl Future<Output = ()>,
+    ) -> Result<Vec<u8>, Stop> {
         tokio::select! {
-            reply = tokio::time::timeout(self.timeout, self.post(input)) => reply.unwrap_or(Err(Reason::Timeout.into())),
+            reply = tokio::time::timeout(self.timeout, self.post(input)) => {
+                reply.unwrap_or(Err(Reason::Timeout.into()))
+            }
             () = cancel => Err(Stop::Cancelled),
         }
     }
 
     async fn post(&self, input: Vec<u8>) -> Result<Vec<u8>, Stop> {
-        let request = self.client.post(self.url.expose_secret()).headers(self.headers.clone()).body(input);
+        let request = self
+            .client
+            .post(self.url.expose_secret())
+            .headers(self.headers.clone())
+            .body(input);
         let mut response = request.send().await.map_err(|_| Reason::Unreachable)?;
         if !response.status().is_success() {
-            return Err(Reason::HttpStatus.with_status(response.status().as_u16().into()).into());
+            return Err(Reason::HttpStatus
+                .with_status(response.status().as_u16().into())
+                .into());
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|_| Reason::Unreachable)? {

@@ -1,5 +1,6 @@
 //! The only way to write a log line: a literal message and fields of [`Loggable`] types.
-//! `String` and borrowed text are not loggable, so a prompt, an output or a secret does not compile.
+//! `String` and borrowed text are not loggable, so a prompt, an output or a secret does not
+//! compile.
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -75,12 +76,16 @@ pub(crate) use log;
 /// Admits our own target only: libraries log URLs, rows and payloads.
 pub fn start(level: Level, format: Format) {
     let logger = tracing_subscriber::registry().with(Targets::new().with_target(TARGET, level));
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     // A second start keeps the first logger.
     let _ = match format {
         Format::Text => tracing::subscriber::set_global_default(logger.with(lines)),
-        Format::Json => tracing::subscriber::set_global_default(logger.with(lines.json().flatten_event(true))),
+        Format::Json => {
+            tracing::subscriber::set_global_default(logger.with(lines.json().flatten_event(true)))
+        }
     };
 }
 

@@ -19,7 +19,8 @@ const MAX_PATTERNS: usize = 64;
 const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
-/// Replacing one match can uncover another. Text that has not settled after this many passes is redacted whole.
+/// Replacing one match can uncover another. Text that has not settled after this many passes is
+/// redacted whole.
 const MAX_PASSES: usize = 8;
 
 /// A version of the built-in credentials. A recording keeps the one that it was made under.
@@ -33,17 +34,29 @@ pub enum Table {
 /// the text.
 pub fn may_hold_credential(text: &str) -> bool {
     // Joined into one pattern, these are too many for the regex engine's fast literal search.
-    static HINTED: LazyLock<Vec<Regex>> =
-        LazyLock::new(|| v1::HINTS.into_iter().chain([v2::hints().as_str()]).map(constant).collect());
+    static HINTED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        v1::HINTS
+            .into_iter()
+            .chain([v2::hints().as_str()])
+            .map(constant)
+            .collect()
+    });
     HINTED.iter().any(|hints| hints.is_match(text))
 }
 
 /// Whether the current table would redact something.
 pub fn holds_credential(text: &str) -> bool {
-    Redactor { defaults: true, table: Table::V2, patterns: Vec::new() }.pass(text).is_some()
+    Redactor {
+        defaults: true,
+        table: Table::V2,
+        patterns: Vec::new(),
+    }
+    .pass(text)
+    .is_some()
 }
 
-/// Says which pattern is wrong without quoting it: a pattern may spell out the secret that it hides.
+/// Says which pattern is wrong without quoting it: a pattern may spell out the secret that it
+/// hides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BadPattern {
     /// Counted from 0.
@@ -60,11 +73,18 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(defaults: bool, patterns: &[String]) -> Result<Self, BadPattern> {
-        Ok(Self { defaults, table: Table::V2, patterns: compile(patterns)? })
+        Ok(Self {
+            defaults,
+            table: Table::V2,
+            patterns: compile(patterns)?,
+        })
     }
 
     pub fn with_table(&self, table: Table) -> Self {
-        Self { table, ..self.clone() }
+        Self {
+            table,
+            ..self.clone()
+        }
     }
 
     /// Afterwards nothing but the marker itself matches, so redacting twice changes nothing.
@@ -80,7 +100,11 @@ impl Redactor {
     }
 
     fn pass(&self, text: &str) -> Option<String> {
-        let mut spans: Vec<_> = self.patterns.iter().flat_map(|pattern| find_all(pattern, text)).collect();
+        let mut spans: Vec<_> = self
+            .patterns
+            .iter()
+            .flat_map(|pattern| find_all(pattern, text))
+            .collect();
         if self.defaults && may_hold_credential(text) {
             spans.extend(match self.table {
                 Table::V1 => v1::find(text),
@@ -91,7 +115,10 @@ impl Redactor {
             return None;
         }
         // A match inside an earlier marker merges with it and so changes nothing.
-        spans.extend(text.match_indices(MARKER).map(|(start, _)| start..start + MARKER.len()));
+        spans.extend(
+            text.match_indices(MARKER)
+                .map(|(start, _)| start..start + MARKER.len()),
+        );
         Some(replace(text, spans, MARKER)).filter(|redacted| redacted != text)
     }
 }
@@ -105,16 +132,24 @@ pub fn compile(patterns: &[String]) -> Result<Vec<Regex>, BadPattern> {
         if pattern.is_empty() || pattern.len() > MAX_PATTERN_BYTES {
             return Err("must be 1 to 1,024 bytes long");
         }
-        RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| match error {
-            regex::Error::CompiledTooBig(_) => {
-                "is too big once compiled: lower its repeat counts, or use ASCII classes"
-            }
-            _ => "is not a valid regular expression (lookaround and backreferences are not supported)",
-        })
+        RegexBuilder::new(pattern)
+            .size_limit(MAX_COMPILED_BYTES)
+            .build()
+            .map_err(|error| match error {
+                regex::Error::CompiledTooBig(_) => {
+                    "is too big once compiled: lower its repeat counts, or use ASCII classes"
+                }
+                _ => {
+                    "is not a valid regular expression (lookaround and backreferences are not \
+                  supported)"
+                }
+            })
     };
     let numbered = patterns.iter().enumerate();
     numbered
-        .map(|(position, text)| compile_one(position, text).map_err(|cause| BadPattern { position, cause }))
+        .map(|(position, text)| {
+            compile_one(position, text).map_err(|cause| BadPattern { position, cause })
+        })
         .collect()
 }
 
@@ -123,8 +158,9 @@ pub fn find_all(pattern: &Regex, text: &str) -> Vec<Range<usize>> {
     search_in_windows(text, |seen, from| pattern.find_at(seen, from))
 }
 
-/// One search is linear, but a pattern such as `.*x|a` reads to the end of the text for every match. So after the
-/// first matches a search sees only a window, which doubles until the match ends in its first half.
+/// One search is linear, but a pattern such as `.*x|a` reads to the end of the text for every
+/// match. So after the first matches a search sees only a window, which doubles until the match
+/// ends in its first half.
 fn search_in_windows<'t>(
     text: &'t str,
     mut search: impl FnMut(&'t str, usize) -> Option<Match<'t>>,
@@ -138,10 +174,18 @@ fn search_in_windows<'t>(
         let found = text.get(..end).and_then(|seen| search(seen, from));
         match found.filter(|found| end == text.len() || found.end() <= from + window / 2) {
             Some(found) => {
-                from = if found.is_empty() { text.ceil_char_boundary(found.end() + 1) } else { found.end() };
+                from = if found.is_empty() {
+                    text.ceil_char_boundary(found.end() + 1)
+                } else {
+                    found.end()
+                };
                 spans.extend((!found.is_empty()).then(|| found.range()));
                 searches += 1;
-                window = if searches < WHOLE_TEXT_SEARCHES { text.len() } else { WINDOW };
+                window = if searches < WHOLE_TEXT_SEARCHES {
+                    text.len()
+                } else {
+                    WINDOW
+                };
             }
             None if end == text.len() => break,
             None => window = window.saturating_mul(2),

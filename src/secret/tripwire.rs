@@ -1,4 +1,5 @@
-//! Finds known secrets in text that an answerer wrote. It catches an accident or a plain echo; an encoding passes.
+//! Finds known secrets in text that an answerer wrote. It catches an accident or a plain echo; an
+//! encoding passes.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,12 @@ pub struct Tripwire(Vec<Secret>);
 
 impl Tripwire {
     pub fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
-        Self(secrets.into_iter().filter(|secret| !secret.expose_secret().is_empty()).collect())
+        Self(
+            secrets
+                .into_iter()
+                .filter(|secret| !secret.expose_secret().is_empty())
+                .collect(),
+        )
     }
 
     /// Looks at the text as it is, and under each level of JSON escaping.
@@ -24,14 +30,20 @@ impl Tripwire {
         let unescaped = |text: &String| text.contains('\\').then(|| unescape(text));
         std::iter::successors(Some(text.to_owned()), unescaped)
             .take(1 + ESCAPE_LEVELS)
-            .any(|text| self.0.iter().any(|secret| text.contains(secret.expose_secret())))
+            .any(|text| {
+                self.0
+                    .iter()
+                    .any(|secret| text.contains(secret.expose_secret()))
+            })
     }
 
     /// Looks for a secret that is split over the chunks of a payload. Strings under the same key
     /// are joined, as a client would join them. A vendor may use that key elsewhere too, so they
     /// are also joined separately for each key of the enclosing object.
     pub fn is_split_across(&self, json: &str) -> bool {
-        let Ok(payload) = serde_json::from_str::<Value>(json) else { return false };
+        let Ok(payload) = serde_json::from_str::<Value>(json) else {
+            return false;
+        };
         let mut joined = BTreeMap::<(Option<&str>, &str), String>::new();
         let mut unread = vec![("", "", &payload)];
         while let Some((outer, key, value)) = unread.pop() {
@@ -42,11 +54,19 @@ impl Tripwire {
                         .into_iter()
                         .for_each(|outer| joined.entry((outer, key)).or_default().push_str(piece));
                 }
-                Value::Array(items) => unread.extend(items.iter().rev().map(|item| (outer, key, item))),
-                Value::Object(members) => unread.extend(members.iter().rev().map(|(inner, item)| {
-                    let is_a_part_of_content = key == "content" && inner == "text";
-                    if is_a_part_of_content { (outer, key, item) } else { (key, inner.as_str(), item) }
-                })),
+                Value::Array(items) => {
+                    unread.extend(items.iter().rev().map(|item| (outer, key, item)))
+                }
+                Value::Object(members) => {
+                    unread.extend(members.iter().rev().map(|(inner, item)| {
+                        let is_a_part_of_content = key == "content" && inner == "text";
+                        if is_a_part_of_content {
+                            (outer, key, item)
+                        } else {
+                            (key, inner.as_str(), item)
+                        }
+                    }))
+                }
                 _ => {}
             }
         }
@@ -60,8 +80,12 @@ impl Tripwire {
         let mut hidden_until = 0;
         for (at, byte) in bytes.iter().enumerate() {
             let rest = bytes.get(at..).unwrap_or_default();
-            let secrets = self.0.iter().map(|secret| secret.expose_secret().as_bytes());
-            let found = secrets.filter(|secret| rest.starts_with(secret) || (cut && secret.starts_with(rest)));
+            let secrets = self
+                .0
+                .iter()
+                .map(|secret| secret.expose_secret().as_bytes());
+            let found = secrets
+                .filter(|secret| rest.starts_with(secret) || (cut && secret.starts_with(rest)));
             match (found.map(<[u8]>::len).max(), at < hidden_until) {
                 (Some(length), already_hidden) => {
                     shown.extend(if already_hidden { "" } else { MARKER }.bytes());
@@ -71,8 +95,17 @@ impl Tripwire {
                 (None, true) => {}
             }
         }
-        let line = |line: &str| if self.is_in(line) { MARKER.to_owned() } else { printable_keeping(line, &['\t']) };
-        String::from_utf8_lossy(&shown).lines().map(|text| line(text) + "\n").collect()
+        let line = |line: &str| {
+            if self.is_in(line) {
+                MARKER.to_owned()
+            } else {
+                printable_keeping(line, &['\t'])
+            }
+        };
+        String::from_utf8_lossy(&shown)
+            .lines()
+            .map(|text| line(text) + "\n")
+            .collect()
     }
 }
 

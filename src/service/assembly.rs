@@ -71,7 +71,10 @@ impl Service {
         clock: Clock,
     ) -> Result<Opened> {
         let cache = Arc::new(Cache::new(approved.server().cache_bytes));
-        let (tokens, wakeups) = (Arc::new(TokenCache::default()), Arc::new(Wakeups::default()));
+        let (tokens, wakeups) = (
+            Arc::new(TokenCache::default()),
+            Arc::new(Wakeups::default()),
+        );
         let listening = (cache.clone(), tokens.clone(), wakeups.clone());
         let listener = Arc::new(move |change: &Change| {
             let (cache, tokens, wakeups) = &listening;
@@ -81,10 +84,16 @@ impl Service {
             wakeups.wake(change);
         });
         let store = Store::open(location, listener, clock).await;
-        let store = Arc::new(store.map_err(|error| Problem::new(Code::STORAGE_UNAVAILABLE, error.cause()))?);
+        let store = Arc::new(
+            store.map_err(|error| Problem::new(Code::STORAGE_UNAVAILABLE, error.cause()))?,
+        );
 
-        let keys = Keys { operator: operator_key, run: run.as_ref().map(|run| (&run.key, &run.flags.project)) };
-        let (gate, OwnPrincipals { answerer, run: who }) = Gate::new(approved, keys, store.clone(), tokens);
+        let keys = Keys {
+            operator: operator_key,
+            run: run.as_ref().map(|run| (&run.key, &run.flags.project)),
+        };
+        let (gate, OwnPrincipals { answerer, run: who }) =
+            Gate::new(approved, keys, store.clone(), tokens);
         let run = run.map(|run| Arc::new(RunState::new(run.flags, run.recordings, clock.now())));
         let session = Arc::new(Session::new(approved, store.generation(), run.clone()));
         let shared = Shared {
@@ -111,7 +120,11 @@ impl Service {
             who,
             importer: service.importer.clone(),
         });
-        Ok(Opened { service, answerer, run })
+        Ok(Opened {
+            service,
+            answerer,
+            run,
+        })
     }
 
     pub fn metrics(&self) -> &Metrics {
@@ -131,7 +144,10 @@ impl Service {
 
 impl Shared {
     fn assemble(&self) -> Service {
-        let explainer = Arc::new(Explainer { store: self.store.clone(), gate: self.gate.clone() });
+        let explainer = Arc::new(Explainer {
+            store: self.store.clone(),
+            gate: self.gate.clone(),
+        });
         let room = Arc::new(WaitingRoom {
             store: self.store.clone(),
             projects: self.projects.clone(),
@@ -163,8 +179,15 @@ impl Shared {
                 wakeups: self.wakeups.clone(),
                 stop: self.stop.clone(),
             },
-            jobs: Jobs { store: self.store.clone(), projects: self.projects.clone(), wakeups: self.wakeups.clone() },
-            answering: Answering { store: self.store.clone(), projects: self.projects.clone() },
+            jobs: Jobs {
+                store: self.store.clone(),
+                projects: self.projects.clone(),
+                wakeups: self.wakeups.clone(),
+            },
+            answering: Answering {
+                store: self.store.clone(),
+                projects: self.projects.clone(),
+            },
             projects: ProjectAdmin {
                 store: self.store.clone(),
                 gate: self.gate.clone(),
@@ -183,7 +206,10 @@ impl Shared {
                 session: self.session.clone(),
                 projects: self.projects.clone(),
             }),
-            exporter: Exporter { store: self.store.clone(), projects: self.projects.clone() },
+            exporter: Exporter {
+                store: self.store.clone(),
+                projects: self.projects.clone(),
+            },
             reports: Reports {
                 store: self.store.clone(),
                 journal: self.journal.clone(),
@@ -200,7 +226,12 @@ impl Shared {
     async fn prepare_database(&self) -> Result<()> {
         let mut tx = self.store.write().await?;
         upgrade_keys(&mut tx, &self.projects).await?;
-        tx.create_project(&ProjectId::default(), ProjectId::DEFAULT, &Settings::default()).await?;
+        tx.create_project(
+            &ProjectId::default(),
+            ProjectId::DEFAULT,
+            &Settings::default(),
+        )
+        .await?;
         tx.prune().await?;
         Ok(tx.commit().await?)
     }

@@ -19,12 +19,32 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub async fn call_log(&self, permit: Permit<'_, action::ReadLog>, asked: Unread<CallLog>) -> Result<Calls> {
-        let project = self.projects.existing_scope(&permit, asked.peek::<InProject>()?.project).await?;
-        let CallLog { outcome, limit, offset, .. } = asked.read()?;
+    pub async fn call_log(
+        &self,
+        permit: Permit<'_, action::ReadLog>,
+        asked: Unread<CallLog>,
+    ) -> Result<Calls> {
+        let project = self
+            .projects
+            .existing_scope(&permit, asked.peek::<InProject>()?.project)
+            .await?;
+        let CallLog {
+            outcome,
+            limit,
+            offset,
+            ..
+        } = asked.read()?;
         self.journal.write_call_log().await;
-        let filter = CallFilter { project: project.as_ref(), outcome };
-        let calls = self.store.read().await?.calls(filter, Page::asked(limit, offset)).await?;
+        let filter = CallFilter {
+            project: project.as_ref(),
+            outcome,
+        };
+        let calls = self
+            .store
+            .read()
+            .await?
+            .calls(filter, Page::asked(limit, offset))
+            .await?;
         let calls = calls.into_iter().map(|(id, call)| CallRecord {
             id,
             ts: call.ts,
@@ -34,25 +54,58 @@ impl Reports {
             entry_id: call.entry_id,
             pending_id: call.pending_id,
         });
-        Ok(Calls { calls: calls.collect() })
+        Ok(Calls {
+            calls: calls.collect(),
+        })
     }
 
-    pub async fn call_stats(&self, permit: Permit<'_, action::ReadLog>, asked: Unread<InProject>) -> Result<CallStats> {
-        let project = self.projects.existing_scope(&permit, asked.peek::<InProject>()?.project).await?;
+    pub async fn call_stats(
+        &self,
+        permit: Permit<'_, action::ReadLog>,
+        asked: Unread<InProject>,
+    ) -> Result<CallStats> {
+        let project = self
+            .projects
+            .existing_scope(&permit, asked.peek::<InProject>()?.project)
+            .await?;
         asked.read()?;
         self.journal.write_call_log().await;
-        let filter = CallFilter { project: project.as_ref(), outcome: None };
-        let calls = self.store.read().await?.calls(filter, Page::EVERYTHING).await?;
-        let count = |outcome| calls.iter().filter(|(_, call)| call.outcome == outcome).count() as u64;
+        let filter = CallFilter {
+            project: project.as_ref(),
+            outcome: None,
+        };
+        let calls = self
+            .store
+            .read()
+            .await?
+            .calls(filter, Page::EVERYTHING)
+            .await?;
+        let count = |outcome| {
+            calls
+                .iter()
+                .filter(|(_, call)| call.outcome == outcome)
+                .count() as u64
+        };
         let mut latencies: Vec<u64> = calls.iter().map(|(_, call)| call.latency_us).collect();
         latencies.sort_unstable();
-        let percentile = |percent: usize| latencies.get(latencies.len() * percent / 100).copied().map(milliseconds);
+        let percentile = |percent: usize| {
+            latencies
+                .get(latencies.len() * percent / 100)
+                .copied()
+                .map(milliseconds)
+        };
         Ok(CallStats {
             total: calls.len() as u64,
             since: calls.last().map(|(_, call)| call.ts),
-            outcomes: CallOutcome::ALL.map(|outcome| (outcome, count(outcome))).into(),
-            hit_rate: (!calls.is_empty()).then(|| count(CallOutcome::Hit) as f64 / calls.len() as f64),
-            latency_ms: Latency { p50: percentile(50), p95: percentile(95) },
+            outcomes: CallOutcome::ALL
+                .map(|outcome| (outcome, count(outcome)))
+                .into(),
+            hit_rate: (!calls.is_empty())
+                .then(|| count(CallOutcome::Hit) as f64 / calls.len() as f64),
+            latency_ms: Latency {
+                p50: percentile(50),
+                p95: percentile(95),
+            },
         })
     }
 
@@ -63,21 +116,41 @@ impl Reports {
     ) -> Result<AuditEvents> {
         // The project need not exist: its events outlive it.
         let project = permit.scope(asked.peek::<InProject>()?.project)?;
-        let AuditLog { action, before_id, limit, offset, .. } = asked.read()?;
+        let AuditLog {
+            action,
+            before_id,
+            limit,
+            offset,
+            ..
+        } = asked.read()?;
         let filter = AuditFilter {
             project: project.as_ref(),
             since_creation: permit.principal().project().is_some(),
             action: action.as_deref(),
             before: before_id,
         };
-        let events = self.store.read().await?.audit_events(filter, Page::asked(limit, offset)).await?;
+        let events = self
+            .store
+            .read()
+            .await?
+            .audit_events(filter, Page::asked(limit, offset))
+            .await?;
         Ok(AuditEvents { events })
     }
 
     /// Still served while the database is down, which is when they are wanted most.
     pub async fn metrics(&self, _permit: Permit<'_, action::ReadMetrics>) -> Result<String> {
-        let parked = async { self.store.read().await?.count_pending(None, Some(Status::Pending)).await };
-        self.journal.metrics.text(parked.await.ok()).map_err(|_| Problem::internal())
+        let parked = async {
+            self.store
+                .read()
+                .await?
+                .count_pending(None, Some(Status::Pending))
+                .await
+        };
+        self.journal
+            .metrics
+            .text(parked.await.ok())
+            .map_err(|_| Problem::internal())
     }
 }
 

@@ -42,9 +42,18 @@ impl Run {
 
     /// Imports what the directory of `--recordings` holds. Returns what the user should be told.
     pub async fn load(&self, loaded: Loaded) -> Result<Vec<String>> {
-        let Loaded { project, bundle, mut notices } = loaded;
+        let Loaded {
+            project,
+            bundle,
+            mut notices,
+        } = loaded;
         let permit = self.gate.permit::<action::Import>(&self.who)?;
-        notices.extend(self.importer.import_bundle(&permit, bundle, Some(project), false).await?.notices);
+        notices.extend(
+            self.importer
+                .import_bundle(&permit, bundle, Some(project), false)
+                .await?
+                .notices,
+        );
         Ok(notices)
     }
 
@@ -58,23 +67,43 @@ impl Run {
         let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
         let _ = self.state.first_run.set(stored.run);
         // A bundle says in its own file how it is matched.
-        let is_blank = !self.state.writes_recordings() && !stored.chose_params && !tx.has_entries(id).await?;
+        let is_blank =
+            !self.state.writes_recordings() && !stored.chose_params && !tx.has_entries(id).await?;
         let settings = stored_settings(&stored)?;
-        if is_blank && flags.mode == Mode::Record && settings.include_params == Settings::default().include_params {
-            save_settings(&mut tx, &self.projects, who, &stored, &stored.name, &settings.with_all_params()).await?;
+        if is_blank
+            && flags.mode == Mode::Record
+            && settings.include_params == Settings::default().include_params
+        {
+            save_settings(
+                &mut tx,
+                &self.projects,
+                who,
+                &stored,
+                &stored.name,
+                &settings.with_all_params(),
+            )
+            .await?;
         }
         tx.audit(who, Some(id), Audited::RunStarted).await?;
         if flags.answerer {
             self.gate.permit::<action::EnableAnswerer>(&self.who)?;
-            tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: true }).await?;
+            tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: true })
+                .await?;
         }
         Ok(tx.commit().await?)
     }
 
     pub async fn tally(&self) -> Tally {
-        let queued =
-            async { self.store.read().await?.count_queued(&self.state.flags.project, self.store.generation()).await };
-        self.state.summary.tally(&self.journal.metrics, queued.await.unwrap_or(0))
+        let queued = async {
+            self.store
+                .read()
+                .await?
+                .count_queued(&self.state.flags.project, self.store.generation())
+                .await
+        };
+        self.state
+            .summary
+            .tally(&self.journal.metrics, queued.await.unwrap_or(0))
     }
 
     /// Audits that the switch is back at what is stored.
@@ -83,9 +112,17 @@ impl Run {
             return Ok(());
         }
         let mut tx = self.store.write().await?;
-        let stored = tx.project(&self.state.flags.project).await?.ok_or_else(no_such_project)?;
+        let stored = tx
+            .project(&self.state.flags.project)
+            .await?
+            .ok_or_else(no_such_project)?;
         if !stored_settings(&stored)?.answerer {
-            tx.audit(self.who.actor(), Some(&stored.id), Audited::AnswererSwitched { enabled: false }).await?;
+            tx.audit(
+                self.who.actor(),
+                Some(&stored.id),
+                Audited::AnswererSwitched { enabled: false },
+            )
+            .await?;
         }
         Ok(tx.commit().await?)
     }

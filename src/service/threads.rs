@@ -17,7 +17,9 @@ pub async fn slow_work<T>(work: impl FnOnce() -> T) -> Result<T> {
     static THREADS: Semaphore = Semaphore::const_new(THREADS_FOR_CALLERS);
     let turn = THREADS.acquire().await.map_err(|_| Problem::internal())?;
     let began = Instant::now();
-    let done = tokio::task::block_in_place(|| catch_unwind(AssertUnwindSafe(work)).map_err(|_| Problem::internal()));
+    let done = tokio::task::block_in_place(|| {
+        catch_unwind(AssertUnwindSafe(work)).map_err(|_| Problem::internal())
+    });
     drop(turn);
     if began.elapsed() > Duration::from_millis(1) {
         // If the caller has hung up, its work ends here instead of going on to the next piece.

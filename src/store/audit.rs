@@ -7,20 +7,43 @@ use crate::model::{Actor, Page, ProjectId};
 use crate::policy::Role;
 use crate::wire::replies::{AuditDetail, AuditEvent};
 
-/// Everything that can be audited. No field can hold a caller's text, so no row holds a prompt or a secret.
+/// Everything that can be audited. No field can hold a caller's text, so no row holds a prompt or a
+/// secret.
 pub enum Audited {
     ProjectCreated,
     ProjectDeleted,
-    ProjectConfigured { changed: Vec<&'static str> },
-    AnswererSwitched { enabled: bool },
+    ProjectConfigured {
+        changed: Vec<&'static str>,
+    },
+    AnswererSwitched {
+        enabled: bool,
+    },
     RunStarted,
     Exported,
-    Imported { created: u64, updated: u64, forced: bool },
-    PendingAnswered { pending: Id, entry: Id },
+    Imported {
+        created: u64,
+        updated: u64,
+        forced: bool,
+    },
+    PendingAnswered {
+        pending: Id,
+        entry: Id,
+    },
     EntryCreated(Id),
-    EntryUpdated { entry: Id, version: i64, pinned: bool, forced: bool },
-    EntryDeleted { entry: Id, forced: bool },
-    TokenCreated { token: Id, scope: Role },
+    EntryUpdated {
+        entry: Id,
+        version: i64,
+        pinned: bool,
+        forced: bool,
+    },
+    EntryDeleted {
+        entry: Id,
+        forced: bool,
+    },
+    TokenCreated {
+        token: Id,
+        scope: Role,
+    },
     TokenRevoked(Id),
 }
 
@@ -41,7 +64,11 @@ impl Audited {
             }
             Self::RunStarted => ("project.run", None),
             Self::Exported => ("project.export", None),
-            Self::Imported { created, updated, forced } => {
+            Self::Imported {
+                created,
+                updated,
+                forced,
+            } => {
                 detail.created = Some(created);
                 detail.updated = Some(updated);
                 detail.forced = Some(forced);
@@ -52,7 +79,12 @@ impl Audited {
                 ("pending.answer", Some(pending))
             }
             Self::EntryCreated(entry) => ("entry.create", Some(entry)),
-            Self::EntryUpdated { entry, version, pinned, forced } => {
+            Self::EntryUpdated {
+                entry,
+                version,
+                pinned,
+                forced,
+            } => {
                 detail.version = Some(version);
                 detail.pinned = Some(pinned);
                 detail.forced = Some(forced);
@@ -81,17 +113,26 @@ pub struct AuditFilter<'a> {
 }
 
 impl Db {
-    pub async fn audit_events(&mut self, filter: AuditFilter<'_>, page: Page) -> Result<Vec<AuditEvent>> {
-        let since_creation =
-            "seq >= (SELECT COALESCE(MAX(seq), 0) FROM audit WHERE project = ? AND action = 'project.create')";
+    pub async fn audit_events(
+        &mut self,
+        filter: AuditFilter<'_>,
+        page: Page,
+    ) -> Result<Vec<AuditEvent>> {
+        let since_creation = "seq >= (SELECT COALESCE(MAX(seq), 0) FROM audit \
+            WHERE project = ? AND action = 'project.create')";
         let (rest, params) = Filter::default()
             .and("project = ?", filter.project)
-            .and(since_creation, filter.project.filter(|_| filter.since_creation))
+            .and(
+                since_creation,
+                filter.project.filter(|_| filter.since_creation),
+            )
             .and("action = ?", filter.action)
             .and("seq < (SELECT seq FROM audit WHERE id = ?)", filter.before)
             .paged("seq DESC", page);
-        let sql =
-            format!("SELECT id, ts, project, principal_kind, principal_id, action, target, detail FROM audit {rest}");
+        let sql = format!(
+            "SELECT id, ts, project, principal_kind, principal_id, action, target, detail \
+             FROM audit {rest}"
+        );
         let read = |row: &mut Row| {
             Ok(AuditEvent {
                 id: row.column()?,
@@ -109,12 +150,30 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn audit(&mut self, who: Actor, project: Option<&ProjectId>, event: Audited) -> Result<()> {
+    pub async fn audit(
+        &mut self,
+        who: Actor,
+        project: Option<&ProjectId>,
+        event: Audited,
+    ) -> Result<()> {
         let (action, target, detail) = event.parts();
-        let target = target.map(|id| id.to_string()).or(project.map(ProjectId::to_string)).unwrap_or_default();
-        let sql = "INSERT INTO audit (seq, id, ts, project, principal_kind, principal_id, action, target, detail) \
+        let target = target
+            .map(|id| id.to_string())
+            .or(project.map(ProjectId::to_string))
+            .unwrap_or_default();
+        let sql = "INSERT INTO audit (seq, id, ts, project, principal_kind, principal_id, action, \
+                   target, detail) \
                    SELECT COALESCE(MAX(seq), 0) + 1, $1, $2, $3, $4, $5, $6, $7, $8 FROM audit";
-        let params = params![Id::new(), self.now(), project, who.kind(), who.id(), action, target, json(&detail)?];
+        let params = params![
+            Id::new(),
+            self.now(),
+            project,
+            who.kind(),
+            who.id(),
+            action,
+            target,
+            json(&detail)?
+        ];
         self.run(sql, params).await.map(drop)
     }
 }

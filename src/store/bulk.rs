@@ -11,29 +11,43 @@ pub const IDS_PER_LOOKUP: usize = PARAMS_PER_STATEMENT;
 
 impl Db {
     pub async fn has_entries(&mut self, project: &ProjectId) -> Result<bool> {
-        let first = self.scalar::<Id>("SELECT id FROM entries WHERE project = $1 LIMIT 1", params![project]).await?;
+        let first = self
+            .scalar::<Id>(
+                "SELECT id FROM entries WHERE project = $1 LIMIT 1",
+                params![project],
+            )
+            .await?;
         Ok(first.is_some())
     }
 
     /// Of any project.
     pub async fn entries_by_id(&mut self, ids: &[Id]) -> Result<Vec<Entry>> {
         let (list, params) = one_of(ids);
-        self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id IN ({list})"), params, read_entry).await
+        self.all(
+            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id IN ({list})"),
+            params,
+            read_entry,
+        )
+        .await
     }
 
     /// Those of the ids that are entries of this project.
     pub async fn ids_in_project(&mut self, project: &ProjectId, ids: &[Id]) -> Result<Vec<Id>> {
         let (list, mut params) = one_of(ids);
         params.extend(params![project]);
-        let sql = format!("SELECT id FROM entries WHERE id IN ({list}) AND project = ${}", params.len());
+        let sql = format!(
+            "SELECT id FROM entries WHERE id IN ({list}) AND project = ${}",
+            params.len()
+        );
         self.all(&sql, params, Row::column).await
     }
 
     /// Entries that share their key with an older one, and have no alias to be reached by.
     pub async fn shadowed_entries(&mut self, project: &ProjectId) -> Result<Vec<Id>> {
-        let sql = "SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY match_key ORDER BY created_at, id) AS age \
-                   FROM entries WHERE project = $1) AS ranked \
-                   WHERE age > 1 AND NOT EXISTS (SELECT 1 FROM aliases WHERE entry_id = ranked.id) ORDER BY id";
+        let sql = "SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY match_key \
+                   ORDER BY created_at, id) AS age FROM entries WHERE project = $1) AS ranked \
+                   WHERE age > 1 AND NOT EXISTS (SELECT 1 FROM aliases \
+                   WHERE entry_id = ranked.id) ORDER BY id";
         self.all(sql, params![project], Row::column).await
     }
 }
@@ -43,10 +57,28 @@ impl Tx {
     /// The caller tells the caches of the old keys in the same transaction.
     pub async fn replace_entry(&mut self, entry: &Entry, probes: &[String]) -> Result<()> {
         self.update_entry(entry).await?;
-        let (Recording { id, keys, params, created_at, .. }, request) = (&entry.recording, json(&*entry.request)?);
-        let sql = "UPDATE entries SET key_version = $2, match_key = $3, fallback_key = $4, param_hashes = $5, \
-                   origin = $6, created_at = $7, request_bytes = $8, request = $9 WHERE id = $1";
-        let mut values = params![id, keys.version, keys.own, keys.fallback, json(params)?, entry.origin, created_at];
+        let (
+            Recording {
+                id,
+                keys,
+                params,
+                created_at,
+                ..
+            },
+            request,
+        ) = (&entry.recording, json(&*entry.request)?);
+        let sql = "UPDATE entries SET key_version = $2, match_key = $3, fallback_key = $4, \
+                   param_hashes = $5, origin = $6, created_at = $7, request_bytes = $8, \
+                   request = $9 WHERE id = $1";
+        let mut values = params![
+            id,
+            keys.version,
+            keys.own,
+            keys.fallback,
+            json(params)?,
+            entry.origin,
+            created_at
+        ];
         values.extend(params![request.len() as u64, request]);
         self.run(sql, values).await?;
         self.replace_probes(&entry.project, *id, probes).await

@@ -32,7 +32,11 @@ pub struct CallFilter<'a> {
 
 impl Db {
     /// Newest first.
-    pub async fn calls(&mut self, filter: CallFilter<'_>, page: Page) -> Result<Vec<(Id, LoggedCall)>> {
+    pub async fn calls(
+        &mut self,
+        filter: CallFilter<'_>,
+        page: Page,
+    ) -> Result<Vec<(Id, LoggedCall)>> {
         // The join hides calls that were still unwritten when their project was deleted.
         let (rest, params) = Filter::default()
             .and("project = ?", filter.project)
@@ -43,9 +47,21 @@ impl Db {
              FROM calls JOIN projects ON projects.id = project AND ts >= created_at {rest}"
         );
         let read = |row: &mut Row| {
-            let (id, ts, project, outcome) = (row.column()?, row.column()?, row.column()?, row.column()?);
-            let (latency_us, entry_id, pending_id) = (row.column()?, row.nullable()?, row.nullable()?);
-            Ok((id, LoggedCall { ts, project, outcome, latency_us, entry_id, pending_id }))
+            let (id, ts, project, outcome) =
+                (row.column()?, row.column()?, row.column()?, row.column()?);
+            let (latency_us, entry_id, pending_id) =
+                (row.column()?, row.nullable()?, row.nullable()?);
+            Ok((
+                id,
+                LoggedCall {
+                    ts,
+                    project,
+                    outcome,
+                    latency_us,
+                    entry_id,
+                    pending_id,
+                },
+            ))
         };
         self.all(&sql, params, read).await
     }
@@ -54,13 +70,23 @@ impl Db {
 impl Tx {
     pub async fn log_calls(&mut self, calls: &[LoggedCall]) -> Result<()> {
         let row = |it: &LoggedCall| {
-            params![Id::new(), it.ts, it.project, it.outcome, it.latency_us, it.entry_id, it.pending_id]
+            params![
+                Id::new(),
+                it.ts,
+                it.project,
+                it.outcome,
+                it.latency_us,
+                it.entry_id,
+                it.pending_id
+            ]
         };
         for calls in calls.chunks(PARAMS_PER_STATEMENT / 7) {
             let columns = "calls (id, ts, project, outcome, latency_us, entry_id, pending_id)";
-            self.insert(columns, calls.iter().map(row).collect()).await?;
+            self.insert(columns, calls.iter().map(row).collect())
+                .await?;
         }
-        let sql = "DELETE FROM calls WHERE id <= (SELECT id FROM calls ORDER BY id DESC LIMIT 1 OFFSET $1)";
+        let sql = "DELETE FROM calls WHERE id <= (SELECT id FROM calls \
+                   ORDER BY id DESC LIMIT 1 OFFSET $1)";
         self.run(sql, params![CALLS_KEPT as u64]).await.map(drop)
     }
 
@@ -71,8 +97,16 @@ impl Tx {
             entries.sort_unstable();
             for entries in entries.chunks(PARAMS_PER_STATEMENT) {
                 let ids = placeholders(2, entries.len());
-                let sql = format!("UPDATE hits SET hit_count = hit_count + $1 WHERE entry_id IN ({ids})");
-                self.run(&sql, [count.param()].into_iter().chain(entries.iter().map(Id::param)).collect()).await?;
+                let sql =
+                    format!("UPDATE hits SET hit_count = hit_count + $1 WHERE entry_id IN ({ids})");
+                self.run(
+                    &sql,
+                    [count.param()]
+                        .into_iter()
+                        .chain(entries.iter().map(Id::param))
+                        .collect(),
+                )
+                .await?;
             }
         }
         Ok(())

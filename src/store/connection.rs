@@ -1,5 +1,5 @@
-//! Connections and statements. A busy database is waited for without a time limit, and one that is down is an
-//! error at once.
+//! Connections and statements. A busy database is waited for without a time limit, and one that is
+//! down is an error at once.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,7 +14,8 @@ use super::value::{Executed, FromColumn, Param, Row, placeholders};
 use crate::call::Time;
 use crate::model::Clock;
 
-/// Few enough that batches of one size share a prepared statement, and far below either database's limit.
+/// Few enough that batches of one size share a prepared statement, and far below either database's
+/// limit.
 pub const PARAMS_PER_STATEMENT: usize = 256;
 
 #[derive(Clone)]
@@ -36,7 +37,9 @@ impl Connection {
         match address {
             Address::Sqlite(file) => sqlite::Connection::open(file.as_deref()).map(Self::Sqlite),
             #[cfg(feature = "postgres")]
-            Address::Postgres(address) => Box::pin(postgres::Connection::open(address)).await.map(Self::Postgres),
+            Address::Postgres(address) => Box::pin(postgres::Connection::open(address))
+                .await
+                .map(Self::Postgres),
         }
     }
 
@@ -59,13 +62,32 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(address: &Address, size: usize, clock: Clock) -> Arc<Self> {
-        Arc::new(Self { address: address.clone(), idle: Mutex::default(), free: Arc::new(Semaphore::new(size)), clock })
+        Arc::new(Self {
+            address: address.clone(),
+            idle: Mutex::default(),
+            free: Arc::new(Semaphore::new(size)),
+            clock,
+        })
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Db> {
-        let turn = self.free.clone().acquire_owned().await.map_err(|_| StoreError::Unreachable)?;
-        let connection = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        Ok(Db { pool: self.clone(), connection, in_transaction: false, turn: Some(turn) })
+        let turn = self
+            .free
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(|_| StoreError::Unreachable)?;
+        let connection = self
+            .idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .pop();
+        Ok(Db {
+            pool: self.clone(),
+            connection,
+            in_transaction: false,
+            turn: Some(turn),
+        })
     }
 
     pub async fn close(&self) {
@@ -131,7 +153,12 @@ impl Db {
         params: Vec<Param>,
         read: fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.execute(sql, Some(&params)).await?.rows.into_iter().map(|mut row| read(&mut row)).collect()
+        self.execute(sql, Some(&params))
+            .await?
+            .rows
+            .into_iter()
+            .map(|mut row| read(&mut row))
+            .collect()
     }
 
     pub(super) async fn first<T>(
@@ -144,7 +171,11 @@ impl Db {
     }
 
     /// The first column of the first row, unless there is none or it is NULL.
-    pub(super) async fn scalar<T: FromColumn>(&mut self, sql: &str, params: Vec<Param>) -> Result<Option<T>> {
+    pub(super) async fn scalar<T: FromColumn>(
+        &mut self,
+        sql: &str,
+        params: Vec<Param>,
+    ) -> Result<Option<T>> {
         Ok(self.first(sql, params, Row::nullable).await?.flatten())
     }
 
@@ -153,9 +184,20 @@ impl Db {
         let width = rows.first().map_or(1, Vec::len);
         let mut rows = rows.into_iter().peekable();
         while rows.peek().is_some() {
-            let params: Vec<Param> = rows.by_ref().take(PARAMS_PER_STATEMENT / width).flatten().collect();
-            let values: Vec<String> = (1..=params.len()).step_by(width).map(|at| placeholders(at, width)).collect();
-            self.run(&format!("INSERT INTO {into} VALUES ({})", values.join("), (")), params).await?;
+            let params: Vec<Param> = rows
+                .by_ref()
+                .take(PARAMS_PER_STATEMENT / width)
+                .flatten()
+                .collect();
+            let values: Vec<String> = (1..=params.len())
+                .step_by(width)
+                .map(|at| placeholders(at, width))
+                .collect();
+            self.run(
+                &format!("INSERT INTO {into} VALUES ({})", values.join("), (")),
+                params,
+            )
+            .await?;
         }
         Ok(())
     }
@@ -163,12 +205,23 @@ impl Db {
 
 impl Drop for Db {
     fn drop(&mut self) {
-        let Some(connection) = self.connection.take() else { return };
+        let Some(connection) = self.connection.take() else {
+            return;
+        };
         if !self.in_transaction {
-            self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
+            self.pool
+                .idle
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(connection);
         } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let (pool, turn) = (self.pool.clone(), self.turn.take());
-            let mut abandoned = Self { pool, connection: Some(connection), in_transaction: false, turn };
+            let mut abandoned = Self {
+                pool,
+                connection: Some(connection),
+                in_transaction: false,
+                turn,
+            };
             runtime.spawn(async move { abandoned.script("ROLLBACK").await });
         }
     }

@@ -39,7 +39,14 @@ impl Store {
             Location::Memory => (writer.clone(), Some(Connection::open(&address).await?)),
             _ => (Pool::new(&address, READERS, clock), None),
         };
-        let mut store = Self { readers, writer, listener, is_postgres, generation: 0, _keeper: Mutex::new(keeper) };
+        let mut store = Self {
+            readers,
+            writer,
+            listener,
+            is_postgres,
+            generation: 0,
+            _keeper: Mutex::new(keeper),
+        };
         store.migrate().await?;
 
         let mut tx = store.write().await?;
@@ -52,9 +59,18 @@ impl Store {
         }
         #[cfg(feature = "postgres")]
         if let Address::Postgres(server) = &address {
-            let seen = tx.scalar("SELECT MAX(seq) FROM changes", Vec::new()).await?.unwrap_or(0);
+            let seen = tx
+                .scalar("SELECT MAX(seq) FROM changes", Vec::new())
+                .await?
+                .unwrap_or(0);
             let (pool, listener) = (Pool::new(&address, 1, clock), store.listener.clone());
-            super::replicas::Follower { pool, listener, generation: store.generation, seen }.start(server.clone());
+            super::replicas::Follower {
+                pool,
+                listener,
+                generation: store.generation,
+                seen,
+            }
+            .start(server.clone());
         }
         tx.commit().await?;
         Ok(store)
@@ -92,32 +108,49 @@ impl Store {
 
     /// For what must survive a power cut.
     pub async fn write(&self) -> Result<Tx> {
-        self.begin("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await
+        self.begin("PRAGMA synchronous = FULL; BEGIN IMMEDIATE")
+            .await
     }
 
-    /// For bookkeeping, which survives a crash of the server, but on SQLite perhaps not one of the machine.
+    /// For bookkeeping, which survives a crash of the server, but on SQLite perhaps not one of the
+    /// machine.
     pub async fn write_unsynced(&self) -> Result<Tx> {
-        self.begin("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").await
+        self.begin("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")
+            .await
     }
 
-    /// A SQLite statement hands its thread's other calls to another thread. Those in `work` share one such handover.
-    /// Begin the transaction first, so that only one caller at a time needs a thread.
+    /// A SQLite statement hands its thread's other calls to another thread. Those in `work` share
+    /// one such handover. Begin the transaction first, so that only one caller at a time needs a
+    /// thread.
     pub fn in_one_go<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = T> {
         // Boxed, so that those who still wait for their transaction stay small.
         let mut work = Box::pin(work);
-        poll_fn(
-            move |task| {
-                if self.is_shared() { work.as_mut().poll(task) } else { block_in_place(|| work.as_mut().poll(task)) }
-            },
-        )
+        poll_fn(move |task| {
+            if self.is_shared() {
+                work.as_mut().poll(task)
+            } else {
+                block_in_place(|| work.as_mut().poll(task))
+            }
+        })
     }
 
     async fn begin(&self, on_sqlite: &'static str) -> Result<Tx> {
         // The lock's number spells "semula".
-        let on_postgres = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(126879447280737)";
-        let sql = if self.is_shared() { on_postgres } else { on_sqlite };
+        let on_postgres =
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(126879447280737)";
+        let sql = if self.is_shared() {
+            on_postgres
+        } else {
+            on_sqlite
+        };
         let replicated_as = self.is_shared().then_some(self.generation);
-        Tx::begin(self.writer.lease().await?, sql, self.listener.clone(), replicated_as).await
+        Tx::begin(
+            self.writer.lease().await?,
+            sql,
+            self.listener.clone(),
+            replicated_as,
+        )
+        .await
     }
 
     /// Whether the database answers.
@@ -137,7 +170,9 @@ impl Location<'_> {
             Self::File(path) => Ok(Address::Sqlite(Some(path.into()))),
             Self::Memory => Ok(Address::Sqlite(None)),
             #[cfg(feature = "postgres")]
-            Self::Postgres(url) => Ok(Address::Postgres(Arc::new(super::postgres::Address::parse(url)?))),
+            Self::Postgres(url) => Ok(Address::Postgres(Arc::new(
+                super::postgres::Address::parse(url)?,
+            ))),
             // Policy has refused the setting already.
             #[cfg(not(feature = "postgres"))]
             Self::Postgres(_url) => Err(super::StoreError::BadUrl),

@@ -22,8 +22,8 @@ pub struct EntryFilter {
     pub never_hit: Option<bool>,
 }
 
-pub(super) const RECORDING: &str = "e.id, e.key_version, e.match_key, e.fallback_key, e.pinned, e.selection, e.responses, \
-                                    e.param_hashes, e.created_at, e.updated_at";
+pub(super) const RECORDING: &str = "e.id, e.key_version, e.match_key, e.fallback_key, e.pinned, \
+    e.selection, e.responses, e.param_hashes, e.created_at, e.updated_at";
 pub(super) const REST: &str = "e.project, e.origin, e.version, h.hit_count, e.request";
 pub(super) const TABLES: &str = "entries e JOIN hits h ON h.entry_id = e.id";
 
@@ -56,10 +56,17 @@ impl EntryFilter {
         // Stored text is JSON, so the needle is spelled as JSON too.
         let needle = self.text.as_ref().map(json).transpose()?.map(|quoted| {
             let text = quoted.get(1..quoted.len() - 1).unwrap_or_default();
-            format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"))
+            format!(
+                "%{}%",
+                text.replace('!', "!!")
+                    .replace('%', "!%")
+                    .replace('_', "!_")
+            )
         });
-        let found = "(LOWER(e.request) LIKE LOWER(?) ESCAPE '!' OR LOWER(e.responses) LIKE LOWER(?) ESCAPE '!')";
-        let never_hit = "(SELECT CASE WHEN hit_count = 0 THEN 1 ELSE 0 END FROM hits WHERE entry_id = e.id) = ?";
+        let found = "(LOWER(e.request) LIKE LOWER(?) ESCAPE '!' OR LOWER(e.responses) LIKE \
+                     LOWER(?) ESCAPE '!')";
+        let never_hit = "(SELECT CASE WHEN hit_count = 0 THEN 1 ELSE 0 END FROM hits \
+                         WHERE entry_id = e.id) = ?";
         Ok(Filter::default()
             .and("e.project = ?", Some(project))
             .and("e.pinned = ?", self.pinned)
@@ -71,7 +78,11 @@ impl EntryFilter {
 
 impl Db {
     /// What serves a call, and by which of its keys.
-    pub async fn recording_for(&mut self, project: &ProjectId, keys: CallKeys) -> Result<Option<(Key, Recording)>> {
+    pub async fn recording_for(
+        &mut self,
+        project: &ProjectId,
+        keys: CallKeys,
+    ) -> Result<Option<(Key, Recording)>> {
         for key in [keys.v1, keys.current] {
             if let Some(recording) = self.recording(project, key).await? {
                 return Ok(Some((key, recording)));
@@ -80,13 +91,16 @@ impl Db {
         Ok(None)
     }
 
-    /// What serves this key: the oldest entry that has it, else the entry of the oldest alias that has it, else the
-    /// same by their fallback keys.
+    /// What serves this key: the oldest entry that has it, else the entry of the oldest alias that
+    /// has it, else the same by their fallback keys.
     pub async fn recording(&mut self, project: &ProjectId, key: Key) -> Result<Option<Recording>> {
         static SQL: LazyLock<String> = LazyLock::new(|| {
             let by = |column| {
-                let oldest = format!("WHERE project = $1 AND {column} = $2 ORDER BY created_at, id LIMIT 1");
-                format!("(SELECT id FROM entries {oldest}), (SELECT entry_id FROM aliases {oldest})")
+                let oldest =
+                    format!("WHERE project = $1 AND {column} = $2 ORDER BY created_at, id LIMIT 1");
+                format!(
+                    "(SELECT id FROM entries {oldest}), (SELECT entry_id FROM aliases {oldest})"
+                )
             };
             format!(
                 "SELECT {RECORDING} FROM entries e WHERE e.id = COALESCE({}, {})",
@@ -94,19 +108,35 @@ impl Db {
                 by("fallback_key")
             )
         });
-        self.first(&SQL, params![project, key], read_recording).await
+        self.first(&SQL, params![project, key], read_recording)
+            .await
     }
 
     pub async fn recording_by_id(&mut self, id: Id) -> Result<Option<Recording>> {
-        self.first(&format!("SELECT {RECORDING} FROM entries e WHERE e.id = $1"), params![id], read_recording).await
+        self.first(
+            &format!("SELECT {RECORDING} FROM entries e WHERE e.id = $1"),
+            params![id],
+            read_recording,
+        )
+        .await
     }
 
     pub async fn entry(&mut self, id: Id) -> Result<Option<Entry>> {
-        self.first(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id = $1"), params![id], read_entry).await
+        self.first(
+            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id = $1"),
+            params![id],
+            read_entry,
+        )
+        .await
     }
 
     /// The page ends early at [`PAGE_BYTES`], but has its first entry whatever its size.
-    pub async fn entries(&mut self, project: &ProjectId, filter: &EntryFilter, page: Page) -> Result<Vec<Entry>> {
+    pub async fn entries(
+        &mut self,
+        project: &ProjectId,
+        filter: &EntryFilter,
+        page: Page,
+    ) -> Result<Vec<Entry>> {
         let (rest, params) = filter.of(project)?.paged("e.id", page);
         let sizes = format!("SELECT request_bytes + response_bytes FROM entries e {rest}");
         let (mut limit, mut bytes) = (0, 0);
@@ -115,7 +145,12 @@ impl Db {
             limit += u32::from(limit == 0 || bytes <= PAGE_BYTES);
         }
         let (rest, params) = filter.of(project)?.paged("e.id", Page { limit, ..page });
-        self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"), params, read_entry).await
+        self.all(
+            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"),
+            params,
+            read_entry,
+        )
+        .await
     }
 
     /// The next few after this one, whatever their size.
@@ -125,43 +160,84 @@ impl Db {
         filter: &EntryFilter,
         after: Option<Id>,
     ) -> Result<Vec<Entry>> {
-        let page = Page { limit: ROWS_PER_PAGE, offset: 0 };
-        let (rest, params) = filter.of(project)?.and("e.id > ?", after).paged("e.id", page);
-        self.all(&format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"), params, read_entry).await
+        let page = Page {
+            limit: ROWS_PER_PAGE,
+            offset: 0,
+        };
+        let (rest, params) = filter
+            .of(project)?
+            .and("e.id > ?", after)
+            .paged("e.id", page);
+        self.all(
+            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"),
+            params,
+            read_entry,
+        )
+        .await
     }
 
-    pub async fn count_entries(&mut self, project: &ProjectId, filter: &EntryFilter) -> Result<u64> {
+    pub async fn count_entries(
+        &mut self,
+        project: &ProjectId,
+        filter: &EntryFilter,
+    ) -> Result<u64> {
         let filter = filter.of(project)?;
         let sql = format!("SELECT COUNT(*) FROM entries e {}", filter.clause());
         Ok(self.scalar(&sql, filter.params).await?.unwrap_or(0))
     }
 
     pub async fn stored_bytes(&mut self, project: &ProjectId) -> Result<u64> {
-        let entries = "SELECT COALESCE(SUM(request_bytes + response_bytes), 0) FROM entries WHERE project = $1";
-        let aliases = "SELECT COALESCE(SUM(OCTET_LENGTH(request)), 0) FROM aliases WHERE project = $1";
+        let entries = "SELECT COALESCE(SUM(request_bytes + response_bytes), 0) FROM entries \
+                       WHERE project = $1";
+        let aliases =
+            "SELECT COALESCE(SUM(OCTET_LENGTH(request)), 0) FROM aliases WHERE project = $1";
         let sql = format!("SELECT CAST(({entries}) + ({aliases}) AS BIGINT)");
         Ok(self.scalar(&sql, params![project]).await?.unwrap_or(0))
     }
 
     pub async fn revisions(&mut self, entry: Id) -> Result<Vec<Revision>> {
-        let sql = "SELECT version, ts, actor, summary, forced FROM revisions WHERE entry_id = $1 ORDER BY version, ts";
+        let sql = "SELECT version, ts, actor, summary, forced FROM revisions WHERE entry_id = $1 \
+                   ORDER BY version, ts";
         let read = |row: &mut Row| {
             let (version, ts) = (row.column()?, row.column()?);
-            Ok(Revision { version, ts, actor: row.column()?, summary: row.column()?, forced: row.column()? })
+            Ok(Revision {
+                version,
+                ts,
+                actor: row.column()?,
+                summary: row.column()?,
+                forced: row.column()?,
+            })
         };
         self.all(sql, params![entry], read).await
     }
 }
 
 impl Tx {
-    /// Each entry comes with its request's probes, which are better made before the write lock is taken.
+    /// Each entry comes with its request's probes, which are better made before the write lock is
+    /// taken.
     pub async fn insert_entries(&mut self, entries: &[(&Entry, &[String])]) -> Result<()> {
         let mut rows = Vec::new();
         for (entry, _) in entries {
-            let Recording { id, keys, pinned, selection, responses, params, created_at, updated_at } = &entry.recording;
+            let Recording {
+                id,
+                keys,
+                pinned,
+                selection,
+                responses,
+                params,
+                created_at,
+                updated_at,
+            } = &entry.recording;
             let (request, responses) = (json(&*entry.request)?, json(responses)?);
-            let mut row =
-                params![id, entry.project, keys.version, keys.own, keys.fallback, json(params)?, entry.origin];
+            let mut row = params![
+                id,
+                entry.project,
+                keys.version,
+                keys.own,
+                keys.fallback,
+                json(params)?,
+                entry.origin
+            ];
             row.extend(params![
                 pinned,
                 selection,
@@ -174,43 +250,79 @@ impl Tx {
             row.extend(params![responses, request]);
             rows.push(row);
         }
-        let columns = "entries (id, project, key_version, match_key, fallback_key, param_hashes, origin, pinned, \
-                       selection, version, created_at, updated_at, request_bytes, response_bytes, responses, request)";
+        let columns = "entries (id, project, key_version, match_key, fallback_key, param_hashes, \
+                       origin, pinned, selection, version, created_at, updated_at, request_bytes, \
+                       response_bytes, responses, request)";
         self.insert(columns, rows).await?;
-        let hits = entries.iter().map(|(entry, _)| params![entry.recording.id, 0_i64]).collect();
+        let hits = entries
+            .iter()
+            .map(|(entry, _)| params![entry.recording.id, 0_i64])
+            .collect();
         self.insert("hits (entry_id, hit_count)", hits).await?;
         self.insert_probes(
-            entries.iter().map(|(entry, probes)| (entry.recording.id, &entry.project, *probes)).collect(),
+            entries
+                .iter()
+                .map(|(entry, probes)| (entry.recording.id, &entry.project, *probes))
+                .collect(),
         )
         .await
     }
 
     /// Writes everything but the request.
     pub async fn update_entry(&mut self, entry: &Entry) -> Result<()> {
-        let Recording { id, pinned, selection, responses, updated_at, .. } = &entry.recording;
+        let Recording {
+            id,
+            pinned,
+            selection,
+            responses,
+            updated_at,
+            ..
+        } = &entry.recording;
         self.announce_entry(entry).await?;
         let responses = json(responses)?;
-        let sql = "UPDATE entries SET pinned = $2, selection = $3, version = $4, updated_at = $5, response_bytes = $6, \
-                   responses = $7 WHERE id = $1";
-        let params = params![id, pinned, selection, entry.version, updated_at, responses.len() as u64, responses];
+        let sql = "UPDATE entries SET pinned = $2, selection = $3, version = $4, updated_at = $5, \
+                   response_bytes = $6, responses = $7 WHERE id = $1";
+        let params = params![
+            id,
+            pinned,
+            selection,
+            entry.version,
+            updated_at,
+            responses.len() as u64,
+            responses
+        ];
         self.run(sql, params).await.map(drop)
     }
 
     pub async fn delete_entry(&mut self, entry: &Entry) -> Result<()> {
         self.announce_entry(entry).await?;
-        self.run("DELETE FROM entries WHERE id = $1", params![entry.recording.id]).await.map(drop)
+        self.run(
+            "DELETE FROM entries WHERE id = $1",
+            params![entry.recording.id],
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn add_revisions(&mut self, revisions: &[(Id, Revision)]) -> Result<()> {
-        let rows = revisions.iter().map(|(id, it)| params![id, it.version, it.ts, it.actor, it.summary, it.forced]);
-        self.insert("revisions (entry_id, version, ts, actor, summary, forced)", rows.collect()).await
+        let rows = revisions
+            .iter()
+            .map(|(id, it)| params![id, it.version, it.ts, it.actor, it.summary, it.forced]);
+        self.insert(
+            "revisions (entry_id, version, ts, actor, summary, forced)",
+            rows.collect(),
+        )
+        .await
     }
 
     /// Tells the caches that what it serves has changed.
     pub async fn announce_entry(&mut self, entry: &Entry) -> Result<()> {
         let sql = "SELECT key_version, match_key, fallback_key FROM aliases WHERE entry_id = $1";
-        let all =
-            self.all(sql, params![entry.recording.id], Row::keys).await?.into_iter().chain([entry.recording.keys]);
+        let all = self
+            .all(sql, params![entry.recording.id], Row::keys)
+            .await?
+            .into_iter()
+            .chain([entry.recording.keys]);
         for key in all.flat_map(|keys| keys.fallback.into_iter().chain([keys.own])) {
             self.announce(Change::Recording(entry.project.clone(), key.hex()));
         }

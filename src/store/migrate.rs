@@ -3,13 +3,16 @@
 use super::value::params;
 use super::{Db, Result, StoreError, Tx};
 
-const MIGRATIONS: [&str; 2] =
-    [include_str!("migrations/0001_initial.sql"), include_str!("migrations/0002_key_versions.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("migrations/0001_initial.sql"),
+    include_str!("migrations/0002_key_versions.sql"),
+];
 
 impl Db {
     pub(super) async fn schema_version(&mut self, is_postgres: bool) -> Result<usize> {
         let has_meta = if is_postgres {
-            "SELECT COUNT(*) FROM pg_catalog.pg_tables WHERE schemaname = current_schema() AND tablename = 'meta'"
+            "SELECT COUNT(*) FROM pg_catalog.pg_tables \
+             WHERE schemaname = current_schema() AND tablename = 'meta'"
         } else {
             "SELECT COUNT(*) FROM sqlite_master WHERE name = 'meta'"
         };
@@ -24,7 +27,9 @@ impl Db {
     }
 
     pub async fn meta(&mut self, name: &'static str) -> Result<i64> {
-        self.scalar("SELECT value FROM meta WHERE name = $1", params![name]).await?.ok_or(StoreError::Damaged)
+        self.scalar("SELECT value FROM meta WHERE name = $1", params![name])
+            .await?
+            .ok_or(StoreError::Damaged)
     }
 }
 
@@ -33,7 +38,8 @@ impl Tx {
         // Read under the write lock: another replica may have got here first.
         let version = self.schema_version(is_postgres).await?;
         if version == 0 {
-            self.script("CREATE TABLE meta (name TEXT PRIMARY KEY, value BIGINT NOT NULL)").await?;
+            self.script("CREATE TABLE meta (name TEXT PRIMARY KEY, value BIGINT NOT NULL)")
+                .await?;
         }
         for (migration, number) in MIGRATIONS.iter().zip(1..).skip(version) {
             self.script(migration).await?;
@@ -43,7 +49,8 @@ impl Tx {
     }
 
     pub async fn set_meta(&mut self, name: &'static str, value: i64) -> Result<()> {
-        let sql = "INSERT INTO meta (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
+        let sql = "INSERT INTO meta (name, value) VALUES ($1, $2) ON CONFLICT (name) \
+                   DO UPDATE SET value = $2";
         self.run(sql, params![name, value]).await.map(drop)
     }
 }

@@ -1,5 +1,6 @@
-//! All SQL. One set of statements serves SQLite and PostgreSQL. Reads are methods of [`Db`], writes of [`Tx`].
-//! Never ask for a second connection while holding one: a database in memory has only one.
+//! All SQL. One set of statements serves SQLite and PostgreSQL. Reads are methods of [`Db`], writes
+//! of [`Tx`]. Never ask for a second connection while holding one: a database in memory has only
+//! one.
 
 mod aliases;
 mod audit;

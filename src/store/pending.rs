@@ -18,9 +18,9 @@ pub struct NewPending<'a> {
     pub request: &'a Request,
 }
 
-const COLUMNS: &str = "id, project, match_key, sample, created_at, reserved_entry_id, last_message, \
-                       status, entry_id, claimed_by, claimed_until, runner, \
-                       run, taken_in, attempts, failure_reason, failure_status, failed_in";
+const COLUMNS: &str = "id, project, match_key, sample, created_at, reserved_entry_id, \
+    last_message, status, entry_id, claimed_by, claimed_until, runner, run, taken_in, attempts, \
+    failure_reason, failure_status, failed_in";
 
 fn read(row: &mut Row) -> Result<Pending> {
     Ok(Pending {
@@ -49,7 +49,9 @@ fn read_state(row: &mut Row) -> Result<State> {
     let (status, entry, worker) = (row.column()?, row.nullable()?, row.nullable()?);
     let (until, server) = (row.column()?, row.column::<Generation>()?);
     Ok(match (status, worker) {
-        (Status::Answered, _) => State::Answered { entry: entry.ok_or(StoreError::Damaged)? },
+        (Status::Answered, _) => State::Answered {
+            entry: entry.ok_or(StoreError::Damaged)?,
+        },
         (Status::Pending, _) if server > 0 => State::Running { server, until },
         (Status::Pending, Some(worker)) => State::Claimed { worker, until },
         (Status::Pending, None) => State::Waiting,
@@ -57,7 +59,9 @@ fn read_state(row: &mut Row) -> Result<State> {
 }
 
 fn filter(project: Option<&ProjectId>, status: Option<Status>) -> Filter {
-    Filter::default().and("status = ?", status).and("project = ?", project)
+    Filter::default()
+        .and("status = ?", status)
+        .and("project = ?", project)
 }
 
 /// The calls that nobody has.
@@ -67,25 +71,39 @@ fn free(project: Option<&ProjectId>, now: Time) -> Filter {
 
 /// The calls that [`Progress::take`] accepts while the ceiling has room.
 fn open_to(taker: Taker, project: &ProjectId, now: Time) -> Filter {
-    free(Some(project), now).and("failed_in < ?", Some(taker.server)).and("run >= ?", Some(taker.from_run))
+    free(Some(project), now)
+        .and("failed_in < ?", Some(taker.server))
+        .and("run >= ?", Some(taker.from_run))
 }
 
 impl Db {
     pub async fn pending(&mut self, id: Id) -> Result<Option<Pending>> {
-        self.first(&format!("SELECT {COLUMNS} FROM pending WHERE id = $1"), params![id], read).await
+        self.first(
+            &format!("SELECT {COLUMNS} FROM pending WHERE id = $1"),
+            params![id],
+            read,
+        )
+        .await
     }
 
     /// Once a call is answered, only its entry keeps the request.
     pub async fn pending_with_request(&mut self, id: Id) -> Result<Option<(Pending, Request)>> {
         let parked = "SELECT request FROM pending_requests WHERE pending_id = $1";
         let answered = "SELECT request FROM entries WHERE entries.id = pending.entry_id";
-        let sql = format!("SELECT {COLUMNS}, COALESCE(({parked}), ({answered})) FROM pending WHERE id = $1");
-        self.first(&sql, params![id], |row| Ok((read(row)?, row.request()?))).await
+        let sql = format!(
+            "SELECT {COLUMNS}, COALESCE(({parked}), ({answered})) FROM pending WHERE id = $1"
+        );
+        self.first(&sql, params![id], |row| Ok((read(row)?, row.request()?)))
+            .await
     }
 
     pub async fn parked_under(&mut self, project: &ProjectId, key: Key) -> Result<Vec<Pending>> {
-        // Sorted here, not in SQL, where the order would tempt the planner into the index over the whole queue.
-        let sql = format!("SELECT {COLUMNS} FROM pending WHERE project = $1 AND match_key = $2 AND status = 'pending'");
+        // Sorted here, not in SQL, where the order would tempt the planner into the index over the
+        // whole queue.
+        let sql = format!(
+            "SELECT {COLUMNS} FROM pending \
+             WHERE project = $1 AND match_key = $2 AND status = 'pending'"
+        );
         let mut rows = self.all(&sql, params![project, key], read).await?;
         rows.sort_unstable_by_key(|row| row.id);
         Ok(rows)
@@ -98,23 +116,44 @@ impl Db {
         page: Page,
     ) -> Result<Vec<Pending>> {
         let (rest, params) = filter(project, status).paged("id", page);
-        self.all(&format!("SELECT {COLUMNS} FROM pending {rest}"), params, read).await
+        self.all(
+            &format!("SELECT {COLUMNS} FROM pending {rest}"),
+            params,
+            read,
+        )
+        .await
     }
 
-    pub async fn count_pending(&mut self, project: Option<&ProjectId>, status: Option<Status>) -> Result<u64> {
+    pub async fn count_pending(
+        &mut self,
+        project: Option<&ProjectId>,
+        status: Option<Status>,
+    ) -> Result<u64> {
         let filter = filter(project, status);
         let sql = format!("SELECT COUNT(*) FROM pending {}", filter.clause());
         Ok(self.scalar(&sql, filter.params).await?.unwrap_or(0))
     }
 
     /// Calls of the project's current run that wait for this generation's answerer.
-    pub async fn count_queued(&mut self, project: &ProjectId, generation: Generation) -> Result<u64> {
-        let sql = "SELECT COUNT(*) FROM pending WHERE status = 'pending' AND project = $1 AND failed_in < $2 \
-                   AND claimed_until <= $3 AND run = (SELECT run FROM projects WHERE id = $1)";
-        Ok(self.scalar(sql, params![project, generation, self.now()]).await?.unwrap_or(0))
+    pub async fn count_queued(
+        &mut self,
+        project: &ProjectId,
+        generation: Generation,
+    ) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM pending WHERE status = 'pending' AND project = $1 \
+                   AND failed_in < $2 AND claimed_until <= $3 AND run = (SELECT run FROM projects \
+                   WHERE id = $1)";
+        Ok(self
+            .scalar(sql, params![project, generation, self.now()])
+            .await?
+            .unwrap_or(0))
     }
 
-    pub async fn oldest_free(&mut self, project: Option<&ProjectId>, now: Time) -> Result<Option<Pending>> {
+    pub async fn oldest_free(
+        &mut self,
+        project: Option<&ProjectId>,
+        now: Time,
+    ) -> Result<Option<Pending>> {
         self.oldest(free(project, now)).await
     }
 
@@ -126,39 +165,64 @@ impl Db {
         taken_in: Option<i64>,
         now: Time,
     ) -> Result<Option<Pending>> {
-        self.oldest(open_to(taker, project, now).and("taken_in = ?", taken_in)).await
+        self.oldest(open_to(taker, project, now).and("taken_in = ?", taken_in))
+            .await
     }
 
     async fn oldest(&mut self, filter: Filter) -> Result<Option<Pending>> {
         let (rest, params) = filter.paged("id", Page::FIRST_ONLY);
-        self.first(&format!("SELECT {COLUMNS} FROM pending {rest}"), params, read).await
+        self.first(
+            &format!("SELECT {COLUMNS} FROM pending {rest}"),
+            params,
+            read,
+        )
+        .await
     }
 
     /// Where the queue passes the ceiling, when the run may take `most` calls in all. It is one
-    /// statement, since taking a call changes both the count and the queue, and must be seen in both
-    /// or in neither.
-    pub async fn ceiling(&mut self, taker: Taker, project: &ProjectId, most: u32) -> Result<Ceiling> {
+    /// statement, since taking a call changes both the count and the queue, and must be seen in
+    /// both or in neither.
+    pub async fn ceiling(
+        &mut self,
+        taker: Taker,
+        project: &ProjectId,
+        most: u32,
+    ) -> Result<Ceiling> {
         let open = open_to(taker, project, self.now());
         let (open, mut params) = (open.clause(), open.params);
         params.extend(params![project, most]);
         let (project, most) = (params.len() - 1, params.len());
         let project = format!("FROM projects WHERE id = ${project}");
-        let room = format!("SELECT CASE WHEN taken < ${most} THEN ${most} - taken ELSE 0 END {project}");
-        let first = format!("SELECT id FROM pending {open} AND taken_in <> projects.run ORDER BY id LIMIT 1");
+        let room =
+            format!("SELECT CASE WHEN taken < ${most} THEN ${most} - taken ELSE 0 END {project}");
+        let first = format!(
+            "SELECT id FROM pending {open} AND taken_in <> projects.run ORDER BY id LIMIT 1"
+        );
         let sql = format!("SELECT run, ({first} OFFSET ({room})) {project}");
-        let read = |row: &mut Row| Ok(Ceiling { run: row.column()?, first_over: row.nullable()? });
+        let read = |row: &mut Row| {
+            Ok(Ceiling {
+                run: row.column()?,
+                first_over: row.nullable()?,
+            })
+        };
         Ok(self.first(&sql, params, read).await?.unwrap_or_default())
     }
 
     /// The entry that answered a call, where it did not get the id that was reserved for it.
-    pub async fn entry_in_place_of(&mut self, project: &ProjectId, reserved: Id) -> Result<Option<Id>> {
-        let sql = "SELECT entry_id FROM pending WHERE status = 'answered' AND project = $1 AND reserved_entry_id = $2";
+    pub async fn entry_in_place_of(
+        &mut self,
+        project: &ProjectId,
+        reserved: Id,
+    ) -> Result<Option<Id>> {
+        let sql = "SELECT entry_id FROM pending \
+                   WHERE status = 'answered' AND project = $1 AND reserved_entry_id = $2";
         self.scalar(sql, params![project, reserved]).await
     }
 
     pub async fn next_claim_to_lapse(&mut self, now: Time) -> Result<Option<Time>> {
         self.scalar(
-            "SELECT MIN(claimed_until) FROM pending WHERE status = 'pending' AND claimed_until > $1",
+            "SELECT MIN(claimed_until) FROM pending \
+             WHERE status = 'pending' AND claimed_until > $1",
             params![now],
         )
         .await
@@ -169,31 +233,71 @@ impl Tx {
     pub async fn park(&mut self, call: NewPending<'_>) -> Result<Id> {
         let id = Id::new();
         // The other columns default to a call that waits and has never been tried.
-        let sql = "INSERT INTO pending (id, project, match_key, sample, run, status, created_at, reserved_entry_id, \
-                   last_message) VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8)";
-        let mut params = params![id, call.project, call.key, call.sample, call.run, self.now()];
-        params.extend(params![call.reserved_entry_id, json(&call.request.last_message())?]);
+        let sql = "INSERT INTO pending (id, project, match_key, sample, run, status, created_at, \
+                   reserved_entry_id, last_message) \
+                   VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8)";
+        let mut params = params![
+            id,
+            call.project,
+            call.key,
+            call.sample,
+            call.run,
+            self.now()
+        ];
+        params.extend(params![
+            call.reserved_entry_id,
+            json(&call.request.last_message())?
+        ]);
         self.run(sql, params).await?;
-        self.insert("pending_requests (pending_id, request)", vec![params![id, json(call.request)?]]).await?;
+        self.insert(
+            "pending_requests (pending_id, request)",
+            vec![params![id, json(call.request)?]],
+        )
+        .await?;
         self.announce(Change::Work);
         Ok(id)
     }
 
     /// Stores what a transition returned, and tells whoever waits for it.
     pub async fn save_progress(&mut self, id: Id, progress: &Progress) -> Result<()> {
-        let Progress { state, run, taken_in, attempts, failure, failed_in } = progress;
+        let Progress {
+            state,
+            run,
+            taken_in,
+            attempts,
+            failure,
+            failed_in,
+        } = progress;
         let (holder, until) = state.holder().unzip();
-        let server = if let State::Running { server, .. } = state { *server } else { 0 };
-        let (reason, status) = (failure.map(|it| it.reason), failure.and_then(|it| it.status));
-        let sql = "UPDATE pending SET status = $2, entry_id = $3, claimed_by = $4, claimed_until = $5, \
-                   runner = $6, run = $7, taken_in = $8, attempts = $9, failure_reason = $10, \
-                   failure_status = $11, failed_in = $12 WHERE id = $1";
-        let mut params = params![id, state.status(), state.entry(), holder, until.unwrap_or(Time(0)), server];
+        let server = if let State::Running { server, .. } = state {
+            *server
+        } else {
+            0
+        };
+        let (reason, status) = (
+            failure.map(|it| it.reason),
+            failure.and_then(|it| it.status),
+        );
+        let sql = "UPDATE pending SET status = $2, entry_id = $3, claimed_by = $4, \
+                   claimed_until = $5, runner = $6, run = $7, taken_in = $8, attempts = $9, \
+                   failure_reason = $10, failure_status = $11, failed_in = $12 WHERE id = $1";
+        let mut params = params![
+            id,
+            state.status(),
+            state.entry(),
+            holder,
+            until.unwrap_or(Time(0)),
+            server
+        ];
         params.extend(params![run, taken_in, attempts, reason, status, failed_in]);
         self.run(sql, params).await?;
         self.announce(Change::Pending(id));
         if state.entry().is_some() {
-            self.run("DELETE FROM pending_requests WHERE pending_id = $1", params![id]).await?;
+            self.run(
+                "DELETE FROM pending_requests WHERE pending_id = $1",
+                params![id],
+            )
+            .await?;
         } else if state.holder_at(self.now()).is_none() {
             self.announce(Change::Work);
         }

@@ -22,7 +22,11 @@ pub struct Address(pub(super) PgConnectOptions);
 
 impl Address {
     pub fn parse(url: &Secret) -> Result<Self> {
-        Ok(Self(url.expose_secret().parse::<PgConnectOptions>()?.disable_statement_logging()))
+        Ok(Self(
+            url.expose_secret()
+                .parse::<PgConnectOptions>()?
+                .disable_statement_logging(),
+        ))
     }
 }
 
@@ -30,7 +34,9 @@ pub struct Connection(PgConnection);
 
 impl Connection {
     pub async fn open(address: &Address) -> Result<Self> {
-        let connected = timeout(CONNECT_TIMEOUT, address.0.connect()).await.map_err(|_| StoreError::Unreachable)?;
+        let connected = timeout(CONNECT_TIMEOUT, address.0.connect())
+            .await
+            .map_err(|_| StoreError::Unreachable)?;
         let mut connection = Self(connected?);
         connection.execute(SETUP, None).await?;
         Ok(connection)
@@ -39,12 +45,13 @@ impl Connection {
     pub async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
         let mut results = match params {
             None => self.0.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql))),
-            Some(params) => {
-                self.0.fetch_many(params.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, param| match param {
+            Some(params) => self.0.fetch_many(params.iter().fold(
+                sqlx::query(AssertSqlSafe(sql)),
+                |query, param| match param {
                     Param::Number(number) => query.bind(number),
                     Param::Text(text) => query.bind(text),
-                }))
-            }
+                },
+            )),
         };
         let reading = async {
             let mut executed = Executed::default();
@@ -56,7 +63,9 @@ impl Connection {
             }
             Ok(executed)
         };
-        timeout(STATEMENT_TIMEOUT, reading).await.unwrap_or(Err(StoreError::Unreachable))
+        timeout(STATEMENT_TIMEOUT, reading)
+            .await
+            .unwrap_or(Err(StoreError::Unreachable))
     }
 
     pub async fn close(self) {

@@ -1,5 +1,5 @@
-//! Hearing what other servers on the same PostgreSQL have changed. The `changes` table is the truth;
-//! NOTIFY only makes the news arrive before the next poll.
+//! Hearing what other servers on the same PostgreSQL have changed. The `changes` table is the
+//! truth; NOTIFY only makes the news arrive before the next poll.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,7 +32,8 @@ impl Follower {
             let mut was_cut_off = false;
             loop {
                 let _ = timeout(POLL_INTERVAL, news.notified()).await;
-                let is_cut_off = !matches!(timeout(POLL_TIMEOUT, self.catch_up()).await, Ok(Ok(())));
+                let is_cut_off =
+                    !matches!(timeout(POLL_TIMEOUT, self.catch_up()).await, Ok(Ok(())));
                 if is_cut_off || was_cut_off {
                     (self.listener)(&Change::Everything);
                 }
@@ -42,9 +43,10 @@ impl Follower {
     }
 
     async fn catch_up(&mut self) -> Result<()> {
-        // The newest row always comes along, so a database that went back to a backup is noticed too.
-        let sql = "SELECT seq, generation, items FROM changes \
-                   WHERE seq >= LEAST($1 + 1, (SELECT MAX(seq) FROM changes)) ORDER BY seq";
+        // The newest row always comes along, so a database that went back to a backup is noticed
+        // too.
+        let sql = "SELECT seq, generation, items FROM changes WHERE seq >= LEAST($1 + 1, \
+                   (SELECT MAX(seq) FROM changes)) ORDER BY seq";
         let mut db = self.pool.lease().await?;
         let read = |row: &mut super::value::Row| Ok((row.column()?, row.column()?, row.column()?));
         let rows: Vec<(i64, i64, String)> = db.all(sql, params![self.seen], read).await?;
@@ -63,7 +65,9 @@ impl Follower {
 }
 
 async fn listen(address: Arc<Address>, news: Arc<Notify>) {
-    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(address.0.clone());
+    let pool = PgPoolOptions::new()
+        .max_connections(1)
+        .connect_lazy_with(address.0.clone());
     loop {
         if let Ok(mut listener) = PgListener::connect_with(&pool).await
             && listener.listen("semula").await.is_ok()

@@ -1,5 +1,5 @@
-//! The SQLite driver. Statements run on the caller's thread: a driver with a thread of its own costs two context
-//! switches for each, which was most of the time of a miss.
+//! The SQLite driver. Statements run on the caller's thread: a driver with a thread of its own
+//! costs two context switches for each, which was most of the time of a miss.
 
 use std::path::Path;
 
@@ -11,8 +11,8 @@ use tokio::task::block_in_place;
 use super::error::{Result, StoreError};
 use super::value::{Executed, Param, Row};
 
-const SETUP: &str = "PRAGMA foreign_keys = ON; PRAGMA busy_timeout = 5000; PRAGMA journal_size_limit = 16777216; \
-                     PRAGMA temp_store = MEMORY";
+const SETUP: &str = "PRAGMA foreign_keys = ON; PRAGMA busy_timeout = 5000; \
+    PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY";
 const PREPARED_STATEMENTS: usize = 64;
 
 /// While it works, other calls move to another thread, so a sync or a scan does not hold them up.
@@ -24,7 +24,11 @@ impl Connection {
             let connection = match file {
                 Some(file) => rusqlite::Connection::open(file)?,
                 // Shared by the connections of this process, and kept until the last one closes.
-                None => rusqlite::Connection::open_with_flags_and_vfs("/semula", OpenFlags::default(), "memdb")?,
+                None => rusqlite::Connection::open_with_flags_and_vfs(
+                    "/semula",
+                    OpenFlags::default(),
+                    "memdb",
+                )?,
             };
             connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
             // Else a statement with a bound LIMIT is planned again at each use.
@@ -48,9 +52,16 @@ impl Connection {
         let mut found = statement.query(rusqlite::params_from_iter(params.iter().map(bound)))?;
         let mut rows = Vec::new();
         while let Some(row) = found.next()? {
-            rows.push(Row::new((0..width).map(|index| column(row.get_ref(index)?)).collect::<Result<_>>()?));
+            rows.push(Row::new(
+                (0..width)
+                    .map(|index| column(row.get_ref(index)?))
+                    .collect::<Result<_>>()?,
+            ));
         }
-        Ok(Executed { rows, changed: self.0.changes() })
+        Ok(Executed {
+            rows,
+            changed: self.0.changes(),
+        })
     }
 }
 
@@ -66,7 +77,10 @@ fn column(value: ValueRef<'_>) -> Result<Param> {
     match value {
         ValueRef::Null => Ok(Param::Text(None)),
         ValueRef::Integer(number) => Ok(Param::Number(Some(number))),
-        other => other.as_str().map(|text| Param::Text(Some(text.into()))).map_err(|_| StoreError::Damaged),
+        other => other
+            .as_str()
+            .map(|text| Param::Text(Some(text.into())))
+            .map_err(|_| StoreError::Damaged),
     }
 }
 

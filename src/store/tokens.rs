@@ -29,29 +29,67 @@ fn hex(sha256: &[u8; 32]) -> String {
 
 impl Db {
     pub async fn token(&mut self, sha256: &[u8; 32]) -> Result<Option<Token>> {
-        self.first(&format!("SELECT {COLUMNS} FROM tokens WHERE sha256 = $1"), params![hex(sha256)], read).await
+        self.first(
+            &format!("SELECT {COLUMNS} FROM tokens WHERE sha256 = $1"),
+            params![hex(sha256)],
+            read,
+        )
+        .await
     }
 
     pub async fn token_by_id(&mut self, id: Id) -> Result<Option<Token>> {
-        self.first(&format!("SELECT {COLUMNS} FROM tokens WHERE id = $1"), params![id], read).await
+        self.first(
+            &format!("SELECT {COLUMNS} FROM tokens WHERE id = $1"),
+            params![id],
+            read,
+        )
+        .await
     }
 
     pub async fn tokens(&mut self, page: Page) -> Result<Vec<Token>> {
         let (rest, params) = Filter::default().paged("id", page);
-        self.all(&format!("SELECT {COLUMNS} FROM tokens {rest}"), params, read).await
+        self.all(
+            &format!("SELECT {COLUMNS} FROM tokens {rest}"),
+            params,
+            read,
+        )
+        .await
     }
 }
 
 impl Tx {
     pub async fn insert_token(&mut self, token: &Token, sha256: &[u8; 32]) -> Result<()> {
-        let Token { id, name, scope, project, created_at, expires_at, .. } = token;
-        let row = params![id, hex(sha256), json(name)?, scope, project, created_at, expires_at];
-        self.insert("tokens (id, sha256, name, scope, project, created_at, expires_at)", vec![row]).await
+        let Token {
+            id,
+            name,
+            scope,
+            project,
+            created_at,
+            expires_at,
+            ..
+        } = token;
+        let row = params![
+            id,
+            hex(sha256),
+            json(name)?,
+            scope,
+            project,
+            created_at,
+            expires_at
+        ];
+        self.insert(
+            "tokens (id, sha256, name, scope, project, created_at, expires_at)",
+            vec![row],
+        )
+        .await
     }
 
     pub async fn revoke_token(&mut self, id: Id) -> Result<Option<Token>> {
         self.announce(Change::Tokens);
-        let sql = format!("UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1 RETURNING {COLUMNS}");
+        let sql = format!(
+            "UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1 \
+             RETURNING {COLUMNS}"
+        );
         let now = self.now();
         self.first(&sql, params![id, now], read).await
     }

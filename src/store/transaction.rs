@@ -1,5 +1,6 @@
-//! Writes. One transaction runs at a time across all replicas, on either database, so that counts and ceilings are
-//! exact. Each says what it changed, and every server hears of it after the commit.
+//! Writes. One transaction runs at a time across all replicas, on either database, so that counts
+//! and ceilings are exact. Each says what it changed, and every server hears of it after the
+//! commit.
 
 use std::ops::{Deref, DerefMut};
 
@@ -24,7 +25,12 @@ impl Tx {
     ) -> Result<Self> {
         db.script(sql).await?;
         db.in_transaction = true;
-        Ok(Self { db, changes: Vec::new(), listener, replicated_as })
+        Ok(Self {
+            db,
+            changes: Vec::new(),
+            listener,
+            replicated_as,
+        })
     }
 
     pub(super) fn announce(&mut self, change: Change) {
@@ -32,9 +38,15 @@ impl Tx {
     }
 
     pub async fn commit(self) -> Result<()> {
-        let Self { mut db, changes, listener, replicated_as } = self;
+        let Self {
+            mut db,
+            changes,
+            listener,
+            replicated_as,
+        } = self;
         if let Some(generation) = replicated_as.filter(|_| !changes.is_empty()) {
-            let sql = "WITH noted AS (INSERT INTO changes SELECT COALESCE(MAX(seq), 0) + 1, $1, $2 FROM changes) \
+            let sql = "WITH noted AS (INSERT INTO changes \
+                       SELECT COALESCE(MAX(seq), 0) + 1, $1, $2 FROM changes) \
                        SELECT pg_notify('semula', '')";
             db.run(sql, params![generation, json(&changes)?]).await?;
         }
@@ -46,9 +58,12 @@ impl Tx {
             drop(db);
             committed
         };
-        // A caller who hangs up now must not leave a commit that nobody hears of. SQLite's cannot be interrupted.
+        // A caller who hangs up now must not leave a commit that nobody hears of. SQLite's cannot
+        // be interrupted.
         match replicated_as {
-            Some(_) => tokio::spawn(committing).await.unwrap_or(Err(StoreError::Other)),
+            Some(_) => tokio::spawn(committing)
+                .await
+                .unwrap_or(Err(StoreError::Other)),
             None => committing.await,
         }
     }

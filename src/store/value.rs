@@ -40,7 +40,9 @@ macro_rules! stored_as {
         impl $crate::store::value::FromColumn for $kind {
             fn read(column: $crate::store::value::Param) -> Option<Self> {
                 let read: fn($sql) -> Option<$kind> = $read;
-                let $crate::store::value::Param::$variant(stored) = column else { return None };
+                let $crate::store::value::Param::$variant(stored) = column else {
+                    return None;
+                };
                 read(stored?)
             }
         }
@@ -63,10 +65,18 @@ pub(super) use stored_by_name;
 stored_as!(Number(i64): i64, |number| *number, Some);
 stored_as!(Number(i64): i32, |number| i64::from(*number), |number| number.try_into().ok());
 stored_as!(Number(i64): u32, |number| i64::from(*number), |number| number.try_into().ok());
-stored_as!(Number(i64): u64, |number| i64::try_from(*number).unwrap_or(i64::MAX), |number| number.try_into().ok());
+stored_as!(
+    Number(i64): u64,
+    |number| i64::try_from(*number).unwrap_or(i64::MAX),
+    |number| number.try_into().ok()
+);
 stored_as!(Number(i64): bool, |flag| i64::from(*flag), |number| Some(number != 0));
 stored_as!(Number(i64): Time, |time| time.0, |number| Some(Time(number)));
-stored_as!(Number(i64): KeyVersion, |version| *version as i64, |number| KeyVersion::from_number(number.try_into().ok()?));
+stored_as!(
+    Number(i64): KeyVersion,
+    |version| *version as i64,
+    |number| KeyVersion::from_number(number.try_into().ok()?)
+);
 stored_as!(Text(String): String, String::clone, Some);
 stored_as!(Text(String): Id, Id::to_string, |text| Id::parse(&text));
 stored_as!(Text(String): Key, |key| key.hex(), |text| Key::from_hex(&text));
@@ -107,7 +117,10 @@ impl Row {
     pub fn nullable<T: FromColumn>(&mut self) -> Result<Option<T>> {
         match self.0.next() {
             Some(Param::Number(None) | Param::Text(None)) => Ok(None),
-            column => column.and_then(T::read).map(Some).ok_or(StoreError::Damaged),
+            column => column
+                .and_then(T::read)
+                .map(Some)
+                .ok_or(StoreError::Damaged),
         }
     }
 
@@ -117,7 +130,11 @@ impl Row {
 
     /// `key_version, match_key, fallback_key`
     pub fn keys(&mut self) -> Result<StoredKeys> {
-        Ok(StoredKeys { version: self.column()?, own: self.column()?, fallback: self.nullable()? })
+        Ok(StoredKeys {
+            version: self.column()?,
+            own: self.column()?,
+            fallback: self.nullable()?,
+        })
     }
 
     pub fn request(&mut self) -> Result<Request> {
@@ -139,12 +156,20 @@ pub struct Executed {
 
 /// `$first, $first+1, …`, `count` of them.
 pub fn placeholders(first: usize, count: usize) -> String {
-    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+    (first..first + count)
+        .map(|number| format!("${number}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
-/// What goes inside `IN (…)`, with its parameters. The list is never empty, which PostgreSQL would refuse.
+/// What goes inside `IN (…)`, with its parameters. The list is never empty, which PostgreSQL would
+/// refuse.
 pub fn one_of(ids: &[Id]) -> (String, Vec<Param>) {
-    let list = if ids.is_empty() { "NULL".into() } else { placeholders(1, ids.len()) };
+    let list = if ids.is_empty() {
+        "NULL".into()
+    } else {
+        placeholders(1, ids.len())
+    };
     (list, ids.iter().map(Id::param).collect())
 }
 
@@ -160,19 +185,31 @@ impl Filter {
     pub fn and(mut self, condition: &'static str, value: Option<impl ToParam>) -> Self {
         if let Some(value) = value {
             self.params.push(value.param());
-            self.conditions.push(condition.replace('?', &format!("${}", self.params.len())));
+            self.conditions
+                .push(condition.replace('?', &format!("${}", self.params.len())));
         }
         self
     }
 
     pub fn clause(&self) -> String {
-        if self.conditions.is_empty() { String::new() } else { format!("WHERE {}", self.conditions.join(" AND ")) }
+        if self.conditions.is_empty() {
+            String::new()
+        } else {
+            format!("WHERE {}", self.conditions.join(" AND "))
+        }
     }
 
     /// `WHERE … ORDER BY … LIMIT … OFFSET …`, with its parameters.
     pub fn paged(mut self, order: &'static str, page: Page) -> (String, Vec<Param>) {
         self.params.extend(params![page.limit, page.offset]);
         let count = self.params.len();
-        (format!("{} ORDER BY {order} LIMIT ${} OFFSET ${count}", self.clause(), count - 1), self.params)
+        (
+            format!(
+                "{} ORDER BY {order} LIMIT ${} OFFSET ${count}",
+                self.clause(),
+                count - 1
+            ),
+            self.params,
+        )
     }
 }

@@ -25,8 +25,14 @@ pub struct Fields {
 impl Fields {
     pub fn from_json(body: Value) -> Result<Self> {
         match body {
-            Value::Object(values) => Ok(Self { values, ..Self::default() }),
-            _ => Err(Problem::new(Code::INVALID_REQUEST, "The body must be a JSON object.")),
+            Value::Object(values) => Ok(Self {
+                values,
+                ..Self::default()
+            }),
+            _ => Err(Problem::new(
+                Code::INVALID_REQUEST,
+                "The body must be a JSON object.",
+            )),
         }
     }
 
@@ -35,14 +41,19 @@ impl Fields {
         if names.iter().any(|name| self.values.contains_key(*name)) {
             let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
             let sent: HashMap<String, &RawValue> = serde_json::from_slice(body).unwrap_or_default();
-            self.answers = names.iter().filter_map(|name| Some((*name, (*sent.get(*name)?).to_owned()))).collect();
+            self.answers = names
+                .iter()
+                .filter_map(|name| Some((*name, (*sent.get(*name)?).to_owned())))
+                .collect();
         }
         self
     }
 
     /// Where both have a field, the body wins.
     pub fn with_query(mut self, query: &str) -> Self {
-        for (name, text) in url::form_urlencoded::parse(query.as_bytes()).filter(|(_, text)| !text.is_empty()) {
+        for (name, text) in
+            url::form_urlencoded::parse(query.as_bytes()).filter(|(_, text)| !text.is_empty())
+        {
             let field = self.values.entry(&*name).or_insert(Value::Null);
             if field.is_null() {
                 *field = text.into();
@@ -54,8 +65,14 @@ impl Fields {
 
     /// A copy of these fields alone.
     pub(super) fn only(&self, names: &[&str]) -> Self {
-        let values = names.iter().filter_map(|name| Some(((*name).into(), self.values.get(*name)?.clone())));
-        Self { values: values.collect(), from_query: self.from_query.clone(), ..Self::default() }
+        let values = names
+            .iter()
+            .filter_map(|name| Some(((*name).into(), self.values.get(*name)?.clone())));
+        Self {
+            values: values.collect(),
+            from_query: self.from_query.clone(),
+            ..Self::default()
+        }
     }
 }
 
@@ -68,33 +85,64 @@ impl Fields {
 
     /// The user's own JSON, which may be large and so is not copied.
     pub(super) fn json(&mut self, name: &'static str, expected: &str) -> Result<Value> {
-        self.take(name).ok_or_else(|| must_be(name, &format!("given: {expected}")))
+        self.take(name)
+            .ok_or_else(|| must_be(name, &format!("given: {expected}")))
     }
 
     pub(super) fn answer(&mut self, name: &'static str) -> Result<Option<Box<RawValue>>> {
-        let Some(value) = self.take(name) else { return Ok(None) };
-        let answer = self.answers.remove(name).map_or_else(|| serde_json::value::to_raw_value(&value), Ok);
+        let Some(value) = self.take(name) else {
+            return Ok(None);
+        };
+        let answer = self
+            .answers
+            .remove(name)
+            .map_or_else(|| serde_json::value::to_raw_value(&value), Ok);
         answer.map(Some).map_err(|_| Problem::internal())
     }
 
     /// Text as it is, and anything else as its JSON.
     pub(super) fn spelled(&mut self, name: &'static str) -> Result<Option<String>> {
-        Ok(self.take(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+        Ok(self.take(name).map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        }))
     }
 
-    pub(super) fn optional<T: DeserializeOwned>(&mut self, name: &'static str, expected: &str) -> Result<Option<T>> {
-        let Some(value) = self.take(name) else { return Ok(None) };
-        let spelled_out = || serde_json::from_str(value.as_str().filter(|_| self.from_query.contains(name))?).ok();
-        T::deserialize(&value).ok().or_else(spelled_out).map(Some).ok_or_else(|| must_be(name, expected))
+    pub(super) fn optional<T: DeserializeOwned>(
+        &mut self,
+        name: &'static str,
+        expected: &str,
+    ) -> Result<Option<T>> {
+        let Some(value) = self.take(name) else {
+            return Ok(None);
+        };
+        let spelled_out = || {
+            serde_json::from_str(value.as_str().filter(|_| self.from_query.contains(name))?).ok()
+        };
+        T::deserialize(&value)
+            .ok()
+            .or_else(spelled_out)
+            .map(Some)
+            .ok_or_else(|| must_be(name, expected))
     }
 
-    pub(super) fn required<T: DeserializeOwned>(&mut self, name: &'static str, expected: &str) -> Result<T> {
-        self.optional(name, expected)?.ok_or_else(|| must_be(name, &format!("given: {expected}")))
+    pub(super) fn required<T: DeserializeOwned>(
+        &mut self,
+        name: &'static str,
+        expected: &str,
+    ) -> Result<T> {
+        self.optional(name, expected)?
+            .ok_or_else(|| must_be(name, &format!("given: {expected}")))
     }
 
     pub(super) fn flag(&mut self, name: &'static str) -> Result<Option<bool>> {
         // Python's HTTP clients put `True` in a query, and scripts put `1`.
-        if let Some(value) = self.values.get_mut(name).filter(|_| self.from_query.contains(name)) {
+        if let Some(value) = self
+            .values
+            .get_mut(name)
+            .filter(|_| self.from_query.contains(name))
+        {
             match value.as_str().map(str::to_ascii_lowercase).as_deref() {
                 Some("true" | "1") => *value = true.into(),
                 Some("false" | "0") => *value = false.into(),
@@ -113,7 +161,8 @@ impl Fields {
     }
 
     pub(super) fn name(&mut self, name: &'static str) -> Result<Option<String>> {
-        let expected = format!("text of 1 to {LONGEST_NAME} characters, with no control characters");
+        let expected =
+            format!("text of 1 to {LONGEST_NAME} characters, with no control characters");
         match self.optional::<String>(name, &expected)? {
             Some(text) if !is_name(&text) => Err(must_be(name, &expected)),
             text => Ok(text),
@@ -121,13 +170,19 @@ impl Fields {
     }
 
     /// One of the names of an enum's variants, and only as text.
-    pub(super) fn word<T: DeserializeOwned>(&mut self, name: &'static str, expected: &str) -> Result<Option<T>> {
+    pub(super) fn word<T: DeserializeOwned>(
+        &mut self,
+        name: &'static str,
+        expected: &str,
+    ) -> Result<Option<T>> {
         let word = self.optional::<String>(name, expected)?;
-        word.map(|word| T::deserialize(Value::String(word)).map_err(|_| must_be(name, expected))).transpose()
+        word.map(|word| T::deserialize(Value::String(word)).map_err(|_| must_be(name, expected)))
+            .transpose()
     }
 
     pub(super) fn required_name(&mut self, name: &'static str, meaning: &str) -> Result<String> {
-        self.name(name)?.ok_or_else(|| must_be(name, &format!("given: {meaning}")))
+        self.name(name)?
+            .ok_or_else(|| must_be(name, &format!("given: {meaning}")))
     }
 
     pub(super) fn project(&mut self, name: &'static str) -> Result<Option<ProjectId>> {
@@ -157,13 +212,27 @@ impl Fields {
 
     /// Refuses whatever was not asked for: a misspelt field must not be ignored.
     pub fn finish(self) -> Result<()> {
-        let Some(name) = self.values.keys().next() else { return Ok(()) };
-        let known = if self.known.is_empty() { "none".into() } else { self.known.join(", ") };
+        let Some(name) = self.values.keys().next() else {
+            return Ok(());
+        };
+        let known = if self.known.is_empty() {
+            "none".into()
+        } else {
+            self.known.join(", ")
+        };
         let name = shortened(name);
-        Err(Problem::new(Code::INVALID_REQUEST, format!("Unknown field {name:?}. Known here: {known}.")).at(name))
+        Err(Problem::new(
+            Code::INVALID_REQUEST,
+            format!("Unknown field {name:?}. Known here: {known}."),
+        )
+        .at(name))
     }
 }
 
 pub fn must_be(name: &str, expected: &str) -> Problem {
-    Problem::new(Code::INVALID_REQUEST, format!("`{name}` must be {expected}.")).at(name)
+    Problem::new(
+        Code::INVALID_REQUEST,
+        format!("`{name}` must be {expected}."),
+    )
+    .at(name)
 }

@@ -1,7 +1,7 @@
 //! The admin API as types: what a request holds, what a reply holds, and every refusal.
 //!
-//! REST, MCP and the command line all use these, so a field is named in one place. A `Value` here is
-//! always JSON that belongs to the user: a request to a model, a patch of settings, or a bundle.
+//! REST, MCP and the command line all use these, so a field is named in one place. A `Value` here
+//! is always JSON that belongs to the user: a request to a model, a patch of settings, or a bundle.
 
 mod fields;
 mod problem;

@@ -60,7 +60,8 @@ impl Code {
     }
 }
 
-/// Goes to the caller and nowhere else: it may quote the caller's own request, and so cannot be logged.
+/// Goes to the caller and nowhere else: it may quote the caller's own request, and so cannot be
+/// logged.
 #[derive(Clone)]
 pub struct Problem {
     pub code: Code,
@@ -73,22 +74,44 @@ pub struct Problem {
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Extra {
-    AnsweredBy { entry_id: Id },
-    Version { version: i64 },
-    Exists { current: Entry },
-    NoMatch { nearest: Option<Nearest> },
-    Parked { pending_id: Id },
-    Failed { pending_id: Id, reason: &'static str },
+    AnsweredBy {
+        entry_id: Id,
+    },
+    Version {
+        version: i64,
+    },
+    Exists {
+        current: Entry,
+    },
+    NoMatch {
+        nearest: Option<Nearest>,
+    },
+    Parked {
+        pending_id: Id,
+    },
+    Failed {
+        pending_id: Id,
+        reason: &'static str,
+    },
 }
 
 impl Problem {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), param: None, extra: None }
+        Self {
+            code,
+            message: message.into(),
+            param: None,
+            extra: None,
+        }
     }
 
     pub fn invalid(code: Code, invalid: Invalid) -> Self {
         let problem = Self::new(code, invalid.message);
-        if invalid.param.is_empty() { problem } else { problem.at(invalid.param) }
+        if invalid.param.is_empty() {
+            problem
+        } else {
+            problem.at(invalid.param)
+        }
     }
 
     pub fn invalid_settings(invalid: Invalid) -> Self {
@@ -102,7 +125,10 @@ impl Problem {
 
     /// For a problem inside the field `outer`.
     pub fn within(self, outer: &str) -> Self {
-        let param = self.param.as_ref().map_or(outer.into(), |inner| format!("{outer}.{inner}"));
+        let param = self
+            .param
+            .as_ref()
+            .map_or(outer.into(), |inner| format!("{outer}.{inner}"));
         self.at(param)
     }
 
@@ -120,7 +146,10 @@ impl Problem {
     }
 
     pub fn internal() -> Self {
-        Self::new(Code::INTERNAL, "semula failed internally; its log has the place. Please report it.")
+        Self::new(
+            Code::INTERNAL,
+            "semula failed internally; its log has the place. Please report it.",
+        )
     }
 }
 
@@ -133,13 +162,18 @@ impl From<Invalid> for Problem {
 impl From<Denied> for Problem {
     fn from(denied: Denied) -> Self {
         match denied {
-            Denied::Hosted => Self::new(Code::FORBIDDEN, "The answerer is not available on a hosted server."),
-            Denied::InsufficientScope { needs } => {
-                Self::new(Code::INSUFFICIENT_SCOPE, format!("This needs a key with the {} role.", needs.as_str()))
-            }
-            Denied::NeedsUnboundCredential => {
-                Self::new(Code::INSUFFICIENT_SCOPE, "This needs a key that is not bound to one project.")
-            }
+            Denied::Hosted => Self::new(
+                Code::FORBIDDEN,
+                "The answerer is not available on a hosted server.",
+            ),
+            Denied::InsufficientScope { needs } => Self::new(
+                Code::INSUFFICIENT_SCOPE,
+                format!("This needs a key with the {} role.", needs.as_str()),
+            ),
+            Denied::NeedsUnboundCredential => Self::new(
+                Code::INSUFFICIENT_SCOPE,
+                "This needs a key that is not bound to one project.",
+            ),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! One call that the answerer has taken: ask the source, store its answer, and after a rejection ask once more.
+//! One call that the answerer has taken: ask the source, store its answer, and after a rejection
+//! ask once more.
 
 use std::sync::Arc;
 
@@ -26,7 +27,10 @@ impl Context {
     }
 }
 
-pub const REFUSED: Failure = Failure { reason: Reason::Refused, status: None };
+pub const REFUSED: Failure = Failure {
+    reason: Reason::Refused,
+    status: None,
+};
 
 enum Ended {
     Answered,
@@ -37,12 +41,16 @@ enum Ended {
 pub async fn run(context: Arc<Context>, job: Job) {
     let (id, project) = (job.id, job.project.clone());
     let mut timer = context.service.metrics().time_run();
-    let ended = attempts(&context, &job).await.unwrap_or_else(|problem| match problem.code {
-        Code::ALREADY_ANSWERED | Code::PENDING_NOT_FOUND | Code::PROJECT_NOT_FOUND => Ended::Cancelled,
-        // Only a shutdown ends the wait for the database.
-        Code::STORAGE_UNAVAILABLE => Ended::Cancelled,
-        _ => Ended::Failed(REFUSED),
-    });
+    let ended = attempts(&context, &job)
+        .await
+        .unwrap_or_else(|problem| match problem.code {
+            Code::ALREADY_ANSWERED | Code::PENDING_NOT_FOUND | Code::PROJECT_NOT_FOUND => {
+                Ended::Cancelled
+            }
+            // Only a shutdown ends the wait for the database.
+            Code::STORAGE_UNAVAILABLE => Ended::Cancelled,
+            _ => Ended::Failed(REFUSED),
+        });
     timer.end = match ended {
         Ended::Answered => RunEnd::Answered,
         Ended::Cancelled => RunEnd::Cancelled,
@@ -56,22 +64,38 @@ pub async fn run(context: Arc<Context>, job: Job) {
             give_up(&context, id, None).await;
         }
         Ended::Failed(failure) => {
-            log!(WARN, "answerer failed", pending = id, reason = failure.reason.code(), status = failure.status);
+            log!(
+                WARN,
+                "answerer failed",
+                pending = id,
+                reason = failure.reason.code(),
+                status = failure.status
+            );
             give_up(&context, id, Some(failure)).await;
         }
     }
 }
 
 async fn attempts(context: &Context, job: &Job) -> Result<Ended> {
-    let Context { service, source, .. } = context;
+    let Context {
+        service, source, ..
+    } = context;
     let mut rejected = None;
     for attempt in 1..=source.attempts() {
-        let retry = || async { service.jobs.retry(&context.permit()?, job, attempt, source.lease()).await };
+        let retry = || async {
+            service
+                .jobs
+                .retry(&context.permit()?, job, attempt, source.lease())
+                .await
+        };
         if attempt > 1 && !through_outages(context, retry).await? {
             return Ok(Ended::Cancelled);
         }
         log!(DEBUG, "run started", pending = job.id, attempt = attempt);
-        let offer = match source.ask(job, rejected.as_ref(), unwanted(service, job.id)).await? {
+        let offer = match source
+            .ask(job, rejected.as_ref(), unwanted(service, job.id))
+            .await?
+        {
             Reply::Offered(offer) => offer,
             Reply::Failed(failure) => return Ok(Ended::Failed(failure)),
             Reply::Cancelled => return Ok(Ended::Cancelled),
@@ -79,18 +103,27 @@ async fn attempts(context: &Context, job: &Job) -> Result<Ended> {
         let id = job.id.to_string();
         let answer = || async {
             let (permit, payload) = (context.permit()?, offer.payload.clone());
-            service.answering.answer_pending(permit, &id, payload, Origin::Answerer).await
+            service
+                .answering
+                .answer_pending(permit, &id, payload, Origin::Answerer)
+                .await
         };
         match through_outages(context, answer).await {
             Err(problem) if problem.code == Code::INVALID_ANSWER => {
                 log!(INFO, "answer rejected", pending = job.id, attempt = attempt);
-                let reason = Invalid { param: problem.param.unwrap_or_default(), message: problem.message };
+                let reason = Invalid {
+                    param: problem.param.unwrap_or_default(),
+                    message: problem.message,
+                };
                 rejected = Some(Rejection { offer, reason });
             }
             stored => return stored.map(|_| Ended::Answered),
         }
     }
-    Ok(Ended::Failed(Failure { reason: Reason::RejectedTwice, status: None }))
+    Ok(Ended::Failed(Failure {
+        reason: Reason::RejectedTwice,
+        status: None,
+    }))
 }
 
 /// Returns when nobody needs this run's answer any more.
@@ -103,15 +136,26 @@ async fn unwanted(service: &Service, id: Id) {
 
 pub async fn give_up(context: &Context, id: Id, failure: Option<Failure>) {
     // If even this fails, the server is stopping, and the claim lapses by itself.
-    let _ = through_outages(context, || async { context.service.jobs.give_up(&context.permit()?, id, failure).await })
-        .await;
+    let _ = through_outages(context, || async {
+        context
+            .service
+            .jobs
+            .give_up(&context.permit()?, id, failure)
+            .await
+    })
+    .await;
 }
 
 /// A run has been paid for, so its result waits for the database, and keeps its slot meanwhile.
-async fn through_outages<T, Work: Future<Output = Result<T>>>(context: &Context, work: impl Fn() -> Work) -> Result<T> {
+async fn through_outages<T, Work: Future<Output = Result<T>>>(
+    context: &Context,
+    work: impl Fn() -> Work,
+) -> Result<T> {
     loop {
         match work().await {
-            Err(problem) if problem.code == Code::STORAGE_UNAVAILABLE && !context.service.stop.has_begun() => {}
+            Err(problem)
+                if problem.code == Code::STORAGE_UNAVAILABLE
+                    && !context.service.stop.has_begun() => {}
             done => return done,
         }
         tokio::select! {

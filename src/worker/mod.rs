@@ -1,4 +1,5 @@
-//! The answerer's worker: take a slot, take a call, ask the source. It exists only where policy approved an answerer.
+//! The answerer's worker: take a slot, take a call, ask the source. It exists only where policy
+//! approved an answerer.
 
 mod job;
 mod source;
@@ -17,7 +18,8 @@ use crate::wire::{Code, Result};
 use job::Context;
 pub use source::Source;
 
-/// After an outage, a replica that holds a finished answer gets this long to store it before its claim counts as lapsed.
+/// After an outage, a replica that holds a finished answer gets this long to store it before its
+/// claim counts as lapsed.
 const GRACE_AFTER_OUTAGE: Duration = RETRY_INTERVAL.saturating_mul(3);
 /// Timers stand still while a machine sleeps, and claims do not.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
@@ -40,8 +42,17 @@ struct Worker {
 /// Returns once the service is stopping and every run is dead.
 pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
     let slots = source.slots();
-    let context = Arc::new(Context { service: service.clone(), source, who });
-    let mut worker = Worker { context, tasks: JoinSet::new(), taken: HashMap::new(), last_turn: HashMap::new() };
+    let context = Arc::new(Context {
+        service: service.clone(),
+        source,
+        who,
+    });
+    let mut worker = Worker {
+        context,
+        tasks: JoinSet::new(),
+        taken: HashMap::new(),
+        last_turn: HashMap::new(),
+    };
     let mut work = service.jobs.news();
     while !service.stop.has_begun() {
         while let Some(ended) = worker.tasks.try_join_next_with_id() {
@@ -49,7 +60,11 @@ pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
         }
         work.mark_unchanged();
         let has_slot = worker.tasks.len() < slots;
-        let idle = match if has_slot { worker.take().await } else { Ok(Next::Idle(None)) } {
+        let idle = match if has_slot {
+            worker.take().await
+        } else {
+            Ok(Next::Idle(None))
+        } {
             Ok(Next::Job(job)) => {
                 worker.start(job);
                 continue;
@@ -77,16 +92,25 @@ pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
 }
 
 impl Worker {
-    /// The project with the fewest runs goes first, and among equals the one that has waited longest for a turn.
+    /// The project with the fewest runs goes first, and among equals the one that has waited
+    /// longest for a turn.
     async fn take(&self) -> Result<Next> {
-        let Context { service, source, .. } = &*self.context;
+        let Context {
+            service, source, ..
+        } = &*self.context;
         let rank = |project: &ProjectId| {
             (
-                self.taken.values().filter(|taken| taken.project == *project).count(),
+                self.taken
+                    .values()
+                    .filter(|taken| taken.project == *project)
+                    .count(),
                 self.last_turn.get(project).copied(),
             )
         };
-        service.jobs.take(&self.context.permit()?, source.lease(), rank).await
+        service
+            .jobs
+            .take(&self.context.permit()?, source.lease(), rank)
+            .await
     }
 
     fn start(&mut self, job: Job) {
@@ -95,16 +119,29 @@ impl Worker {
             return;
         }
         self.last_turn.insert(job.project.clone(), Id::new());
-        let taken = Taken { id: job.id, project: job.project.clone(), reclaimed: false };
-        self.taken.insert(self.tasks.spawn(job::run(self.context.clone(), job)).id(), taken);
+        let taken = Taken {
+            id: job.id,
+            project: job.project.clone(),
+            reclaimed: false,
+        };
+        self.taken.insert(
+            self.tasks.spawn(job::run(self.context.clone(), job)).id(),
+            taken,
+        );
     }
 
     async fn free_slot(&mut self, ended: std::result::Result<(task::Id, ()), JoinError>) {
-        let task = ended.as_ref().map_or_else(JoinError::id, |(task, ())| *task);
+        let task = ended
+            .as_ref()
+            .map_or_else(JoinError::id, |(task, ())| *task);
         match (self.taken.remove(&task), ended) {
             // A call that makes us panic must not be run again and again.
-            (Some(taken), Err(_)) => job::give_up(&self.context, taken.id, Some(job::REFUSED)).await,
-            (Some(taken), Ok(_)) if taken.reclaimed => job::give_up(&self.context, taken.id, None).await,
+            (Some(taken), Err(_)) => {
+                job::give_up(&self.context, taken.id, Some(job::REFUSED)).await
+            }
+            (Some(taken), Ok(_)) if taken.reclaimed => {
+                job::give_up(&self.context, taken.id, None).await
+            }
             _ => {}
         }
     }

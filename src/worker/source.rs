@@ -40,8 +40,13 @@ pub struct Rejection {
 
 impl Source {
     pub fn new(runner: Runner) -> Self {
-        let is_text_only = matches!(runner.answerer().target(), Target::Command(command) if command.text_only);
-        Self { runner, is_text_only, calls_with_media: AtomicU64::new(0) }
+        let is_text_only =
+            matches!(runner.answerer().target(), Target::Command(command) if command.text_only);
+        Self {
+            runner,
+            is_text_only,
+            calls_with_media: AtomicU64::new(0),
+        }
     }
 
     /// How many calls it may work on at once.
@@ -70,12 +75,25 @@ impl Source {
             self.warn_of_media(job);
         }
         let retry = rejected.map(|rejected| (&rejected.reason, rejected.offer.printed.text()));
-        let input =
-            slow_work(|| answerer_input(&job.request, &job.request.shape(), job.project.as_str(), job.id, retry));
+        let input = slow_work(|| {
+            answerer_input(
+                &job.request,
+                &job.request.shape(),
+                job.project.as_str(),
+                job.id,
+                retry,
+            )
+        });
         Ok(match self.runner.run(input.await?, unwanted).await {
             Outcome::Printed(printed) => {
                 let (printed, output) = (Arc::new(printed), self.runner.answerer().output());
-                Reply::Offered(Offer { payload: Payload::Output { printed: printed.clone(), output }, printed })
+                Reply::Offered(Offer {
+                    payload: Payload::Output {
+                        printed: printed.clone(),
+                        output,
+                    },
+                    printed,
+                })
             }
             Outcome::Failed(failure) => Reply::Failed(failure),
             Outcome::Cancelled => Reply::Cancelled,
@@ -87,9 +105,14 @@ impl Source {
         self.runner.drain().await;
     }
 
-    /// Warns of the 1st, 10th, 100th such call and so on, so that an eval of images does not drown its own output.
+    /// Warns of the 1st, 10th, 100th such call and so on, so that an eval of images does not drown
+    /// its own output.
     fn warn_of_media(&self, job: &Job) {
-        let mut parts = job.request.messages.iter().flat_map(|message| &message.content);
+        let mut parts = job
+            .request
+            .messages
+            .iter()
+            .flat_map(|message| &message.content);
         if !self.is_text_only || parts.all(|part| matches!(part, Part::Text(_))) {
             return;
         }
@@ -97,7 +120,8 @@ impl Source {
         if calls == 10_u64.pow(calls.ilog10()) {
             log!(
                 WARN,
-                "the model cannot see this call's image or file: the answerer gives it base64 or a URL as text",
+                "the model cannot see this call's image or file: the answerer gives it base64 or \
+                 a URL as text",
                 pending = job.id,
                 such_calls = calls,
                 rule = "images-as-text",

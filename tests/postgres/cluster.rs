@@ -20,17 +20,29 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// It takes TLS connections only, with a certificate for `localhost` that is in [`Self::certificate`].
+    /// It takes TLS connections only, with a certificate for `localhost` that is in
+    /// [`Self::certificate`].
     pub fn create() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let cluster = Self { dir: TempDir::new().unwrap(), port };
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let cluster = Self {
+            dir: TempDir::new().unwrap(),
+            port,
+        };
         let owner = rustix::process::geteuid().is_root().then_some(NOBODY);
         chown(cluster.dir.path(), owner, owner).unwrap();
-        run(cluster.tool("initdb").args(["--no-sync", "--auth=trust", "--username=semula"])).exits(0);
+        run(cluster
+            .tool("initdb")
+            .args(["--no-sync", "--auth=trust", "--username=semula"]))
+        .exits(0);
 
         let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        let settings =
-            format!("port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\nssl = on\n");
+        let settings = format!(
+            "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\nssl = on\n"
+        );
         for (name, text) in [
             ("server.crt", identity.cert.pem()),
             ("server.key", identity.signing_key.serialize_pem()),
@@ -47,7 +59,8 @@ impl Cluster {
     }
 
     fn tool(&self, name: &str) -> Command {
-        let programs = std::env::var("SEMULA_TEST_POSTGRES_PROGRAMS").expect("run this through .ci/postgres");
+        let programs =
+            std::env::var("SEMULA_TEST_POSTGRES_PROGRAMS").expect("run this through .ci/postgres");
         let mut command = Command::new(PathBuf::from(programs).join(name));
         command.env("PGDATA", self.dir.path()).current_dir("/");
         if rustix::process::geteuid().is_root() {
@@ -61,20 +74,33 @@ impl Cluster {
     }
 
     pub fn url(&self, options: &str) -> String {
-        format!("postgresql://semula:the-password@localhost:{}/postgres?{options}", self.port)
+        format!(
+            "postgresql://semula:the-password@localhost:{}/postgres?{options}",
+            self.port
+        )
     }
 
     pub fn start(&self) {
-        run(self.tool("pg_ctl").args(["start", "--wait", "--log"]).arg(self.dir.path().join("log"))).exits(0);
+        run(self
+            .tool("pg_ctl")
+            .args(["start", "--wait", "--log"])
+            .arg(self.dir.path().join("log")))
+        .exits(0);
     }
 
     pub fn crash(&self) {
-        run(self.tool("pg_ctl").args(["stop", "--wait", "--mode=immediate"])).exits(0);
+        run(self
+            .tool("pg_ctl")
+            .args(["stop", "--wait", "--mode=immediate"]))
+        .exits(0);
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        let _ = self.tool("pg_ctl").args(["stop", "--wait", "--mode=immediate"]).output();
+        let _ = self
+            .tool("pg_ctl")
+            .args(["stop", "--wait", "--mode=immediate"])
+            .output();
     }
 }

@@ -1,10 +1,20 @@
-//! Several servers on one PostgreSQL. These need one, so `cargo test` leaves them out: `.ci/postgres` runs them.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+//! Several servers on one PostgreSQL. These need one, so `cargo test` leaves them out:
+//! `.ci/postgres` runs them.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod cluster;
 mod outages;
 mod replicas;
-#[allow(dead_code, unused_imports, reason = "shared with the main suite, which uses all of it")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "shared with the main suite, which uses all of it"
+)]
 #[path = "../suite/support/mod.rs"]
 mod support;
 
@@ -13,6 +23,7 @@ impl support::Setup {
     fn replica(&self) -> Self {
         static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
         let number = NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        self.clone().env("SEMULA_DATA_DIR", &format!("replica-{number}"))
+        self.clone()
+            .env("SEMULA_DATA_DIR", &format!("replica-{number}"))
     }
 }

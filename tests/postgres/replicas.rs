@@ -9,21 +9,33 @@ use crate::support::{Server, Setup, StandIn, chat, wait_until};
 
 fn shared() -> Setup {
     let setup = Setup::new();
-    assert!(setup.var("SEMULA_DATABASE_URL").is_some(), "set SEMULA_TEST_POSTGRES, or run .ci/postgres");
+    assert!(
+        setup.var("SEMULA_DATABASE_URL").is_some(),
+        "set SEMULA_TEST_POSTGRES, or run .ci/postgres"
+    );
     setup.env("SEMULA_API_KEY", "the-operator-key-of-the-fleet")
 }
 
 /// Starts them all at once, on a database that may be empty.
 fn fleet(setup: &Setup, size: usize) -> Vec<Server> {
-    let starting: Vec<_> =
-        (0..size).map(|_| setup.replica()).map(|it| std::thread::spawn(move || it.start())).collect();
-    starting.into_iter().map(|server| server.join().unwrap()).collect()
+    let starting: Vec<_> = (0..size)
+        .map(|_| setup.replica())
+        .map(|it| std::thread::spawn(move || it.start()))
+        .collect();
+    starting
+        .into_iter()
+        .map(|server| server.join().unwrap())
+        .collect()
 }
 
 fn configure(fleet: &[Server], settings: Value) {
     fleet[0].configure(settings);
     let mode = fleet[0].get("/api/v1/mode").json;
-    wait_until("all replicas to hear", || fleet.iter().all(|server| server.get("/api/v1/mode").json == mode));
+    wait_until("all replicas to hear", || {
+        fleet
+            .iter()
+            .all(|server| server.get("/api/v1/mode").json == mode)
+    });
 }
 
 #[test]
@@ -31,14 +43,32 @@ fn replicas_that_start_together_share_the_work_and_each_call_runs_once() {
     let stand_in = StandIn::gated();
     let fleet = fleet(&shared().answerer(&stand_in), 3);
     configure(&fleet, json!({"answerer": true}));
-    let calls: Vec<_> =
-        (0..60).map(|call| fleet[call % 2].ask_in_background(&format!("Question {}", call / 2))).collect();
+    let calls: Vec<_> = (0..60)
+        .map(|call| fleet[call % 2].ask_in_background(&format!("Question {}", call / 2)))
+        .collect();
     stand_in.wait_for_runs(6);
-    assert!(fleet.iter().all(|server| server.metric("semula_running") == 2.0));
+    assert!(
+        fleet
+            .iter()
+            .all(|server| server.metric("semula_running") == 2.0)
+    );
     stand_in.open_gate();
-    let answers: Vec<_> = calls.into_iter().map(|call| call.join().unwrap().content().to_owned()).collect();
-    assert!(answers.chunks(2).all(|same_question| same_question[0] == same_question[1]));
-    assert_eq!((answers.iter().collect::<HashSet<_>>().len(), stand_in.runs()), (30, 30));
+    let answers: Vec<_> = calls
+        .into_iter()
+        .map(|call| call.join().unwrap().content().to_owned())
+        .collect();
+    assert!(
+        answers
+            .chunks(2)
+            .all(|same_question| same_question[0] == same_question[1])
+    );
+    assert_eq!(
+        (
+            answers.iter().collect::<HashSet<_>>().len(),
+            stand_in.runs()
+        ),
+        (30, 30)
+    );
 }
 
 #[test]
@@ -46,7 +76,9 @@ fn a_call_held_on_one_replica_is_released_by_an_answer_on_another() {
     let fleet = fleet(&shared().env("SEMULA_MODE", "record"), 2);
     let held = fleet[0].ask_in_background("hello");
     let pending = &fleet[1].get("/api/v1/pending?wait=60").expect(200)["pending"][0];
-    fleet[1].answer(pending, &json!({"content": "Hi."})).expect(200);
+    fleet[1]
+        .answer(pending, &json!({"content": "Hi."}))
+        .expect(200);
     assert_eq!(held.join().unwrap().content(), "Hi.");
 }
 
@@ -62,8 +94,9 @@ fn polling_finds_a_change_that_no_notification_announced() {
 
 #[test]
 fn a_failure_is_retried_only_by_a_replica_that_starts_later() {
-    let stand_in =
-        StandIn::new("if grep -q doomed \"$INPUT\" && [ ! -e \"$NOTES/open\" ]; then exit 1; fi; echo Fine.");
+    let stand_in = StandIn::new(
+        "if grep -q doomed \"$INPUT\" && [ ! -e \"$NOTES/open\" ]; then exit 1; fi; echo Fine.",
+    );
     let setup = shared().answerer(&stand_in);
     let fleet = fleet(&setup, 3);
     configure(&fleet, json!({"answerer": true, "fail_fast": true}));
@@ -75,7 +108,10 @@ fn a_failure_is_retried_only_by_a_replica_that_starts_later() {
     stand_in.open_gate();
     let _newcomer = setup.replica().start();
     fleet[0].wait_for_pending(0);
-    assert_eq!((fleet[0].ask("doomed").content(), stand_in.runs()), ("Fine.", 5));
+    assert_eq!(
+        (fleet[0].ask("doomed").content(), stand_in.runs()),
+        ("Fine.", 5)
+    );
 }
 
 #[test]
@@ -83,10 +119,16 @@ fn max_misses_is_exact_across_replicas() {
     let stand_in = StandIn::unique();
     let fleet = fleet(&shared().answerer(&stand_in), 3);
     configure(&fleet, json!({"answerer": true, "max_misses": 5}));
-    let calls: Vec<_> = (0..90).map(|call| fleet[call % 3].ask_in_background(&format!("Question {call}"))).collect();
-    let (served, refused): (Vec<_>, Vec<_>) =
-        calls.into_iter().map(|call| call.join().unwrap()).partition(|reply| reply.status == 200);
-    refused.into_iter().for_each(|reply| drop(reply.refused(424, "semula_miss_ceiling")));
+    let calls: Vec<_> = (0..90)
+        .map(|call| fleet[call % 3].ask_in_background(&format!("Question {call}")))
+        .collect();
+    let (served, refused): (Vec<_>, Vec<_>) = calls
+        .into_iter()
+        .map(|call| call.join().unwrap())
+        .partition(|reply| reply.status == 200);
+    refused
+        .into_iter()
+        .for_each(|reply| drop(reply.refused(424, "semula_miss_ceiling")));
     assert_eq!((served.len(), stand_in.runs()), (5, 5));
 }
 
@@ -96,9 +138,16 @@ fn sample_counters_are_exact_across_replicas() {
     let fleet = fleet(&shared().answerer(&stand_in), 3);
     configure(&fleet, json!({"answerer": true, "samples": 12}));
     let run = || {
-        fleet[0].post("/api/v1/projects/default/runs", &Value::Null).expect(200);
-        let calls: Vec<_> = (0..12).map(|call| fleet[call % 3].ask_in_background("roll a die")).collect();
-        calls.into_iter().map(|call| call.join().unwrap().content().to_owned()).collect::<HashSet<_>>()
+        fleet[0]
+            .post("/api/v1/projects/default/runs", &Value::Null)
+            .expect(200);
+        let calls: Vec<_> = (0..12)
+            .map(|call| fleet[call % 3].ask_in_background("roll a die"))
+            .collect();
+        calls
+            .into_iter()
+            .map(|call| call.join().unwrap().content().to_owned())
+            .collect::<HashSet<_>>()
     };
     let recorded = run();
     assert_eq!((recorded.len(), run(), stand_in.runs()), (12, recorded, 12));
@@ -108,21 +157,36 @@ fn sample_counters_are_exact_across_replicas() {
 fn an_edit_and_a_revocation_reach_the_other_replicas() {
     let fleet = fleet(&shared(), 2);
     let entry = fleet[0].add_entry(&chat("hello"), "Old.");
-    let token = fleet[0].post("/api/v1/tokens", &json!({"name": "app", "scope": "replay"})).expect(201);
+    let token = fleet[0]
+        .post("/api/v1/tokens", &json!({"name": "app", "scope": "replay"}))
+        .expect(201);
     let app = fleet[1].with_key(token["token"].as_str().unwrap());
     assert_eq!(app.ask("hello").content(), "Old.");
 
     let edit = json!({"version": 1, "response": {"content": "New."}});
-    fleet[0].send("PUT", &format!("/api/v1/entries/{}", entry["id"].as_str().unwrap()), &edit).expect(200);
+    fleet[0]
+        .send(
+            "PUT",
+            &format!("/api/v1/entries/{}", entry["id"].as_str().unwrap()),
+            &edit,
+        )
+        .expect(200);
     wait_until("the edit", || app.ask("hello").content() == "New.");
-    fleet[0].post(&format!("/api/v1/tokens/{}/revoke", token["id"].as_str().unwrap()), &Value::Null).expect(200);
+    fleet[0]
+        .post(
+            &format!("/api/v1/tokens/{}/revoke", token["id"].as_str().unwrap()),
+            &Value::Null,
+        )
+        .expect(200);
     wait_until("the revocation", || app.ask("hello").status == 401);
 }
 
 #[test]
 fn the_call_of_a_killed_replica_is_taken_over_when_its_claim_lapses() {
     let stand_in = StandIn::gated();
-    let setup = shared().answerer(&stand_in).env("SEMULA_ANSWERER_TIMEOUT", "10");
+    let setup = shared()
+        .answerer(&stand_in)
+        .env("SEMULA_ANSWERER_TIMEOUT", "10");
     let mut doomed = setup.start_answering();
     let _call = doomed.open_call(&chat("hello"));
     stand_in.wait_for_runs(1);
@@ -130,11 +194,18 @@ fn the_call_of_a_killed_replica_is_taken_over_when_its_claim_lapses() {
     let held = survivor.ask_in_background("hello");
     doomed.stop_with(Signal::KILL);
     stand_in.wait_until_gone();
-    let lapses: jiff::Timestamp = survivor.pending()[0]["claimed_until"].as_str().unwrap().parse().unwrap();
+    let lapses: jiff::Timestamp = survivor.pending()[0]["claimed_until"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
     stand_in.open_gate();
     let reply = held.join().unwrap();
     assert!(jiff::Timestamp::now() >= lapses);
-    assert_eq!((reply.content(), stand_in.runs()), (&*format!("answer {}", stand_in.pids()[1]), 2));
+    assert_eq!(
+        (reply.content(), stand_in.runs()),
+        (&*format!("answer {}", stand_in.pids()[1]), 2)
+    );
 }
 
 #[test]
@@ -142,6 +213,12 @@ fn a_database_from_a_newer_release_is_refused_untouched() {
     let setup = shared();
     drop(setup.start());
     setup.sql("UPDATE meta SET value = value + 1 WHERE name = 'schema_version'");
-    assert!(setup.run(&["serve"]).exits(1).stderr.contains("newer release"));
+    assert!(
+        setup
+            .run(&["serve"])
+            .exits(1)
+            .stderr
+            .contains("newer release")
+    );
     setup.sql("DO $$ BEGIN ASSERT (SELECT value FROM meta WHERE name = 'generation') = 1; END $$");
 }

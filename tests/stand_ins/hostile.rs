@@ -1,7 +1,8 @@
 //! A badly behaved stand-in for an answerer. The containment tests compile it with rustc.
 //!
-//! `hostile NOTES [ACT]` does what its prompt says after `act:`. It signals only itself and its own supervisor,
-//! and whatever it leaves running ends by itself once the test's NOTES directory is gone.
+//! `hostile NOTES [ACT]` does what its prompt says after `act:`. It signals only itself and its own
+//! supervisor, and whatever it leaves running ends by itself once the test's NOTES directory is
+//! gone.
 
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};

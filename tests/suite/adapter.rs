@@ -1,4 +1,5 @@
-//! `semula adapter claude` under `semula run`, with a stand-in that prints the events that the real claude does.
+//! `semula adapter claude` under `semula run`, with a stand-in that prints the events that the real
+//! claude does.
 
 use std::fs;
 use std::process::Command;
@@ -21,12 +22,19 @@ cat "$notes/events.$run" 2>/dev/null || cat "$notes/events"
 "#;
 
 const PNG: &str = "data:image/jpeg;base64,iVBORw0KGgoAAAA";
-const CALL: &str = r#"{"tool_calls": [{"function": {"name": "weather", "arguments": {"city": "Oslo"}}}]}"#;
+const CALL: &str =
+    r#"{"tool_calls": [{"function": {"name": "weather", "arguments": {"city": "Oslo"}}}]}"#;
 
 fn says(text: &str, stop_reason: &str) -> Vec<Value> {
     vec![
-        json!({"type": "assistant", "message": {"model": "m", "content": [{"type": "text", "text": text}]}}),
-        json!({"type": "stream_event", "event": {"delta": {"stop_reason": stop_reason}, "usage": {"input_tokens": 1, "output_tokens": 2}}}),
+        json!({
+            "type": "assistant",
+            "message": {"model": "m", "content": [{"type": "text", "text": text}]},
+        }),
+        json!({
+            "type": "stream_event",
+            "event": {"delta": {"stop_reason": stop_reason}, "usage": {"input_tokens": 1, "output_tokens": 2}},
+        }),
     ]
 }
 
@@ -36,14 +44,25 @@ fn interjects() -> Vec<Value> {
 
 fn complains(mut about: Value) -> Vec<Value> {
     about["type"] = "assistant".into();
-    about["message"] = json!({"model": "<synthetic>", "content": [{"type": "text", "text": "API Error: 500"}]});
+    about["message"] =
+        json!({"model": "<synthetic>", "content": [{"type": "text", "text": "API Error: 500"}]});
     vec![about]
 }
 
 fn ends(is_error: bool) -> Vec<Value> {
-    let usage =
-        json!({"input_tokens": 5, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 2, "output_tokens": 7});
-    vec![json!({"type": "result", "subtype": "success", "is_error": is_error, "result": "last part", "usage": usage})]
+    let usage = json!({
+        "input_tokens": 5,
+        "cache_read_input_tokens": 30,
+        "cache_creation_input_tokens": 2,
+        "output_tokens": 7,
+    });
+    vec![json!({
+        "type": "result",
+        "subtype": "success",
+        "is_error": is_error,
+        "result": "last part",
+        "usage": usage,
+    })]
 }
 
 fn answers(text: &str) -> Vec<Value> {
@@ -51,9 +70,11 @@ fn answers(text: &str) -> Vec<Value> {
 }
 
 fn with_tools() -> Value {
-    let city = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let city =
+        json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
     let mut request = chat("Is it raining?");
-    request["tools"] = json!([{"type": "function", "function": {"name": "weather", "parameters": city}}]);
+    request["tools"] =
+        json!([{"type": "function", "function": {"name": "weather", "parameters": city}}]);
     request
 }
 
@@ -81,17 +102,31 @@ impl Call {
         // By another process: a file that this one had open for writing could not be run at once.
         write("script", CLAUDE.to_owned());
         assert!(
-            Command::new("install").args(["script", "claude"]).current_dir(setup.dir()).status().unwrap().success()
+            Command::new("install")
+                .args(["script", "claude"])
+                .current_dir(setup.dir())
+                .status()
+                .unwrap()
+                .success()
         );
         let path = format!("{}:/usr/bin:/bin", setup.dir().display());
-        let setup = setup.env("PATH", &path).env("ANTHROPIC_API_KEY", "the-real-key");
-        let file = setup.run(&["answerer", "init", "claude", "--model", "opus"]).exits(0).stdout;
+        let setup = setup
+            .env("PATH", &path)
+            .env("ANTHROPIC_API_KEY", "the-real-key");
+        let file = setup
+            .run(&["answerer", "init", "claude", "--model", "opus"])
+            .exits(0)
+            .stdout;
         fs::write(setup.dir().join("env-file"), file).unwrap();
 
         let eval = Eval::start(&setup, &["--env-file", "env-file"]);
         assert_ne!(eval.env["ANTHROPIC_API_KEY"], "the-real-key");
         let reply = eval.send("POST", "/v1/chat/completions", request);
-        Self { setup, reply, stderr: eval.finish().stderr }
+        Self {
+            setup,
+            reply,
+            stderr: eval.finish().stderr,
+        }
     }
 
     fn noted(&self, name: &str) -> String {
@@ -104,7 +139,8 @@ impl Call {
 
     /// The content of each turn that the last run was given.
     fn turns(&self) -> Vec<Value> {
-        let content = |line| serde_json::from_str::<Value>(line).unwrap()["message"]["content"].clone();
+        let content =
+            |line| serde_json::from_str::<Value>(line).unwrap()["message"]["content"].clone();
         self.noted("turns").lines().map(content).collect()
     }
 
@@ -117,7 +153,11 @@ impl Call {
     #[track_caller]
     fn fails_with(&self, status: u8) {
         assert_eq!(self.reply.status, 424, "{:?}", self.reply);
-        assert!(self.stderr.contains(&format!("status={status}\n")), "{}", self.stderr);
+        assert!(
+            self.stderr.contains(&format!("status={status}\n")),
+            "{}",
+            self.stderr
+        );
         assert!(!self.stderr.contains("API Error") && !self.reply.text.contains("API Error"));
     }
 }
@@ -128,7 +168,8 @@ fn text(words: &str) -> Value {
 
 #[test]
 fn claude_gets_the_conversation_on_stdin_and_no_request_text_in_argv() {
-    let call = |id, arguments| json!({"id": id, "function": {"name": "weather", "arguments": arguments}});
+    let call =
+        |id, arguments| json!({"id": id, "function": {"name": "weather", "arguments": arguments}});
     let request = conversation(json!([
         {"role": "system", "content": "CANARY one"},
         {"role": "developer", "content": "CANARY two"},
@@ -146,8 +187,11 @@ fn claude_gets_the_conversation_on_stdin_and_no_request_text_in_argv() {
     let call = Call::new(&request, &[answers("  {{uuid}}\n")]);
     assert_eq!(call.choice()["message"]["content"], "  {{uuid}}\n");
     let usage = &call.reply.json["usage"];
-    let counts =
-        [&usage["prompt_tokens"], &usage["completion_tokens"], &usage["prompt_tokens_details"]["cached_tokens"]];
+    let counts = [
+        &usage["prompt_tokens"],
+        &usage["completion_tokens"],
+        &usage["prompt_tokens_details"]["cached_tokens"],
+    ];
     assert_eq!(counts, [37, 7, 30]);
 
     assert_eq!(call.noted("system"), "CANARY one\n\nCANARY two");
@@ -172,10 +216,16 @@ fn claude_gets_the_conversation_on_stdin_and_no_request_text_in_argv() {
 
     let (argv, env) = (call.noted("argv"), call.noted("env"));
     assert!(
-        argv.contains("--tools\n\n") && argv.ends_with("--bare\n--model\nopus\n") && !argv.contains("CANARY"),
+        argv.contains("--tools\n\n")
+            && argv.ends_with("--bare\n--model\nopus\n")
+            && !argv.contains("CANARY"),
         "{argv}"
     );
-    for variable in ["ANTHROPIC_API_KEY=the-real-key\n", "CLAUDE_CODE_MAX_RETRIES=2\n", "DISABLE_COMPACT=1\n"] {
+    for variable in [
+        "ANTHROPIC_API_KEY=the-real-key\n",
+        "CLAUDE_CODE_MAX_RETRIES=2\n",
+        "DISABLE_COMPACT=1\n",
+    ] {
         assert!(env.contains(variable), "{variable}");
     }
     assert!(!call.stderr.contains("images-as-text"));
@@ -183,12 +233,23 @@ fn claude_gets_the_conversation_on_stdin_and_no_request_text_in_argv() {
 
 #[test]
 fn a_plain_reply_that_is_json_stays_the_content() {
-    for reply in [r#"{"label": "x"}"#, r#"{"content": "x"}"#, "[1, 2]", "```json\n{\"content\": \"x\"}\n```"] {
+    for reply in [
+        r#"{"label": "x"}"#,
+        r#"{"content": "x"}"#,
+        "[1, 2]",
+        "```json\n{\"content\": \"x\"}\n```",
+    ] {
         for request in [chat("Hi"), with_tools()] {
-            assert_eq!(Call::new(&request, &[answers(reply)]).choice()["message"]["content"], reply);
+            assert_eq!(
+                Call::new(&request, &[answers(reply)]).choice()["message"]["content"],
+                reply
+            );
         }
     }
-    assert_eq!(Call::new(&chat("Show a call"), &[answers(CALL)]).choice()["message"]["content"], CALL);
+    assert_eq!(
+        Call::new(&chat("Show a call"), &[answers(CALL)]).choice()["message"]["content"],
+        CALL
+    );
 }
 
 #[test]
@@ -203,8 +264,15 @@ fn every_kind_of_bad_call_is_rejected_and_asked_for_again() {
         format!("Let me look. {unknown}"),
         unknown,
     ] {
-        let call = Call::new(&with_tools(), &[answers(&bad), answers(&format!("```json\n{CALL}\n```"))]);
-        assert_eq!(call.choice()["message"]["tool_calls"][0]["function"]["name"], "weather", "{bad}");
+        let call = Call::new(
+            &with_tools(),
+            &[answers(&bad), answers(&format!("```json\n{CALL}\n```"))],
+        );
+        assert_eq!(
+            call.choice()["message"]["tool_calls"][0]["function"]["name"],
+            "weather",
+            "{bad}"
+        );
         assert_eq!((call.runs(), call.turns().len()), (2, 3), "{bad}");
         assert_eq!(call.reply.json["usage"]["completion_tokens"], 7);
     }
@@ -216,18 +284,41 @@ fn a_forced_tool_is_named_and_a_second_attempt_sees_the_first() {
     request["tool_choice"] = json!({"type": "function", "function": {"name": "weather"}});
     let call = Call::new(&request, &[answers("It is sunny."), answers(CALL)]);
     assert_eq!(call.choice()["finish_reason"], "tool_calls");
-    assert!(call.noted("system").ends_with("must call the tool \"weather\"."), "{}", call.noted("system"));
+    assert!(
+        call.noted("system")
+            .ends_with("must call the tool \"weather\"."),
+        "{}",
+        call.noted("system")
+    );
     assert_eq!(call.turns()[1], json!([text("It is sunny.")]));
-    assert!(call.turns()[2].to_string().contains("`tool_choice` demands a call"));
+    assert!(
+        call.turns()[2]
+            .to_string()
+            .contains("`tool_choice` demands a call")
+    );
 }
 
 #[test]
 fn json_that_was_asked_for_is_the_content_even_if_it_looks_like_a_payload() {
     let mut request = chat("Describe it");
-    let schema = json!({"type": "object", "properties": {"content": {"type": "string"}}, "required": ["content"]});
-    request["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "it", "schema": schema}});
-    let call = Call::new(&request, &[answers(r#"{"other": 1}"#), answers("```json\n{\"content\": \"x\"}\n```")]);
-    assert_eq!((&call.choice()["message"]["content"], call.runs()), (&json!(r#"{"content": "x"}"#), 2));
+    let schema = json!({
+        "type": "object",
+        "properties": {"content": {"type": "string"}},
+        "required": ["content"],
+    });
+    request["response_format"] =
+        json!({"type": "json_schema", "json_schema": {"name": "it", "schema": schema}});
+    let call = Call::new(
+        &request,
+        &[
+            answers(r#"{"other": 1}"#),
+            answers("```json\n{\"content\": \"x\"}\n```"),
+        ],
+    );
+    assert_eq!(
+        (&call.choice()["message"]["content"], call.runs()),
+        (&json!(r#"{"content": "x"}"#), 2)
+    );
     assert!(call.noted("system").contains(r#""required":["content"]"#));
 }
 
@@ -236,33 +327,82 @@ fn long_cut_and_refused_answers_are_recorded_as_what_they_are() {
     let gives_up = [complains(json!({"error": "max_output_tokens"})), ends(true)].concat();
     let half_a_call = CALL.replace("}]}", "");
     for (events, content, finish_reason) in [
-        ([says("One, ", "max_tokens"), interjects(), answers("two.")], "One, two.", "stop"),
-        ([says("One, ", "max_tokens"), vec![], gives_up.clone()], "One, ", "length"),
-        ([says(&half_a_call, "max_tokens"), vec![], gives_up], "", "length"),
-        ([says("Well", "refusal"), interjects(), answers("Something else")], "Well", "content_filter"),
+        (
+            [says("One, ", "max_tokens"), interjects(), answers("two.")],
+            "One, two.",
+            "stop",
+        ),
+        (
+            [says("One, ", "max_tokens"), vec![], gives_up.clone()],
+            "One, ",
+            "length",
+        ),
+        (
+            [says(&half_a_call, "max_tokens"), vec![], gives_up],
+            "",
+            "length",
+        ),
+        (
+            [
+                says("Well", "refusal"),
+                interjects(),
+                answers("Something else"),
+            ],
+            "Well",
+            "content_filter",
+        ),
     ] {
         let choice = Call::new(&with_tools(), &[events.concat()]).choice();
-        assert_eq!(choice["message"]["content"].as_str().unwrap_or_default(), content);
+        assert_eq!(
+            choice["message"]["content"].as_str().unwrap_or_default(),
+            content
+        );
         assert_eq!(choice["finish_reason"], finish_reason);
     }
 }
 
 #[test]
 fn what_claude_reports_or_papers_over_is_a_failure() {
-    let echo =
-        json!({"type": "user", "isReplay": true, "message": {"content": [text("[Image could not be processed]")]}});
-    let request =
-        conversation(json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": PNG}}]}]));
+    let echo = json!({
+        "type": "user",
+        "isReplay": true,
+        "message": {"content": [text("[Image could not be processed]")]},
+    });
+    let request = conversation(
+        json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": PNG}}]}]),
+    );
     for (events, status) in [
         ([complains(json!({})), ends(true)].concat(), 1),
         ([says("Half", "end_turn"), ends(true)].concat(), 1),
         (says("No result follows", "end_turn"), 1),
         (ends(false), 1),
         (answers(" "), 1),
-        ([says("Half", ""), interjects(), answers("Half, and the rest")].concat(), 1),
+        (
+            [
+                says("Half", ""),
+                interjects(),
+                answers("Half, and the rest"),
+            ]
+            .concat(),
+            1,
+        ),
         ([vec![echo], answers("I see no image")].concat(), 65),
-        ([complains(json!({"api_error": "media_removed"})), answers("I see no image")].concat(), 65),
-        ([vec![json!({"type": "system", "subtype": "compact_boundary"})], answers("From a summary")].concat(), 65),
+        (
+            [
+                complains(json!({"api_error": "media_removed"})),
+                answers("I see no image"),
+            ]
+            .concat(),
+            65,
+        ),
+        (
+            [
+                vec![json!({"type": "system", "subtype": "compact_boundary"})],
+                answers("From a summary"),
+            ]
+            .concat(),
+            65,
+        ),
     ] {
         let call = Call::new(&request, &[events]);
         call.fails_with(status);
@@ -273,14 +413,23 @@ fn what_claude_reports_or_papers_over_is_a_failure() {
 #[test]
 fn what_cannot_be_passed_on_fails_before_claude_starts() {
     let user = |part: Value| json!({"role": "user", "content": [part]});
-    let calls = json!({"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]});
+    let calls = json!({
+        "role": "assistant",
+        "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}],
+    });
     for messages in [
         json!([user(text("Hi")), {"role": "assistant", "content": "Well,"}]),
         json!([user(text("Hi")), calls, user(text("No result"))]),
         json!([user(text("Hi")), {"role": "tool", "tool_call_id": "b", "content": "No call"}]),
-        json!([user(json!({"type": "image_url", "image_url": {"url": "data:image/svg+xml;base64,PHN2Zz4="}}))]),
-        json!([user(json!({"type": "image_url", "image_url": {"url": "file:///a.png"}}))]),
-        json!([user(json!({"type": "file", "file": {"file_data": "data:application/zip;base64,UEsDBA=="}}))]),
+        json!([user(
+            json!({"type": "image_url", "image_url": {"url": "data:image/svg+xml;base64,PHN2Zz4="}})
+        )]),
+        json!([user(
+            json!({"type": "image_url", "image_url": {"url": "file:///a.png"}})
+        )]),
+        json!([user(
+            json!({"type": "file", "file": {"file_data": "data:application/zip;base64,UEsDBA=="}})
+        )]),
     ] {
         let call = Call::new(&conversation(messages), &[answers("Wrong")]);
         call.fails_with(65);

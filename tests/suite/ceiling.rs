@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 use crate::support::{PATIENCE, Server, Setup, StandIn, chat, column, wait_until};
 
 fn in_state(server: &Server, state: &str) -> usize {
-    server.pending().iter().filter(|row| row["answerer"]["state"] == state).count()
+    server
+        .pending()
+        .iter()
+        .filter(|row| row["answerer"]["state"] == state)
+        .count()
 }
 
 #[test]
@@ -28,12 +32,22 @@ fn calls_that_were_parked_before_the_switch_count_towards_it() {
     server.ask("The last").refused(424, "semula_miss_ceiling");
     server.ask("A new one").refused(424, "semula_miss_ceiling");
     let server = server.restart();
-    assert_eq!((stand_in.runs(), in_state(&server, "over_ceiling")), (5, server.pending().len()));
+    assert_eq!(
+        (stand_in.runs(), in_state(&server, "over_ceiling")),
+        (5, server.pending().len())
+    );
 
-    server.answer(&server.pending()[0], &json!({"content": "By hand."})).expect(200);
-    server.post("/api/v1/projects/default/runs", &Value::Null).expect(200);
+    server
+        .answer(&server.pending()[0], &json!({"content": "By hand."}))
+        .expect(200);
+    server
+        .post("/api/v1/projects/default/runs", &Value::Null)
+        .expect(200);
     server.wait_for_pending(20);
-    assert_eq!((stand_in.runs(), in_state(&server, "over_ceiling")), (10, 20));
+    assert_eq!(
+        (stand_in.runs(), in_state(&server, "over_ceiling")),
+        (10, 20)
+    );
 }
 
 #[test]
@@ -67,7 +81,10 @@ fn a_restart_tries_again_only_what_the_run_had_taken_or_has_room_for() {
         server = server.restart();
         stand_in.wait_for_runs(runs);
         wait_until("the runs to fail", || in_state(&server, "failed") == 5);
-        assert_eq!((stand_in.runs(), in_state(&server, "over_ceiling")), (runs, 7));
+        assert_eq!(
+            (stand_in.runs(), in_state(&server, "over_ceiling")),
+            (runs, 7)
+        );
     }
     let mut retried = stand_in.prompts().split_off(12);
     retried.sort();
@@ -78,13 +95,24 @@ fn a_restart_tries_again_only_what_the_run_had_taken_or_has_room_for() {
 #[test]
 fn setting_it_needs_the_permit_to_start_a_run_and_is_audited_as_one() {
     let setup = Setup::new().env("SEMULA_POLICY", "site.toml");
-    fs::write(setup.dir().join("site.toml"), "[roles]\nstart_run = \"operator\"\n").unwrap();
+    fs::write(
+        setup.dir().join("site.toml"),
+        "[roles]\nstart_run = \"operator\"\n",
+    )
+    .unwrap();
     let server = setup.start();
     let admin = server.with_role("admin", None);
-    admin.patch_settings("default", json!({"samples": 2})).expect(200);
+    admin
+        .patch_settings("default", json!({"samples": 2}))
+        .expect(200);
     for value in [json!(5), Value::Null] {
-        admin.patch_settings("default", json!({"max_misses": value})).refused(403, "insufficient_scope");
+        admin
+            .patch_settings("default", json!({"max_misses": value}))
+            .refused(403, "insufficient_scope");
     }
     (0..2).for_each(|_| drop(server.configure(json!({"max_misses": 5}))));
-    assert_eq!(column(&server.events("action=project.run"), "project"), json!(["default", "default"]));
+    assert_eq!(
+        column(&server.events("action=project.run"), "project"),
+        json!(["default", "default"])
+    );
 }

@@ -9,11 +9,20 @@ const RESPONSES: &str = "/v1/responses";
 const MESSAGES: &str = "/v1/messages";
 
 fn hello(path: &str) -> Value {
-    if path == RESPONSES { json!({"model": "m", "input": "Hello"}) } else { chat("Hello") }
+    if path == RESPONSES {
+        json!({"model": "m", "input": "Hello"})
+    } else {
+        chat("Hello")
+    }
 }
 
 fn store(server: &Server, request: &Value, response: Value) {
-    server.post("/api/v1/projects/default/entries", &json!({"request": request, "response": response})).expect(201);
+    server
+        .post(
+            "/api/v1/projects/default/entries",
+            &json!({"request": request, "response": response}),
+        )
+        .expect(201);
 }
 
 /// The same conversation in each API, with everything that they spell differently.
@@ -21,7 +30,13 @@ fn one_conversation() -> [(&'static str, Value); 3] {
     let (png, image) = ("iVBORw0K", "data:image/png;base64,iVBORw0K");
     let order = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
     let verdict = json!({"type": "object", "required": ["ok"]});
-    let call = |id: &str, n: u8| json!({"id": id, "type": "function", "function": {"name": "track", "arguments": format!("{{\"n\": {n}}}")}});
+    let call = |id: &str, n: u8| {
+        json!({
+            "id": id,
+            "type": "function",
+            "function": {"name": "track", "arguments": format!("{{\"n\": {n}}}")},
+        })
+    };
     let chat = json!({
         "model": "m",
         "messages": [
@@ -51,11 +66,19 @@ fn one_conversation() -> [(&'static str, Value); 3] {
         "tool_choice": "auto", "parallel_tool_calls": false, "max_output_tokens": 50,
         "text": {"format": {"type": "json_schema", "name": "final_output", "schema": verdict, "strict": true}},
     });
-    let used = |id: &str, n: u8| json!({"type": "tool_use", "id": id, "name": "track", "input": {"n": n}});
-    let result =
-        |id: &str, text: &str| json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": false});
+    let used =
+        |id: &str, n: u8| json!({"type": "tool_use", "id": id, "name": "track", "input": {"n": n}});
+    let result = |id: &str, text: &str| {
+        json!({
+            "type": "tool_result",
+            "tool_use_id": id,
+            "content": text,
+            "is_error": false,
+        })
+    };
     let messages = json!({
-        "model": "m", "system": [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}],
+        "model": "m",
+        "system": [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}],
         "messages": [
             {"role": "user", "content": [{"type": "text", "text": "These?"}, {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png}}]},
             {"role": "assistant", "content": [{"type": "text", "text": "Checking."}, used("p", 1), used("q", 2)]},
@@ -74,7 +97,10 @@ fn a_conversation_recorded_through_any_api_replays_through_all() {
         let stand_in = StandIn::new(r#"echo '{"ok": "yes-yes"}'"#);
         let server = Setup::new().answerer(&stand_in).start_answering();
         server.configure(json!({"include_params": ["model", "max_tokens"]}));
-        assert_eq!(server.post(first, &recorded).header("x-semula-outcome"), "recorded");
+        assert_eq!(
+            server.post(first, &recorded).header("x-semula-outcome"),
+            "recorded"
+        );
         for (path, body) in one_conversation() {
             for stream in [false, true] {
                 let reply = server.post(path, &with(body.clone(), json!({"stream": stream})));
@@ -84,10 +110,19 @@ fn a_conversation_recorded_through_any_api_replays_through_all() {
                 );
             }
         }
-        let [input] = &stand_in.inputs()[..] else { panic!("one run") };
+        let [input] = &stand_in.inputs()[..] else {
+            panic!("one run")
+        };
         let (seen, [(_, chat), ..]) = (&input["request"], one_conversation());
-        assert_eq!((&seen["tools"], &seen["messages"][1]), (&chat["tools"], &chat["messages"][1]), "{first}");
-        assert_eq!(seen["messages"][3]["tool_call_id"], seen["messages"][2]["tool_calls"][1]["id"]);
+        assert_eq!(
+            (&seen["tools"], &seen["messages"][1]),
+            (&chat["tools"], &chat["messages"][1]),
+            "{first}"
+        );
+        assert_eq!(
+            seen["messages"][3]["tool_call_id"],
+            seen["messages"][2]["tool_calls"][1]["id"]
+        );
     }
 }
 
@@ -95,14 +130,27 @@ fn a_conversation_recorded_through_any_api_replays_through_all() {
 fn requests_that_real_clients_sent_are_answered_by_their_own_skeleton() {
     let server = Setup::new().start();
     server.configure(json!({"mode": "record"}));
-    for (number, line) in include_str!("fixtures/captured_requests.jsonl").lines().enumerate() {
+    for (number, line) in include_str!("fixtures/captured_requests.jsonl")
+        .lines()
+        .enumerate()
+    {
         let captured: Value = serde_json::from_str(line).unwrap();
-        let body = with(captured["body"].clone(), json!({"model": format!("model-{number}")}));
+        let body = with(
+            captured["body"].clone(),
+            json!({"model": format!("model-{number}")}),
+        );
         let held = server.post_in_background(captured["path"].as_str().unwrap(), &body);
         for parked in server.wait_for_pending(body["n"].as_u64().unwrap_or(1) as usize) {
-            let view = server.get(&format!("/api/v1/pending/{}", parked["id"].as_str().unwrap())).expect(200);
+            let view = server
+                .get(&format!(
+                    "/api/v1/pending/{}",
+                    parked["id"].as_str().unwrap()
+                ))
+                .expect(200);
             assert_eq!(view["shape"]["skeleton_valid"], true, "{line}");
-            server.answer(&parked, &view["shape"]["skeleton"]).expect(200);
+            server
+                .answer(&parked, &view["shape"]["skeleton"])
+                .expect(200);
         }
         assert_eq!(held.join().unwrap().status, 200, "{line}");
     }
@@ -111,7 +159,11 @@ fn requests_that_real_clients_sent_are_answered_by_their_own_skeleton() {
 /// An answer of text and one call, recorded in chunks, as `path` gives it: whole, and streamed.
 fn served(path: &str) -> (Value, Reply) {
     let server = Setup::new().start();
-    let piece = |function: Value| json!({"tool_calls": [{"index": 0, "id": "call_1", "function": function}]});
+    let piece = |function: Value| {
+        json!({
+            "tool_calls": [{"index": 0, "id": "call_1", "function": function}],
+        })
+    };
     let chunks = json!([
         "On ",
         "it, {{request.model}}.",
@@ -124,21 +176,43 @@ fn served(path: &str) -> (Value, Reply) {
         _ => json!({"tools": [{"name": "track", "input_schema": {}}]}),
     };
     let usage = json!({"prompt_tokens": 11, "completion_tokens": 5});
-    store(&server, &with(hello(CHAT), tools(CHAT)), json!({"chunks": chunks, "usage": usage}));
+    store(
+        &server,
+        &with(hello(CHAT), tools(CHAT)),
+        json!({"chunks": chunks, "usage": usage}),
+    );
     let body = with(hello(path), tools(path));
-    let streamed =
-        server.post(path, &with(body.clone(), json!({"stream": true, "stream_options": {"include_usage": true}})));
-    assert!(streamed.header("content-type").starts_with("text/event-stream"));
+    let streamed = server.post(
+        path,
+        &with(
+            body.clone(),
+            json!({"stream": true, "stream_options": {"include_usage": true}}),
+        ),
+    );
+    assert!(
+        streamed
+            .header("content-type")
+            .starts_with("text/event-stream")
+    );
     (server.post(path, &body).expect(200), streamed)
 }
 
 fn each(events: &[Value], pointer: &str) -> Value {
-    events.iter().filter_map(|event| event.pointer(pointer)).filter(|found| !found.is_null()).cloned().collect()
+    events
+        .iter()
+        .filter_map(|event| event.pointer(pointer))
+        .filter(|found| !found.is_null())
+        .cloned()
+        .collect()
 }
 
 /// The `event:` lines, which must agree with the events' own types.
 fn names(stream: &Reply) -> String {
-    let names: Vec<_> = stream.text.lines().filter_map(|line| line.strip_prefix("event: ")).collect();
+    let names: Vec<_> = stream
+        .text
+        .lines()
+        .filter_map(|line| line.strip_prefix("event: "))
+        .collect();
     assert_eq!(json!(names), each(&stream.events(), "/type"));
     names.join(" ").replace("response.", "")
 }
@@ -146,19 +220,38 @@ fn names(stream: &Reply) -> String {
 #[test]
 fn a_chat_completion_is_whole() {
     let (whole, stream) = served(CHAT);
-    let call = json!({"id": "call_1", "type": "function", "function": {"name": "track", "arguments": "{\"n\": 7}"}});
-    let message =
-        json!({"role": "assistant", "content": "On it, m.", "refusal": null, "annotations": [], "tool_calls": [call]});
+    let call = json!({
+        "id": "call_1",
+        "type": "function",
+        "function": {"name": "track", "arguments": "{\"n\": 7}"},
+    });
+    let message = json!({
+        "role": "assistant",
+        "content": "On it, m.",
+        "refusal": null,
+        "annotations": [],
+        "tool_calls": [call],
+    });
     assert_eq!(
         whole["choices"],
         json!([{"index": 0, "message": message, "logprobs": null, "finish_reason": "tool_calls"}])
     );
-    assert_eq!(whole["usage"], json!({"prompt_tokens": 11, "completion_tokens": 5, "total_tokens": 16}));
+    assert_eq!(
+        whole["usage"],
+        json!({"prompt_tokens": 11, "completion_tokens": 5, "total_tokens": 16})
+    );
 
     let events = stream.events();
-    assert!(events.iter().all(|event| event["id"] == whole["id"] && event["object"] == "chat.completion.chunk"));
+    assert!(
+        events
+            .iter()
+            .all(|event| event["id"] == whole["id"] && event["object"] == "chat.completion.chunk")
+    );
     assert_eq!(each(&events, "/choices/0/delta/role"), json!(["assistant"]));
-    assert_eq!(each(&events, "/choices/0/delta/content"), json!(["", "On ", "it, m."]));
+    assert_eq!(
+        each(&events, "/choices/0/delta/content"),
+        json!(["", "On ", "it, m."])
+    );
     assert_eq!(
         each(&events, "/choices/0/delta/tool_calls/0"),
         json!([
@@ -166,7 +259,10 @@ fn a_chat_completion_is_whole() {
             {"index": 0, "function": {"arguments": ": 7}"}},
         ])
     );
-    assert_eq!(each(&events, "/choices/0/finish_reason"), json!(["tool_calls"]));
+    assert_eq!(
+        each(&events, "/choices/0/finish_reason"),
+        json!(["tool_calls"])
+    );
     assert_eq!(each(&events, "/usage"), json!([whole["usage"]]));
     assert!(stream.text.ends_with("data: [DONE]\n\n"));
 }
@@ -174,13 +270,21 @@ fn a_chat_completion_is_whole() {
 #[test]
 fn a_response_is_whole() {
     let (whole, stream) = served(RESPONSES);
-    let [text, call] = &whole["output"].as_array().unwrap()[..] else { panic!("{whole}") };
+    let [text, call] = &whole["output"].as_array().unwrap()[..] else {
+        panic!("{whole}")
+    };
     assert_eq!(
         text["content"],
         json!([{"type": "output_text", "text": "On it, m.", "annotations": [], "logprobs": []}])
     );
-    assert_eq!(json!([call["call_id"], call["name"], call["arguments"]]), json!(["call_1", "track", "{\"n\": 7}"]));
-    assert_eq!(json!([whole["status"], whole["usage"]["total_tokens"]]), json!(["completed", 16]));
+    assert_eq!(
+        json!([call["call_id"], call["name"], call["arguments"]]),
+        json!(["call_1", "track", "{\"n\": 7}"])
+    );
+    assert_eq!(
+        json!([whole["status"], whole["usage"]["total_tokens"]]),
+        json!(["completed", 16])
+    );
 
     let events = stream.events();
     assert_eq!(
@@ -189,10 +293,22 @@ fn a_response_is_whole() {
          content_part.done output_item.done output_item.added function_call_arguments.delta \
          function_call_arguments.delta function_call_arguments.done output_item.done completed"
     );
-    assert_eq!(each(&events, "/sequence_number"), (0..events.len()).collect::<Value>());
-    assert_eq!(each(&events, "/delta"), json!(["On ", "it, m.", "{\"n\"", ": 7}"]));
-    assert_eq!(each(&events, "/output_index"), json!([0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1]));
-    assert_eq!(each(&events, "/response/id"), json!([whole["id"], whole["id"], whole["id"]]));
+    assert_eq!(
+        each(&events, "/sequence_number"),
+        (0..events.len()).collect::<Value>()
+    );
+    assert_eq!(
+        each(&events, "/delta"),
+        json!(["On ", "it, m.", "{\"n\"", ": 7}"])
+    );
+    assert_eq!(
+        each(&events, "/output_index"),
+        json!([0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1])
+    );
+    assert_eq!(
+        each(&events, "/response/id"),
+        json!([whole["id"], whole["id"], whole["id"]])
+    );
     assert_eq!([&events[8]["item"], &events[13]["item"]], [text, call]);
     assert_eq!(events[14]["response"]["output"], whole["output"]);
 }
@@ -201,19 +317,34 @@ fn a_response_is_whole() {
 fn a_message_is_whole() {
     let (whole, stream) = served(MESSAGES);
     let call = |input| json!({"type": "tool_use", "id": "call_1", "name": "track", "input": input});
-    assert_eq!(whole["content"], json!([{"type": "text", "text": "On it, m."}, call(json!({"n": 7}))]));
+    assert_eq!(
+        whole["content"],
+        json!([{"type": "text", "text": "On it, m."}, call(json!({"n": 7}))])
+    );
     assert_eq!(
         json!([whole["type"], whole["role"], whole["stop_reason"]]),
         json!(["message", "assistant", "tool_use"])
     );
-    assert_eq!(whole["usage"], json!({"input_tokens": 11, "output_tokens": 5}));
+    assert_eq!(
+        whole["usage"],
+        json!({"input_tokens": 11, "output_tokens": 5})
+    );
 
     let events = stream.events();
     let block = "content_block_start content_block_delta content_block_delta content_block_stop";
-    assert_eq!(names(&stream), format!("message_start {block} {block} message_delta message_stop"));
-    assert_eq!(each(&events, "/content_block"), json!([{"type": "text", "text": ""}, call(json!({}))]));
+    assert_eq!(
+        names(&stream),
+        format!("message_start {block} {block} message_delta message_stop")
+    );
+    assert_eq!(
+        each(&events, "/content_block"),
+        json!([{"type": "text", "text": ""}, call(json!({}))])
+    );
     assert_eq!(each(&events, "/delta/text"), json!(["On ", "it, m."]));
-    assert_eq!(each(&events, "/delta/partial_json"), json!(["{\"n\"", ": 7}"]));
+    assert_eq!(
+        each(&events, "/delta/partial_json"),
+        json!(["{\"n\"", ": 7}"])
+    );
     assert_eq!(each(&events, "/delta/stop_reason"), json!(["tool_use"]));
     assert_eq!(each(&events, "/usage"), json!([whole["usage"]]));
 }
@@ -221,10 +352,20 @@ fn a_message_is_whole() {
 #[test]
 fn a_reply_cut_short_says_so_and_usage_is_estimated() {
     let server = Setup::new().start();
-    store(&server, &hello(CHAT), json!({"content": "Once upon", "finish_reason": "length"}));
+    store(
+        &server,
+        &hello(CHAT),
+        json!({"content": "Once upon", "finish_reason": "length"}),
+    );
     let reply = |path| server.post(path, &hello(path)).expect(200);
-    assert_eq!(reply(CHAT)["usage"], json!({"prompt_tokens": 4 + 2, "completion_tokens": 3, "total_tokens": 9}));
-    assert_eq!(reply(RESPONSES)["incomplete_details"], json!({"reason": "max_output_tokens"}));
+    assert_eq!(
+        reply(CHAT)["usage"],
+        json!({"prompt_tokens": 4 + 2, "completion_tokens": 3, "total_tokens": 9})
+    );
+    assert_eq!(
+        reply(RESPONSES)["incomplete_details"],
+        json!({"reason": "max_output_tokens"})
+    );
     assert_eq!(reply(MESSAGES)["stop_reason"], "max_tokens");
     let stream = server.post(RESPONSES, &with(hello(RESPONSES), json!({"stream": true})));
     assert!(names(&stream).ends_with(" incomplete"));
@@ -241,46 +382,136 @@ fn what_cannot_be_honoured_is_refused_by_name_and_nothing_is_parked() {
         (CHAT, json!({"n": 0}), "n", "128"),
         (CHAT, json!({"n": 129}), "n", "128"),
         (CHAT, json!({"model": "m".repeat(257)}), "model", "256"),
-        (CHAT, json!({"modalities": ["text", "audio"]}), "modalities", "audio"),
+        (
+            CHAT,
+            json!({"modalities": ["text", "audio"]}),
+            "modalities",
+            "audio",
+        ),
         (CHAT, json!({"logprobs": true}), "logprobs", "probabilities"),
-        (CHAT, json!({"web_search_options": {}}), "web_search_options", "hosted tools"),
-        (CHAT, json!({"functions": [{"name": "f"}]}), "functions", "tools"),
-        (CHAT, json!({"messages": part(json!({"type": "input_audio"}))}), "messages[0].content[0].type", "input_audio"),
+        (
+            CHAT,
+            json!({"web_search_options": {}}),
+            "web_search_options",
+            "hosted tools",
+        ),
+        (
+            CHAT,
+            json!({"functions": [{"name": "f"}]}),
+            "functions",
+            "tools",
+        ),
+        (
+            CHAT,
+            json!({"messages": part(json!({"type": "input_audio"}))}),
+            "messages[0].content[0].type",
+            "input_audio",
+        ),
         (
             CHAT,
             json!({"tools": [{"function": {"name": "f", "parameters": remote}}]}),
             "tools[0].function.parameters",
             "fetched",
         ),
-        (RESPONSES, json!({"input": 7}), "input", "a string or an array"),
+        (
+            RESPONSES,
+            json!({"input": 7}),
+            "input",
+            "a string or an array",
+        ),
         (RESPONSES, json!({"input": []}), "input", "required"),
         (RESPONSES, json!({"n": 2}), "n", "one choice"),
-        (RESPONSES, json!({"background": true}), "background", "not supported"),
-        (RESPONSES, json!({"conversation": "conv_1"}), "conversation", "previous_response_id"),
-        (RESPONSES, json!({"prompt": {"id": "p"}}), "prompt", "not supported"),
-        (RESPONSES, json!({"tools": [{"type": "web_search"}]}), "tools[0].type", "web_search"),
-        (RESPONSES, json!({"tool_choice": {"type": "file_search"}}), "tool_choice.type", "file_search"),
-        (RESPONSES, json!({"input": [{"type": "reasoning", "id": "rs_1"}]}), "input[0].type", "reasoning"),
+        (
+            RESPONSES,
+            json!({"background": true}),
+            "background",
+            "not supported",
+        ),
+        (
+            RESPONSES,
+            json!({"conversation": "conv_1"}),
+            "conversation",
+            "previous_response_id",
+        ),
+        (
+            RESPONSES,
+            json!({"prompt": {"id": "p"}}),
+            "prompt",
+            "not supported",
+        ),
+        (
+            RESPONSES,
+            json!({"tools": [{"type": "web_search"}]}),
+            "tools[0].type",
+            "web_search",
+        ),
+        (
+            RESPONSES,
+            json!({"tool_choice": {"type": "file_search"}}),
+            "tool_choice.type",
+            "file_search",
+        ),
+        (
+            RESPONSES,
+            json!({"input": [{"type": "reasoning", "id": "rs_1"}]}),
+            "input[0].type",
+            "reasoning",
+        ),
         (
             RESPONSES,
             json!({"input": part(json!({"type": "input_image", "file_id": "f"}))}),
             "input[0].content[0].file_id",
             "inline",
         ),
-        (RESPONSES, json!({"tools": [{"name": "f", "parameters": {"type": "strng"}}]}), "tools[0].parameters", "strng"),
+        (
+            RESPONSES,
+            json!({"tools": [{"name": "f", "parameters": {"type": "strng"}}]}),
+            "tools[0].parameters",
+            "strng",
+        ),
         (
             RESPONSES,
             json!({"text": {"format": {"type": "json_schema", "schema": remote}}}),
             "text.format.schema",
             "fetched",
         ),
-        (MESSAGES, json!({"messages": []}), "messages", "at least one"),
+        (
+            MESSAGES,
+            json!({"messages": []}),
+            "messages",
+            "at least one",
+        ),
         (MESSAGES, json!({"system": 7}), "system", "a string"),
-        (MESSAGES, json!({"tools": [{"type": "bash_20250124", "name": "bash"}]}), "tools[0].type", "bash_20250124"),
-        (MESSAGES, json!({"mcp_servers": [{"name": "x"}]}), "mcp_servers", "hosted tools"),
-        (MESSAGES, json!({"messages": part(json!({"type": "thinking"}))}), "messages[0].content[0].type", "thinking"),
-        (MESSAGES, json!({"messages": part(json!({"type": "tool_use"}))}), "messages[0].content[0].type", "role"),
-        (MESSAGES, json!({"tools": [{"name": "f", "input_schema": remote}]}), "tools[0].input_schema", "fetched"),
+        (
+            MESSAGES,
+            json!({"tools": [{"type": "bash_20250124", "name": "bash"}]}),
+            "tools[0].type",
+            "bash_20250124",
+        ),
+        (
+            MESSAGES,
+            json!({"mcp_servers": [{"name": "x"}]}),
+            "mcp_servers",
+            "hosted tools",
+        ),
+        (
+            MESSAGES,
+            json!({"messages": part(json!({"type": "thinking"}))}),
+            "messages[0].content[0].type",
+            "thinking",
+        ),
+        (
+            MESSAGES,
+            json!({"messages": part(json!({"type": "tool_use"}))}),
+            "messages[0].content[0].type",
+            "role",
+        ),
+        (
+            MESSAGES,
+            json!({"tools": [{"name": "f", "input_schema": remote}]}),
+            "tools[0].input_schema",
+            "fetched",
+        ),
         (
             MESSAGES,
             json!({"output_config": {"format": {"type": "json_schema", "schema": remote}}}),
@@ -288,9 +519,14 @@ fn what_cannot_be_honoured_is_refused_by_name_and_nothing_is_parked() {
             "fetched",
         ),
     ] {
-        let body = server.post(path, &with(hello(path), fields)).refused(400, "invalid_request");
+        let body = server
+            .post(path, &with(hello(path), fields))
+            .refused(400, "invalid_request");
         let message = body["error"]["message"].as_str().unwrap();
-        assert!(body["error"]["param"] == param && message.contains(param) && message.contains(named), "{body}");
+        assert!(
+            body["error"]["param"] == param && message.contains(param) && message.contains(named),
+            "{body}"
+        );
         assert_eq!(body["type"] == "error", path == MESSAGES);
         assert_eq!(body["error"]["type"], "invalid_request_error");
     }

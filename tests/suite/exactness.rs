@@ -30,9 +30,16 @@ fn two_images_get_two_answers() {
     let stand_in = StandIn::unique();
     let server = Setup::new().answerer(&stand_in).start_answering();
     let look = |data: &str| {
-        let image = json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{data}")}});
-        let messages = json!([{"role": "user", "content": [{"type": "text", "text": "What?"}, image]}]);
-        server.call(&with("messages", messages)).content().to_owned()
+        let image = json!({
+            "type": "image_url",
+            "image_url": {"url": format!("data:image/png;base64,{data}")},
+        });
+        let messages =
+            json!([{"role": "user", "content": [{"type": "text", "text": "What?"}, image]}]);
+        server
+            .call(&with("messages", messages))
+            .content()
+            .to_owned()
     };
     let (cat, dog) = (look("Y2F0"), look("ZG9n"));
     assert_ne!(cat, dog);
@@ -57,49 +64,92 @@ fn three_choices_are_three_answers_plain_and_streamed() {
     let mut streamed = [const { String::new() }; 3];
     for event in server.call(&request).events() {
         let choice = &event["choices"][0];
-        streamed[choice["index"].as_u64().unwrap() as usize] += choice["delta"]["content"].as_str().unwrap_or_default();
+        streamed[choice["index"].as_u64().unwrap() as usize] +=
+            choice["delta"]["content"].as_str().unwrap_or_default();
     }
-    assert_eq!((streamed.iter().map(String::as_str).collect(), stand_in.runs()), (texts, 3));
+    assert_eq!(
+        (
+            streamed.iter().map(String::as_str).collect(),
+            stand_in.runs()
+        ),
+        (texts, 3)
+    );
 }
 
 #[test]
 fn a_rejected_answer_leaves_the_call_parked_for_a_better_one() {
     let server = Setup::new().start();
     server.configure(json!({"mode": "record"}));
-    let parameters = json!({"properties": {"id": {"type": "string", "format": "uuid"}}, "required": ["id"]});
-    let request = with("tools", json!([{"type": "function", "function": {"name": "track", "parameters": parameters}}]));
+    let parameters =
+        json!({"properties": {"id": {"type": "string", "format": "uuid"}}, "required": ["id"]});
+    let request = with(
+        "tools",
+        json!([{"type": "function", "function": {"name": "track", "parameters": parameters}}]),
+    );
     let held = server.post_in_background("/v1/chat/completions", &request);
     let parked = server.wait_for_pending(1).remove(0);
-    let call = |name: &str, id: &str| json!({"tool_calls": [{"function": {"name": name, "arguments": {"id": id}}}]});
+    let call = |name: &str, id: &str| {
+        json!({
+            "tool_calls": [{"function": {"name": name, "arguments": {"id": id}}}],
+        })
+    };
     for (payload, param) in [
-        (call("never_offered", "{{uuid}}"), "message.tool_calls[0].function.name"),
-        (call("track", "7"), "message.tool_calls[0].function.arguments"),
-        (json!({"message": {"role": "user", "content": "x"}}), "message.role"),
+        (
+            call("never_offered", "{{uuid}}"),
+            "message.tool_calls[0].function.name",
+        ),
+        (
+            call("track", "7"),
+            "message.tool_calls[0].function.arguments",
+        ),
+        (
+            json!({"message": {"role": "user", "content": "x"}}),
+            "message.role",
+        ),
         (json!({"content": "x", "score": 1}), "score"),
     ] {
-        assert_eq!(server.answer(&parked, &payload).refused(422, "invalid_answer")["error"]["param"], param);
+        assert_eq!(
+            server
+                .answer(&parked, &payload)
+                .refused(422, "invalid_answer")["error"]["param"],
+            param
+        );
     }
-    server.answer(&parked, &call("track", "{{uuid}}")).expect(200);
+    server
+        .answer(&parked, &call("track", "{{uuid}}"))
+        .expect(200);
 
     let [first, again] = [held.join().unwrap(), server.call(&request)]
         .map(|reply| reply.expect(200)["choices"][0]["message"]["tool_calls"][0].take());
     assert_eq!(first["id"], again["id"]);
-    assert_ne!(first["function"]["arguments"], again["function"]["arguments"]);
+    assert_ne!(
+        first["function"]["arguments"],
+        again["function"]["arguments"]
+    );
 }
 
 #[test]
 fn json_that_was_asked_for_is_served_as_it_was_printed() {
-    let stand_in = StandIn::new(r#"printf '```json\n{ "p": 0.50, "n": 123456789012345678901234567 }\n```\n'"#);
+    let stand_in =
+        StandIn::new(r#"printf '```json\n{ "p": 0.50, "n": 123456789012345678901234567 }\n```\n'"#);
     let server = Setup::new().answerer(&stand_in).start_answering();
     let reply = server.call(&with("response_format", json!({"type": "json_object"})));
-    assert_eq!(reply.content(), r#"{ "p": 0.50, "n": 123456789012345678901234567 }"#);
+    assert_eq!(
+        reply.content(),
+        r#"{ "p": 0.50, "n": 123456789012345678901234567 }"#
+    );
 }
 
 #[test]
 fn a_credential_in_a_prompt_is_neither_shown_nor_keyed() {
     let stand_in = StandIn::unique();
     let server = Setup::new().answerer(&stand_in).start_answering();
-    let ask = |letter: &str| server.ask(&format!("Use sk-{} now", letter.repeat(24))).content().to_owned();
+    let ask = |letter: &str| {
+        server
+            .ask(&format!("Use sk-{} now", letter.repeat(24)))
+            .content()
+            .to_owned()
+    };
     assert_eq!(ask("a"), ask("b"));
     assert_eq!(stand_in.prompts(), ["Use [REDACTED] now"]);
 }

@@ -7,25 +7,49 @@ use crate::support::{Setup, StandIn, chat, id, wait_until};
 #[test]
 fn a_burst_of_200_calls_under_max_misses_5_starts_exactly_five() {
     let stand_in = StandIn::gated();
-    let server = Setup::new().answerer(&stand_in).env("SEMULA_ANSWERER_CONCURRENCY", "32").start();
+    let server = Setup::new()
+        .answerer(&stand_in)
+        .env("SEMULA_ANSWERER_CONCURRENCY", "32")
+        .start();
     server.configure(json!({"answerer": true, "max_misses": 5}));
 
-    let calls: Vec<_> = (0..200).map(|n| server.ask_in_background(&format!("question {n}"))).collect();
-    wait_until("195 refusals", || calls.iter().filter(|call| call.is_finished()).count() >= 195);
+    let calls: Vec<_> = (0..200)
+        .map(|n| server.ask_in_background(&format!("question {n}")))
+        .collect();
+    wait_until("195 refusals", || {
+        calls.iter().filter(|call| call.is_finished()).count() >= 195
+    });
     stand_in.open_gate();
-    let (answered, refused): (Vec<_>, Vec<_>) =
-        calls.into_iter().map(|call| call.join().unwrap()).partition(|reply| reply.status == 200);
+    let (answered, refused): (Vec<_>, Vec<_>) = calls
+        .into_iter()
+        .map(|call| call.join().unwrap())
+        .partition(|reply| reply.status == 200);
     assert_eq!((answered.len(), stand_in.runs()), (5, 5));
-    refused.into_iter().for_each(|reply| drop(reply.refused(424, "semula_miss_ceiling")));
+    refused
+        .into_iter()
+        .for_each(|reply| drop(reply.refused(424, "semula_miss_ceiling")));
 
-    assert_eq!(server.ask(&stand_in.prompts()[0]).header("x-semula-outcome"), "hit");
-    server.post("/api/v1/projects/default/runs", &Value::Null).expect(200);
-    assert_eq!(server.ask("in a new run").header("x-semula-outcome"), "recorded");
+    assert_eq!(
+        server
+            .ask(&stand_in.prompts()[0])
+            .header("x-semula-outcome"),
+        "hit"
+    );
+    server
+        .post("/api/v1/projects/default/runs", &Value::Null)
+        .expect(200);
+    assert_eq!(
+        server.ask("in a new run").header("x-semula-outcome"),
+        "recorded"
+    );
 }
 
 #[test]
 fn an_answer_that_a_quota_refuses_is_not_run_again() {
-    for (quota, limit) in [("SEMULA_QUOTA_ENTRIES", "1"), ("SEMULA_QUOTA_BYTES", "2000")] {
+    for (quota, limit) in [
+        ("SEMULA_QUOTA_ENTRIES", "1"),
+        ("SEMULA_QUOTA_BYTES", "2000"),
+    ] {
         let stand_in = StandIn::new("head -c 1000 /dev/zero | tr '\\0' x");
         let server = Setup::new().answerer(&stand_in).env(quota, limit).start();
         server.configure(json!({"answerer": true, "fail_fast": true}));
@@ -33,12 +57,26 @@ fn an_answer_that_a_quota_refuses_is_not_run_again() {
 
         server.ask("second").refused(424, "semula_answerer_failed");
         let call = server.wait_for_failure();
-        assert_eq!(call["answerer"], json!({"state": "failed", "attempts": 1, "reason": "refused", "status": null}));
+        assert_eq!(
+            call["answerer"],
+            json!({"state": "failed", "attempts": 1, "reason": "refused", "status": null})
+        );
         let by_hand = json!({"content": "z".repeat(1000)});
-        server.answer(&call, &by_hand).refused(403, "quota_exceeded");
-        assert_eq!(server.get("/api/v1/projects/default").expect(200)["entries"], 1);
+        server
+            .answer(&call, &by_hand)
+            .refused(403, "quota_exceeded");
+        assert_eq!(
+            server.get("/api/v1/projects/default").expect(200)["entries"],
+            1
+        );
 
-        server.send("DELETE", &format!("/api/v1/entries/{}?version=1", id(&first)), &Value::Null).expect(200);
+        server
+            .send(
+                "DELETE",
+                &format!("/api/v1/entries/{}?version=1", id(&first)),
+                &Value::Null,
+            )
+            .expect(200);
         server.answer(&call, &by_hand).expect(200);
         assert_eq!(stand_in.runs(), 1);
     }
@@ -46,16 +84,27 @@ fn an_answer_that_a_quota_refuses_is_not_run_again() {
 
 #[test]
 fn storage_quotas_are_per_project_and_cover_edits() {
-    let server = Setup::new().env("SEMULA_QUOTA_ENTRIES", "1").env("SEMULA_QUOTA_BYTES", "2000").start();
+    let server = Setup::new()
+        .env("SEMULA_QUOTA_ENTRIES", "1")
+        .env("SEMULA_QUOTA_BYTES", "2000")
+        .start();
     server.create_project("other");
     let entry = format!("/api/v1/entries/{}", id(&server.add_entry(&chat("q"), "a")));
     let second = json!({"request": chat("r"), "response": {"content": "b"}});
-    server.post("/api/v1/projects/default/entries", &second).refused(403, "quota_exceeded");
-    server.post("/api/v1/projects/other/entries", &second).expect(201);
+    server
+        .post("/api/v1/projects/default/entries", &second)
+        .refused(403, "quota_exceeded");
+    server
+        .post("/api/v1/projects/other/entries", &second)
+        .expect(201);
 
     for field in ["response", "add_response"] {
         server
-            .send("PUT", &entry, &json!({"version": 1, field: {"content": "x".repeat(2000)}}))
+            .send(
+                "PUT",
+                &entry,
+                &json!({"version": 1, field: {"content": "x".repeat(2000)}}),
+            )
             .refused(403, "quota_exceeded");
     }
     assert_eq!(server.ask("q").content(), "a");
@@ -64,13 +113,19 @@ fn storage_quotas_are_per_project_and_cover_edits() {
 #[test]
 fn a_hosted_project_parks_fifty_calls_and_takes_bodies_of_a_megabyte() {
     let server = Setup::recording().hosted().start();
-    let calls: Vec<_> = (0..50).map(|n| server.open_call(&chat(&format!("call {n}")))).collect();
+    let calls: Vec<_> = (0..50)
+        .map(|n| server.open_call(&chat(&format!("call {n}"))))
+        .collect();
     let oldest = &server.wait_for_pending(calls.len())[0];
     server.ask("one more").refused(429, "too_many_parked");
 
     let huge = "x".repeat(1_100_000);
     server.ask(&huge).refused(413, "request_too_large");
-    server.answer(oldest, &json!({"content": huge})).refused(413, "request_too_large");
-    server.answer(oldest, &json!({"content": "x".repeat(900_000)})).expect(200);
+    server
+        .answer(oldest, &json!({"content": huge}))
+        .refused(413, "request_too_large");
+    server
+        .answer(oldest, &json!({"content": "x".repeat(900_000)}))
+        .expect(200);
     assert_eq!(server.park(&chat("one more"))["last_message"], "one more");
 }

@@ -1,4 +1,5 @@
-//! Who may do what, over REST and MCP, hosted or not. The expectations are written here, not read from the policy.
+//! Who may do what, over REST and MCP, hosted or not. The expectations are written here, not read
+//! from the policy.
 
 use std::cell::Cell;
 
@@ -48,10 +49,8 @@ const ACTIONS: [(&str, &str, &str, &str, &str); 35] = [
     ("operator", "POST /api/v1/tokens",                   r#"{"name": "n", "scope": "replay"}"#, "", ""),
     ("operator", "POST /api/v1/tokens/{t}/revoke",        "",                                   "", ""),
 ];
-const NEW_ENTRY: &str =
-    r#"{"request": {"messages": [{"role": "user", "content": "q"}]}, "response": {"content": "a"}}"#;
-const NEW_ENTRY_IN_PROJECT: &str =
-    r#"{"project": "{p}", "request": {"messages": [{"role": "user", "content": "q"}]}, "response": {"content": "a"}}"#;
+const NEW_ENTRY: &str = r#"{"request": {"messages": [{"role": "user", "content": "q"}]}, "response": {"content": "a"}}"#;
+const NEW_ENTRY_IN_PROJECT: &str = r#"{"project": "{p}", "request": {"messages": [{"role": "user", "content": "q"}]}, "response": {"content": "a"}}"#;
 
 fn callers(server: &Server) -> impl Iterator<Item = (&'static str, Client)> {
     ROLES.into_iter().map(|role| match role {
@@ -65,13 +64,21 @@ fn callers(server: &Server) -> impl Iterator<Item = (&'static str, Client)> {
 fn filled(server: &Server, made: &Cell<u32>, template: &str) -> String {
     let name = format!("n{}", made.replace(made.get() + 1));
     let make = |placeholder| match placeholder {
-        "{p}" => server.post("/api/v1/projects", &json!({"id": name})).expect(201),
+        "{p}" => server
+            .post("/api/v1/projects", &json!({"id": name}))
+            .expect(201),
         "{e}" => server.add_entry(&chat(&name), "a"),
         "{c}" => server.park(&chat(&name)),
-        _ => server.post("/api/v1/tokens", &json!({"name": name, "scope": "replay"})).expect(201),
+        _ => server
+            .post("/api/v1/tokens", &json!({"name": name, "scope": "replay"}))
+            .expect(201),
     };
-    let placeholder = ["{p}", "{e}", "{c}", "{t}"].into_iter().find(|placeholder| template.contains(placeholder));
-    placeholder.map_or(template.into(), |placeholder| template.replace(placeholder, id(&make(placeholder))))
+    let placeholder = ["{p}", "{e}", "{c}", "{t}"]
+        .into_iter()
+        .find(|placeholder| template.contains(placeholder));
+    placeholder.map_or(template.into(), |placeholder| {
+        template.replace(placeholder, id(&make(placeholder)))
+    })
 }
 
 fn expected(role: &str, least: &str) -> &'static str {
@@ -90,24 +97,37 @@ fn walk_every_role_and_action(setup: Setup) {
         for (least, call, body, tool, arguments) in ACTIONS {
             let expected = expected(role, least);
             let line = filled(&server, &made, &format!("{call} {body}"));
-            let [method, path, body] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+            let [method, path, body] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+                panic!("{line}")
+            };
             let before = last_event();
             let reply = caller.try_send(method, path, body.as_bytes()).unwrap();
             let got = match (reply.status, reply.json["error"]["code"].as_str()) {
                 (200 | 201, None) => "allowed",
-                (401, Some(code @ "invalid_api_key")) | (403, Some(code @ "insufficient_scope")) => code,
+                (401, Some(code @ "invalid_api_key"))
+                | (403, Some(code @ "insufficient_scope")) => code,
                 _ => &reply.text,
             };
             assert_eq!(got, expected, "{role}: {line}");
-            assert!(expected == "allowed" || last_event() == before, "{role} changed something with {line}");
+            assert!(
+                expected == "allowed" || last_event() == before,
+                "{role} changed something with {line}"
+            );
 
             if cfg!(feature = "mcp") && !tool.is_empty() {
-                let arguments = serde_json::from_str(&filled(&server, &made, arguments)).unwrap_or(json!({}));
+                let arguments =
+                    serde_json::from_str(&filled(&server, &made, arguments)).unwrap_or(json!({}));
                 let result = match role {
-                    "nobody" => caller.mcp("tools/call", json!({"name": tool, "arguments": arguments})).expect(401),
+                    "nobody" => caller
+                        .mcp("tools/call", json!({"name": tool, "arguments": arguments}))
+                        .expect(401),
                     _ => caller.tool(tool, arguments),
                 };
-                assert_eq!(result["error"]["code"].as_str().unwrap_or("allowed"), expected, "{role}: {tool}: {result}");
+                assert_eq!(
+                    result["error"]["code"].as_str().unwrap_or("allowed"),
+                    expected,
+                    "{role}: {tool}: {result}"
+                );
             }
         }
     }
@@ -126,9 +146,18 @@ fn hosted_roles_may_do_the_same() {
 #[cfg(feature = "mcp")]
 #[test]
 fn the_walk_covers_every_tool() {
-    let tools = Setup::new().start().mcp("tools/list", json!({})).expect(200);
-    for name in column(&tools["result"]["tools"], "name").as_array().unwrap() {
-        assert!(ACTIONS.iter().any(|(.., tool, _)| name == tool), "{name} is not in ACTIONS");
+    let tools = Setup::new()
+        .start()
+        .mcp("tools/list", json!({}))
+        .expect(200);
+    for name in column(&tools["result"]["tools"], "name")
+        .as_array()
+        .unwrap()
+    {
+        assert!(
+            ACTIONS.iter().any(|(.., tool, _)| name == tool),
+            "{name} is not in ACTIONS"
+        );
     }
 }
 
@@ -136,15 +165,30 @@ fn the_walk_covers_every_tool() {
 fn switching_on_gives(setup: Setup, expected: [(u16, &str); 5]) {
     let server = setup.start();
     for ((role, caller), (status, code)) in callers(&server).zip(expected) {
-        let is_on = || server.get("/api/v1/projects/default").expect(200)["settings"]["answerer"] == true;
+        let is_on =
+            || server.get("/api/v1/projects/default").expect(200)["settings"]["answerer"] == true;
         let reply = caller.patch_settings("default", json!({"answerer": true}));
-        assert_eq!((reply.status, reply.json["error"]["code"].as_str().unwrap_or("on")), (status, code), "{role}");
+        assert_eq!(
+            (
+                reply.status,
+                reply.json["error"]["code"].as_str().unwrap_or("on")
+            ),
+            (status, code),
+            "{role}"
+        );
         assert_eq!(is_on(), code == "on", "{role}");
         server.configure(json!({"answerer": false}));
 
         if cfg!(feature = "mcp") && role != "nobody" {
-            let result = caller.tool("update_project_settings", json!({"settings": {"answerer": true}}));
-            assert_eq!(result["error"]["code"].as_str().unwrap_or("on"), code, "{role} over MCP");
+            let result = caller.tool(
+                "update_project_settings",
+                json!({"settings": {"answerer": true}}),
+            );
+            assert_eq!(
+                result["error"]["code"].as_str().unwrap_or("on"),
+                code,
+                "{role} over MCP"
+            );
             assert_eq!(is_on(), code == "on", "{role} over MCP");
             server.configure(json!({"answerer": false}));
         }
@@ -156,7 +200,13 @@ fn switching_the_answerer_on_needs_the_admin_role() {
     let stand_in = StandIn::unique();
     switching_on_gives(
         Setup::new().answerer(&stand_in),
-        [(401, "invalid_api_key"), (403, "insufficient_scope"), (403, "insufficient_scope"), (200, "on"), (200, "on")],
+        [
+            (401, "invalid_api_key"),
+            (403, "insufficient_scope"),
+            (403, "insufficient_scope"),
+            (200, "on"),
+            (200, "on"),
+        ],
     );
 }
 
@@ -179,7 +229,16 @@ fn switching_on_without_a_command_is_422_but_only_after_the_role() {
 fn switching_on_is_403_for_every_role_when_hosted() {
     let (stand_in, forbidden) = (StandIn::unique(), (403, "forbidden"));
     for setup in [Setup::new(), Setup::new().answerer(&stand_in)] {
-        switching_on_gives(setup.hosted(), [(401, "invalid_api_key"), forbidden, forbidden, forbidden, forbidden]);
+        switching_on_gives(
+            setup.hosted(),
+            [
+                (401, "invalid_api_key"),
+                forbidden,
+                forbidden,
+                forbidden,
+                forbidden,
+            ],
+        );
     }
 }
 
@@ -187,14 +246,24 @@ fn switching_on_is_403_for_every_role_when_hosted() {
 fn a_hosted_server_runs_nothing_even_with_the_switch_on_in_its_database() {
     let stand_in = StandIn::unique();
     let setup = Setup::new().answerer(&stand_in);
-    setup.start_answering().configure(json!({"record_timeout": 0.5}));
+    setup
+        .start_answering()
+        .configure(json!({"record_timeout": 0.5}));
     let server = setup.hosted().start();
 
-    server.ask("anyone there?").refused(504, "semula_record_timeout");
+    server
+        .ask("anyone there?")
+        .refused(504, "semula_record_timeout");
     assert_eq!(server.pending()[0]["answerer"], Value::Null);
-    assert_eq!(server.get("/api/v1/status").expect(200)["answerer_configured"], false);
+    assert_eq!(
+        server.get("/api/v1/status").expect(200)["answerer_configured"],
+        false
+    );
     assert_eq!(stand_in.runs(), 0);
-    server.with_role("admin", Some("default")).patch_settings("default", json!({"answerer": false})).expect(200);
+    server
+        .with_role("admin", Some("default"))
+        .patch_settings("default", json!({"answerer": false}))
+        .expect(200);
 }
 
 #[test]
@@ -206,7 +275,14 @@ fn a_replay_token_never_parks_and_is_shown_no_stored_text() {
 
     assert_eq!(replay.ask("the launch is on Monday").content(), "noted");
     let miss = replay.ask("the launch is on Friday");
-    assert!(!miss.text.contains("Monday") && !miss.text.contains("character"), "{}", miss.text);
-    assert_eq!(miss.refused(424, "semula_no_match")["nearest"]["last_message"], Value::Null);
+    assert!(
+        !miss.text.contains("Monday") && !miss.text.contains("character"),
+        "{}",
+        miss.text
+    );
+    assert_eq!(
+        miss.refused(424, "semula_no_match")["nearest"]["last_message"],
+        Value::Null
+    );
     assert_eq!((server.pending().len(), stand_in.runs()), (0, 0));
 }

@@ -16,7 +16,9 @@ use crate::dialect::Dialect;
 use crate::model::Origin;
 use crate::policy::Action;
 use crate::service::{Payload, Permit, Principal, Service};
-use crate::wire::requests::{AnswerArgument, EntryArgument, ListPending, PendingArgument, ProjectArgument};
+use crate::wire::requests::{
+    AnswerArgument, EntryArgument, ListPending, PendingArgument, ProjectArgument,
+};
 use crate::wire::{Fields, Readable, Result, Unread, field};
 
 /// Below the minute after which clients commonly give up on a tool.
@@ -31,9 +33,16 @@ pub async fn respond(headers: HeaderMap, asked: Asked) -> Result<Response> {
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
 
     // `front.rs` has judged the host and the size already.
-    let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
-    let config = config.with_legacy_session_mode(false).with_json_response(true);
-    let caller = Caller { service: asked.app.service.clone(), who: asked.who };
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(usize::MAX);
+    let config = config
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
+    let caller = Caller {
+        service: asked.app.service.clone(),
+        who: asked.who,
+    };
     let transport = StreamableHttpService::new(
         move || Ok(Adapter(caller.clone())),
         Arc::new(NeverSessionManager::default()),
@@ -55,13 +64,21 @@ impl Backend for Caller {
             arguments.insert(wait.into(), DEFAULT_WAIT_SECONDS.into());
         }
         let done = async { Box::pin(self.run(tool, Fields::from_json(arguments.into())?)).await };
-        done.await.map_err(|problem| Dialect::Chat.error_body(&problem))
+        done.await
+            .map_err(|problem| Dialect::Chat.error_body(&problem))
     }
 }
 
 impl Caller {
     async fn run(&self, tool: Name, mut fields: Fields) -> Result<Value> {
-        let Service { projects, pending, answering, entries, calls, .. } = &*self.service;
+        let Service {
+            projects,
+            pending,
+            answering,
+            entries,
+            calls,
+            ..
+        } = &*self.service;
         Ok(match tool {
             Name::GetStatus => {
                 let permit = self.permit()?;
@@ -78,7 +95,9 @@ impl Caller {
                 let project = self.project(&mut fields)?;
                 json!(projects.update(&self.who, &project, fields.into()).await?)
             }
-            Name::ListPending | Name::WaitForPending => json!(pending.list(self.permit()?, fields.into()).await?),
+            Name::ListPending | Name::WaitForPending => {
+                json!(pending.list(self.permit()?, fields.into()).await?)
+            }
             Name::GetPending => {
                 let (permit, id) = (self.permit()?, pending_id(&mut fields)?);
                 fields.finish()?;
@@ -89,7 +108,11 @@ impl Caller {
                 let (permit, id) = (self.permit()?, pending_id(&mut fields)?);
                 let AnswerArgument { response } = Unread::from(fields).read()?;
                 let payload = Payload::Json(response.to_string());
-                json!(answering.answer_pending(permit, &id, payload, Origin::Agent).await?)
+                json!(
+                    answering
+                        .answer_pending(permit, &id, payload, Origin::Agent)
+                        .await?
+                )
             }
             Name::ListEntries => {
                 let (permit, project) = (self.permit()?, self.project(&mut fields)?);
@@ -102,7 +125,9 @@ impl Caller {
             }
             Name::UpsertEntry => {
                 let (permit, project) = (self.permit()?, self.project(&mut fields)?);
-                let (_, entry) = entries.upsert(permit, &project, fields.into(), Origin::Agent).await?;
+                let (_, entry) = entries
+                    .upsert(permit, &project, fields.into(), Origin::Agent)
+                    .await?;
                 json!(entry)
             }
             Name::UpdateEntry => {

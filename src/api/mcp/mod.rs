@@ -5,8 +5,8 @@ mod http;
 mod tools;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -20,7 +20,11 @@ pub type Outcome = Result<Value, Value>;
 
 /// Where a tool's work is done.
 pub trait Backend: Send + Sync + 'static {
-    fn call(&self, tool: Name, arguments: Map<String, Value>) -> impl Future<Output = Outcome> + Send;
+    fn call(
+        &self,
+        tool: Name,
+        arguments: Map<String, Value>,
+    ) -> impl Future<Output = Outcome> + Send;
 }
 
 struct Adapter<B>(B);
@@ -37,7 +41,9 @@ impl<B: Backend> ServerHandler for Adapter<B> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::ALL.iter().map(tools::Tool::described).collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools::ALL.iter().map(tools::Tool::described).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -46,10 +52,14 @@ impl<B: Backend> ServerHandler for Adapter<B> {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Ok(tool) = serde_json::from_value(request.name.into()) else {
-            return Err(ErrorData::invalid_params("There is no such tool. tools/list has them.", None));
+            return Err(ErrorData::invalid_params(
+                "There is no such tool. tools/list has them.",
+                None,
+            ));
         };
         let call = self.0.call(tool, request.arguments.unwrap_or_default());
-        // A refusal is a result, not a protocol error, so that the agent reads it and can do better.
+        // A refusal is a result, not a protocol error, so that the agent reads it and can do
+        // better.
         match context.ct.run_until_cancelled(call).await {
             Some(Ok(reply)) => Ok(CallToolResult::structured(reply).into()),
             Some(Err(refusal)) => Ok(CallToolResult::structured_error(refusal).into()),

@@ -1,6 +1,7 @@
 //! Respells a JavaScript pattern in the strict syntax of JSON Schema.
 //!
-//! Without the `u` flag JavaScript takes much as a literal that is an error elsewhere: `[\w-\.]`, `\<`, a lone `{`.
+//! Without the `u` flag JavaScript takes much as a literal that is an error elsewhere: `[\w-\.]`,
+//! `\<`, a lone `{`.
 
 use std::ops::RangeInclusive;
 
@@ -19,7 +20,11 @@ pub fn respell(pattern: &str) -> String {
     while let Some(letter) = unread.next() {
         match letter {
             // Flags or a group that JavaScript does not have: it is some other language's pattern.
-            '(' if unread.0.strip_prefix('?').is_some_and(|kind| !kind.starts_with([':', '=', '!', '<'])) => {
+            '(' if unread
+                .0
+                .strip_prefix('?')
+                .is_some_and(|kind| !kind.starts_with([':', '=', '!', '<'])) =>
+            {
                 return pattern.to_owned();
             }
             '[' => out.push_str(&unread.class()),
@@ -70,11 +75,14 @@ impl<'p> Unread<'p> {
     /// The rest of `{2}`, `{2,}` or `{2,5}`.
     fn counts(&mut self) -> Option<&'p str> {
         let starts_with_digit = self.0.starts_with(|letter: char| letter.is_ascii_digit());
-        starts_with_digit.then(|| self.through_brace(|letter| letter.is_ascii_digit() || letter == ','))?
+        starts_with_digit
+            .then(|| self.through_brace(|letter| letter.is_ascii_digit() || letter == ','))?
     }
 
     fn hex(&mut self, digits: usize) -> Option<u32> {
-        self.0.get(..digits).filter(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        self.0
+            .get(..digits)
+            .filter(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
         u32::from_str_radix(self.take(digits)?, 16).ok()
     }
 
@@ -82,8 +90,13 @@ impl<'p> Unread<'p> {
     fn code_point(&mut self) -> Option<u32> {
         let mut ahead = Unread(self.0);
         let mut code = if ahead.skip("{") {
-            u32::from_str_radix(ahead.through_brace(|letter| letter.is_ascii_hexdigit())?.trim_end_matches('}'), 16)
-                .ok()?
+            u32::from_str_radix(
+                ahead
+                    .through_brace(|letter| letter.is_ascii_hexdigit())?
+                    .trim_end_matches('}'),
+                16,
+            )
+            .ok()?
         } else {
             ahead.hex(4)?
         };
@@ -100,11 +113,15 @@ impl<'p> Unread<'p> {
     /// What follows a backslash.
     fn escape(&mut self, in_class: bool) -> Atom<'p> {
         let start = self.0;
-        let Some(letter) = self.next() else { return Atom::Verbatim("") };
+        let Some(letter) = self.next() else {
+            return Atom::Verbatim("");
+        };
         let is_verbatim = match letter {
             'd' | 'D' | 's' | 'S' | 'w' | 'W' => true,
             'p' | 'P' if self.skip("{") => {
-                self.through_brace(|letter| letter.is_ascii_alphanumeric() || "_=".contains(letter));
+                self.through_brace(|letter| {
+                    letter.is_ascii_alphanumeric() || "_=".contains(letter)
+                });
                 true
             }
             'B' | '1'..='9' => !in_class,
@@ -127,8 +144,14 @@ impl<'p> Unread<'p> {
             'x' => self.hex(2),
             'u' => self.code_point(),
             '0'..='7' => {
-                let more = self.0.bytes().take(2).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
-                self.take(more).and_then(|more| u32::from_str_radix(&format!("{letter}{more}"), 8).ok())
+                let more = self
+                    .0
+                    .bytes()
+                    .take(2)
+                    .take_while(|byte| (b'0'..=b'7').contains(byte))
+                    .count();
+                self.take(more)
+                    .and_then(|more| u32::from_str_radix(&format!("{letter}{more}"), 8).ok())
             }
             _ => None,
         };
@@ -136,7 +159,13 @@ impl<'p> Unread<'p> {
     }
 
     fn class_atom(&mut self) -> Option<Atom<'p>> {
-        self.next().map(|letter| if letter == '\\' { self.escape(true) } else { Atom::Unit(letter.into()) })
+        self.next().map(|letter| {
+            if letter == '\\' {
+                self.escape(true)
+            } else {
+                Atom::Unit(letter.into())
+            }
+        })
     }
 
     /// What follows a `[`.
@@ -144,8 +173,14 @@ impl<'p> Unread<'p> {
         let (negated, mut members) = (self.skip("^"), String::new());
         let has_members = !self.0.starts_with(']');
         while !self.skip("]") {
-            let Some(first) = self.class_atom() else { return format!("[{members}") };
-            let last = if !self.0.starts_with("-]") && self.skip("-") { self.class_atom() } else { None };
+            let Some(first) = self.class_atom() else {
+                return format!("[{members}");
+            };
+            let last = if !self.0.starts_with("-]") && self.skip("-") {
+                self.class_atom()
+            } else {
+                None
+            };
             let atoms = match (first, last) {
                 (Atom::Unit(first), Some(Atom::Unit(last))) => {
                     members.push_str(&range(first, last));
@@ -180,10 +215,15 @@ fn class_of(negated: bool, members: &str, had_members: bool) -> String {
 /// As members of a class. A high surrogate stands for every character that begins with it.
 fn range(first: u32, last: u32) -> String {
     let (first_high, last_high) = (first.max(0xD800), last.min(0xDBFF));
-    let beyond = (first_high <= last_high).then(|| (pair(first_high, 0xDC00), pair(last_high, 0xDFFF)));
-    let around = [(first, last.min(0xD7FF)), (first.max(0xE000), last)].into_iter().filter(|(from, to)| from <= to);
+    let beyond =
+        (first_high <= last_high).then(|| (pair(first_high, 0xDC00), pair(last_high, 0xDFFF)));
+    let around = [(first, last.min(0xD7FF)), (first.max(0xE000), last)]
+        .into_iter()
+        .filter(|(from, to)| from <= to);
     // A range that runs backwards stays the error that it is.
-    let parts = around.chain(beyond).chain((first > last).then_some((first, last)));
+    let parts = around
+        .chain(beyond)
+        .chain((first > last).then_some((first, last)));
     let mut members = String::new();
     for (from, to) in parts.filter_map(|(from, to)| char::from_u32(from).zip(char::from_u32(to))) {
         push_literal(&mut members, from, true);
@@ -200,7 +240,13 @@ fn pair(high: u32, low: u32) -> u32 {
 }
 
 fn push_literal(out: &mut String, letter: char, in_class: bool) {
-    if (if in_class { r"\^[]-" } else { r"\^$.*+?()[]{}|" }).contains(letter) {
+    if (if in_class {
+        r"\^[]-"
+    } else {
+        r"\^$.*+?()[]{}|"
+    })
+    .contains(letter)
+    {
         out.push('\\');
     }
     out.push(letter);

@@ -37,13 +37,21 @@ pub fn subschemas(schema: &Value) -> Vec<(String, &Value)> {
     let mut found = Vec::new();
     for (keyword, held) in schema.as_object().into_iter().flatten() {
         match (role(keyword), held) {
-            (Some((_, true)), Value::Object(named)) => found.extend(
-                named
-                    .iter()
-                    .map(|(name, sub)| (format!("/{keyword}/{}", name.replace('~', "~0").replace('/', "~1")), sub)),
-            ),
+            (Some((_, true)), Value::Object(named)) => {
+                found.extend(named.iter().map(|(name, sub)| {
+                    (
+                        format!("/{keyword}/{}", name.replace('~', "~0").replace('/', "~1")),
+                        sub,
+                    )
+                }))
+            }
             (Some((_, false)), Value::Array(listed)) => {
-                found.extend(listed.iter().enumerate().map(|(index, sub)| (format!("/{keyword}/{index}"), sub)));
+                found.extend(
+                    listed
+                        .iter()
+                        .enumerate()
+                        .map(|(index, sub)| (format!("/{keyword}/{index}"), sub)),
+                );
             }
             (Some((_, false)), sub) => found.push((format!("/{keyword}"), sub)),
             _ => {}
@@ -58,8 +66,12 @@ pub fn in_place(schema: &Value) -> Vec<(Applies, &Value)> {
     for (keyword, held) in schema.as_object().into_iter().flatten() {
         match (role(keyword), held) {
             (None | Some((Applies::Elsewhere, _)), _) => {}
-            (Some((applies, true)), Value::Object(named)) => found.extend(named.values().map(|sub| (applies, sub))),
-            (Some((applies, false)), Value::Array(listed)) => found.extend(listed.iter().map(|sub| (applies, sub))),
+            (Some((applies, true)), Value::Object(named)) => {
+                found.extend(named.values().map(|sub| (applies, sub)))
+            }
+            (Some((applies, false)), Value::Array(listed)) => {
+                found.extend(listed.iter().map(|sub| (applies, sub)))
+            }
             (Some((applies, _)), sub) => found.push((applies, sub)),
         }
     }
@@ -68,19 +80,33 @@ pub fn in_place(schema: &Value) -> Vec<(Applies, &Value)> {
 
 /// These make the validator go through the other subschemas a second time.
 pub fn has_unevaluated(schema: &Value) -> bool {
-    schema.get("unevaluatedProperties").or(schema.get("unevaluatedItems")).is_some()
+    schema
+        .get("unevaluatedProperties")
+        .or(schema.get("unevaluatedItems"))
+        .is_some()
 }
 
 /// The schema's `pattern`, and the keys of its `patternProperties`.
 pub fn patterns(schema: &Value) -> impl Iterator<Item = &str> {
-    let keys = schema.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|named| named.keys());
-    schema.get("pattern").and_then(Value::as_str).into_iter().chain(keys.map(String::as_str))
+    let keys = schema
+        .get("patternProperties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(|named| named.keys());
+    schema
+        .get("pattern")
+        .and_then(Value::as_str)
+        .into_iter()
+        .chain(keys.map(String::as_str))
 }
 
 /// The schema for item `index` of an array, in the spelling of any draft.
 pub fn item(schema: &Value, index: usize) -> Option<&Value> {
     match schema.get("items") {
         Some(Value::Array(tuple)) => tuple.get(index).or_else(|| schema.get("additionalItems")),
-        rest => schema.get("prefixItems").and_then(|tuple| tuple.get(index)).or(rest),
+        rest => schema
+            .get("prefixItems")
+            .and_then(|tuple| tuple.get(index))
+            .or(rest),
     }
 }

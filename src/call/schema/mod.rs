@@ -1,9 +1,11 @@
 //! JSON Schemas that an app wrote, used within fixed budgets.
 //!
-//! A thread that validates cannot be stopped. So each piece of work is measured before it is handed to the
-//! validator: a schema when it is read ([`document`]), a value against a schema before each check ([`cost`]).
+//! A thread that validates cannot be stopped. So each piece of work is measured before it is handed
+//! to the validator: a schema when it is read ([`document`]), a value against a schema before each
+//! check ([`cost`]).
 //!
-//! Apps mean their schemas as their libraries do, so what the standard refuses gets two more tries ([`reading`]).
+//! Apps mean their schemas as their libraries do, so what the standard refuses gets two more tries
+//! ([`reading`]).
 
 mod cost;
 mod document;
@@ -28,7 +30,8 @@ use super::{Invalid, Request, json, quoted};
 use reader::{Compiled, Reader};
 use reading::Reading;
 
-/// The deepest work that the budgets allow fits several times, also in a debug build. Unused pages cost nothing.
+/// The deepest work that the budgets allow fits several times, also in a debug build. Unused pages
+/// cost nothing.
 const STACK_BYTES: usize = 64 << 20;
 
 const OUTPUT_PATH: &str = "response_format.json_schema.schema";
@@ -37,18 +40,35 @@ impl Request {
     /// Refuses a request that no answer could be checked against.
     pub fn check_schemas(&self) -> Result<(), Invalid> {
         let mut offered = HashSet::new();
-        if let Some(index) = self.tools.iter().position(|tool| !offered.insert(&tool.function.name)) {
-            return Err(Invalid::at(format!("tools[{index}].function.name"), "repeats the name of another tool"));
+        if let Some(index) = self
+            .tools
+            .iter()
+            .position(|tool| !offered.insert(&tool.function.name))
+        {
+            return Err(Invalid::at(
+                format!("tools[{index}].function.name"),
+                "repeats the name of another tool",
+            ));
         }
         if let Some(choice) = &self.params.tool_choice {
-            if let Some(name) = choice.names().unwrap_or_default().iter().find(|name| !offered.contains(name)) {
+            if let Some(name) = choice
+                .names()
+                .unwrap_or_default()
+                .iter()
+                .find(|name| !offered.contains(name))
+            {
                 return Err(Invalid::at(
                     "tool_choice",
                     format_args!("names {}, which is not in `tools`", quoted(name)),
                 ));
             }
-            if choice.requires_a_call() && choice.names().map_or(offered.is_empty(), <[_]>::is_empty) {
-                return Err(Invalid::at("tool_choice", "demands a tool call, but no tool is offered"));
+            if choice.requires_a_call()
+                && choice.names().map_or(offered.is_empty(), <[_]>::is_empty)
+            {
+                return Err(Invalid::at(
+                    "tool_choice",
+                    "demands a tool call, but no tool is offered",
+                ));
             }
         }
         with_schemas(self, |schemas| {
@@ -63,7 +83,9 @@ pub fn with_schemas<T: Send>(
     request: &Request,
     work: impl FnOnce(&Schemas<'_>) -> Result<T, Invalid> + Send,
 ) -> Result<T, Invalid> {
-    on_large_stack(request, || work(&Schemas::new(request, &[Reading::Zod, Reading::Pydantic])))
+    on_large_stack(request, || {
+        work(&Schemas::new(request, &[Reading::Zod, Reading::Pydantic]))
+    })
 }
 
 /// As [`with_schemas`], but they accept and refuse exactly what version 0.1 does.
@@ -75,17 +97,33 @@ pub(super) fn with_released_schemas<T: Send>(
 }
 
 /// Runs it on a thread with a large stack, unless the request has no schema.
-fn on_large_stack<T: Send>(request: &Request, run: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<T, Invalid> {
-    if request.tools.is_empty() && !matches!(request.params.response_format, Some(Format::Schema(_))) {
+fn on_large_stack<T: Send>(
+    request: &Request,
+    run: impl FnOnce() -> Result<T, Invalid> + Send,
+) -> Result<T, Invalid> {
+    if request.tools.is_empty()
+        && !matches!(request.params.response_format, Some(Format::Schema(_)))
+    {
         return run();
     }
     let finished = std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok()?.join().ok()
+        std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, run)
+            .ok()?
+            .join()
+            .ok()
     });
-    finished.unwrap_or_else(|| Err(Invalid::at("", "has a schema that the server could not process")))
+    finished.unwrap_or_else(|| {
+        Err(Invalid::at(
+            "",
+            "has a schema that the server could not process",
+        ))
+    })
 }
 
-/// A request's schemas, each compiled when first needed, and what is left of the budgets that they share.
+/// A request's schemas, each compiled when first needed, and what is left of the budgets that they
+/// share.
 pub struct Schemas<'r> {
     request: &'r Request,
     tools: Vec<OnceCell<Result<Schema, Invalid>>>,
@@ -121,34 +159,60 @@ impl<'r> Schemas<'r> {
 
     /// Refuses every schema, and so is safe on any stack.
     pub fn unavailable(request: &'r Request) -> Self {
-        Self { standard: Reader::exhausted(), ..Self::new(request, &[]) }
+        Self {
+            standard: Reader::exhausted(),
+            ..Self::new(request, &[])
+        }
     }
 
     pub fn tool(&self, index: usize) -> Result<Option<&Schema>, Invalid> {
-        let source = self.request.tools.get(index).and_then(|tool| tool.function.parameters.as_ref());
-        let Some((source, cell)) = source.zip(self.tools.get(index)) else { return Ok(None) };
-        let compiled = cell.get_or_init(|| self.compile(source, &format!("tools[{index}].function.parameters")));
+        let source = self
+            .request
+            .tools
+            .get(index)
+            .and_then(|tool| tool.function.parameters.as_ref());
+        let Some((source, cell)) = source.zip(self.tools.get(index)) else {
+            return Ok(None);
+        };
+        let compiled = cell
+            .get_or_init(|| self.compile(source, &format!("tools[{index}].function.parameters")));
         compiled.as_ref().map(Some).map_err(Invalid::clone)
     }
 
     pub fn output(&self) -> Result<Option<&Schema>, Invalid> {
-        let Some(Format::Schema(output)) = &self.request.params.response_format else { return Ok(None) };
-        self.output.get_or_init(|| self.compile(&output.schema, OUTPUT_PATH)).as_ref().map(Some).map_err(Invalid::clone)
+        let Some(Format::Schema(output)) = &self.request.params.response_format else {
+            return Ok(None);
+        };
+        self.output
+            .get_or_init(|| self.compile(&output.schema, OUTPUT_PATH))
+            .as_ref()
+            .map(Some)
+            .map_err(Invalid::clone)
     }
 
     fn compile(&self, source: &Value, path: &str) -> Result<Schema, Invalid> {
-        let unusable = |why: String| Invalid::at(path, format_args!("is not a usable JSON Schema: {why}"));
+        let unusable =
+            |why: String| Invalid::at(path, format_args!("is not a usable JSON Schema: {why}"));
         // A schema that is over a limit is so in every reading.
-        let standard = self.standard.compile(self.standard.read(source).map_err(unusable)?);
-        let schema = Schema { standard, lenient: self.lenient.iter().map(|_| OnceCell::new()).collect() };
-        if self.readings(&schema).any(|(_, compiled)| compiled.is_ok_and(|compiled| compiled.validator.is_ok())) {
+        let standard = self
+            .standard
+            .compile(self.standard.read(source).map_err(unusable)?);
+        let schema = Schema {
+            standard,
+            lenient: self.lenient.iter().map(|_| OnceCell::new()).collect(),
+        };
+        if self
+            .readings(&schema)
+            .any(|(_, compiled)| compiled.is_ok_and(|compiled| compiled.validator.is_ok()))
+        {
             return Ok(schema);
         }
         // Prefer the first lenient reading's error: the standard's may be one that it accepts.
-        let causes = self
-            .readings(&schema)
-            .take(2)
-            .filter_map(|(_, compiled)| compiled.and_then(|compiled| compiled.validator.as_ref()).err());
+        let causes = self.readings(&schema).take(2).filter_map(|(_, compiled)| {
+            compiled
+                .and_then(|compiled| compiled.validator.as_ref())
+                .err()
+        });
         Err(unusable(causes.last().cloned().unwrap_or_default()))
     }
 
@@ -159,10 +223,17 @@ impl<'r> Schemas<'r> {
     ) -> impl Iterator<Item = (&'s Reader, Result<&'s Compiled, &'s String>)> {
         let original = &schema.standard.document;
         // Only patterns make pydantic's reading allow more than zod's.
-        let useful = |(reader, _): &(&Reader, _)| reader.reading != Reading::Pydantic || original.has_patterns;
+        let useful = |(reader, _): &(&Reader, _)| {
+            reader.reading != Reading::Pydantic || original.has_patterns
+        };
         let lenient = self.lenient.iter().zip(&schema.lenient).filter(useful);
-        let lenient =
-            lenient.map(|(reader, cell)| (reader, cell.get_or_init(|| reader.compile_working_copy(original)).as_ref()));
+        let lenient = lenient.map(|(reader, cell)| {
+            (
+                reader,
+                cell.get_or_init(|| reader.compile_working_copy(original))
+                    .as_ref(),
+            )
+        });
         std::iter::once((&self.standard, Ok(&schema.standard))).chain(lenient)
     }
 
@@ -171,18 +242,35 @@ impl<'r> Schemas<'r> {
         // Explaining a failure costs far more than finding it, so it is done only when cheap.
         let (mut has_verdict, mut explainers) = (false, Vec::new());
         for (reader, compiled) in self.readings(schema) {
-            let Ok(Compiled { document, validator: Ok(validator) }) = compiled else { continue };
-            let Some(cost) = cost::measure(document, value, &reader.check_steps) else { break };
+            let Ok(Compiled {
+                document,
+                validator: Ok(validator),
+            }) = compiled
+            else {
+                continue;
+            };
+            let Some(cost) = cost::measure(document, value, &reader.check_steps) else {
+                break;
+            };
             if validator.is_valid(value) {
                 return Ok(());
             }
             has_verdict = true;
-            explainers.extend(cost.affords_reasons(json::size(value)).then_some((reader.reading, validator)));
+            explainers.extend(
+                cost.affords_reasons(json::size(value))
+                    .then_some((reader.reading, validator)),
+            );
         }
         if !has_verdict {
-            return Err(Invalid::at(path, "takes too much work to check against its schema: make it smaller"));
+            return Err(Invalid::at(
+                path,
+                "takes too much work to check against its schema: make it smaller",
+            ));
         }
-        Err(Invalid::at(path, format_args!("does not fit its schema{}", reason::of(&explainers, value))))
+        Err(Invalid::at(
+            path,
+            format_args!("does not fit its schema{}", reason::of(&explainers, value)),
+        ))
     }
 
     /// The smallest value that fits, as far as that can be found cheaply.

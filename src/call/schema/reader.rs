@@ -27,11 +27,19 @@ pub struct Compiled {
 impl Reader {
     pub fn new(reading: Reading) -> Self {
         let allowance = RefCell::new(Allowance::full());
-        Self { reading, allowance, patterns: PatternCache::new(), check_steps: Cell::new(cost::STEPS) }
+        Self {
+            reading,
+            allowance,
+            patterns: PatternCache::new(),
+            check_steps: Cell::new(cost::STEPS),
+        }
     }
 
     pub fn exhausted() -> Self {
-        Self { allowance: RefCell::default(), ..Self::new(Reading::Standard) }
+        Self {
+            allowance: RefCell::default(),
+            ..Self::new(Reading::Standard)
+        }
     }
 
     pub fn read(&self, source: &Value) -> Result<Document, String> {
@@ -40,9 +48,17 @@ impl Reader {
 
     pub fn compile(&self, document: Document) -> Compiled {
         let validator = validator(self.reading, &document, &self.patterns);
-        let validator = validator
-            .map_err(|error| format!("at #{}, {}", shorten(error.instance_path().as_str(), 200), describe(&error)));
-        Compiled { document, validator }
+        let validator = validator.map_err(|error| {
+            format!(
+                "at #{}, {}",
+                shorten(error.instance_path().as_str(), 200),
+                describe(&error)
+            )
+        });
+        Compiled {
+            document,
+            validator,
+        }
     }
 
     pub fn compile_working_copy(&self, original: &Document) -> Result<Compiled, String> {
@@ -57,23 +73,35 @@ fn validator(
     document: &Document,
     patterns: &PatternCache,
 ) -> Result<Validator, ValidationError<'static>> {
-    let syntax = if reading == Reading::Pydantic { PatternSyntax::Engine } else { PatternSyntax::Ecma262 };
+    let syntax = if reading == Reading::Pydantic {
+        PatternSyntax::Engine
+    } else {
+        PatternSyntax::Ecma262
+    };
     let mut options = jsonschema::options()
         .offline()
         .with_draft(document.draft)
         .should_validate_formats(true)
-        .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(pattern::BACKTRACKS).syntax(syntax))
+        .with_pattern_options(
+            PatternOptions::fancy_regex()
+                .backtrack_limit(pattern::BACKTRACKS)
+                .syntax(syntax),
+        )
         .with_pattern_cache(patterns.clone());
     if reading != Reading::Standard {
         // The working copy has `if`, and bounds in their newer spelling.
         options = options.with_draft(document.draft.max(Draft::Draft7));
         options = options.with_keyword("multipleOf", |_, step, _| Ok(tolerance::multiple_of(step)));
         for (name, fits) in formats::LENIENT {
-            options = options.with_format(name, move |text| fits(text) || formats::fits_standard(name, text));
+            options = options.with_format(name, move |text| {
+                fits(text) || formats::fits_standard(name, text)
+            });
         }
     }
     if reading == Reading::Zod {
-        options = options.with_keyword("minLength", |_, least, _| Ok(tolerance::min_utf16_length(least)));
+        options = options.with_keyword("minLength", |_, least, _| {
+            Ok(tolerance::min_utf16_length(least))
+        });
     }
     options.build(&document.root)
 }

@@ -6,6 +6,7 @@ pub enum Reading {
     Standard,
     /// As zod means it: patterns are JavaScript's, and a length counts UTF-16 units.
     Zod,
-    /// As pydantic means it: patterns are Rust's or Python's, where `\w` and `\d` reach beyond ASCII.
+    /// As pydantic means it: patterns are Rust's or Python's, where `\w` and `\d` reach beyond
+    /// ASCII.
     Pydantic,
 }

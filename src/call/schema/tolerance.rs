@@ -11,17 +11,33 @@ pub fn multiple_of(step: &Value) -> Boxed {
         value.as_f64().is_none_or(|number| {
             let rest = (number % step).abs();
             // Whole numbers have no rounding error to forgive.
-            let slack = if step.fract() == 0.0 { 0.0 } else { 4.0 * f64::EPSILON * number.abs() };
+            let slack = if step.fract() == 0.0 {
+                0.0
+            } else {
+                4.0 * f64::EPSILON * number.abs()
+            };
             rest.min(step - rest) <= slack
         })
     };
-    Box::new(Bound { limit: step.as_f64().unwrap_or(1.0), fits, fault: format!("is not a multiple of {step}") })
+    Box::new(Bound {
+        limit: step.as_f64().unwrap_or(1.0),
+        fits,
+        fault: format!("is not a multiple of {step}"),
+    })
 }
 
 /// In JavaScript an emoji is two characters long.
 pub fn min_utf16_length(least: &Value) -> Boxed {
-    let fits = |value: &Value, least| value.as_str().is_none_or(|text| text.encode_utf16().count() as f64 >= least);
-    Box::new(Bound { limit: least.as_f64().unwrap_or(0.0), fits, fault: format!("is shorter than {least} characters") })
+    let fits = |value: &Value, least| {
+        value
+            .as_str()
+            .is_none_or(|text| text.encode_utf16().count() as f64 >= least)
+    };
+    Box::new(Bound {
+        limit: least.as_f64().unwrap_or(0.0),
+        fits,
+        fault: format!("is shorter than {least} characters"),
+    })
 }
 
 struct Bound {
@@ -32,7 +48,11 @@ struct Bound {
 
 impl<'i> Keyword<'i> for Bound {
     fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
-        if self.is_valid(value) { Ok(()) } else { Err(ValidationError::custom(format!("the value {}", self.fault))) }
+        if self.is_valid(value) {
+            Ok(())
+        } else {
+            Err(ValidationError::custom(format!("the value {}", self.fault)))
+        }
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {

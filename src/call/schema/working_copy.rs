@@ -10,18 +10,27 @@ use super::javascript;
 use super::reading::Reading;
 
 pub fn of(document: &Document, reading: Reading) -> Value {
-    let is_nullable = |place: &&str| document.root.pointer(&format!("{place}/nullable")) == Some(&true.into());
+    let is_nullable =
+        |place: &&str| document.root.pointer(&format!("{place}/nullable")) == Some(&true.into());
     let mut places: Vec<_> = document.places.iter().map(String::as_str).collect();
     let nullable: HashSet<_> = places.iter().copied().filter(is_nullable).collect();
     // Inner ones first, while the pointers to them still hold.
     places.sort_unstable_by_key(|place| (usize::MAX - place.len(), *place));
     let (mut root, mut references) = (document.root.clone(), HashMap::new());
     for place in places {
-        let Some(schema) = root.pointer_mut(place) else { continue };
-        let target = document.target_pointer(schema).filter(|_| !nullable.is_empty());
-        let Some(keywords) = schema.as_object_mut() else { continue };
+        let Some(schema) = root.pointer_mut(place) else {
+            continue;
+        };
+        let target = document
+            .target_pointer(schema)
+            .filter(|_| !nullable.is_empty());
+        let Some(keywords) = schema.as_object_mut() else {
+            continue;
+        };
         if let Some(pointer) = target {
-            let reference = references.entry(pointer).or_insert_with(|| fragment(&moved(pointer, &nullable)));
+            let reference = references
+                .entry(pointer)
+                .or_insert_with(|| fragment(&moved(pointer, &nullable)));
             keywords.insert("$ref".to_owned(), reference.as_str().into());
         }
         drop_what_says_nothing(keywords);
@@ -38,7 +47,14 @@ pub fn of(document: &Document, reading: Reading) -> Value {
 fn moved(pointer: &str, nullable: &HashSet<&str>) -> String {
     let (mut before, mut after) = (String::new(), String::new());
     for step in pointer.split('/').skip(1) {
-        after.extend([if nullable.contains(before.as_str()) { "/else/" } else { "/" }, step]);
+        after.extend([
+            if nullable.contains(before.as_str()) {
+                "/else/"
+            } else {
+                "/"
+            },
+            step,
+        ]);
         before.extend(["/", step]);
     }
     after
@@ -47,7 +63,9 @@ fn moved(pointer: &str, nullable: &HashSet<&str>) -> String {
 fn drop_what_says_nothing(keywords: &mut Map<String, Value>) {
     keywords.retain(|keyword, held| match (keyword.as_str(), held) {
         ("const", _) => true,
-        ("title" | "description" | "examples", _) | (_, Value::Null) | ("required", Value::Bool(_)) => false,
+        ("title" | "description" | "examples", _)
+        | (_, Value::Null)
+        | ("required", Value::Bool(_)) => false,
         ("items" | "prefixItems" | "allOf", Value::Array(listed)) => !listed.is_empty(),
         ("required" | "type", Value::Array(listed)) => {
             let mut seen = HashSet::new();
@@ -60,20 +78,29 @@ fn drop_what_says_nothing(keywords: &mut Map<String, Value>) {
 
 fn respell(keywords: &mut Map<String, Value>, reading: Reading) {
     // OpenAPI 3.0 and draft 4 say `"minimum": 0, "exclusiveMinimum": true`.
-    for (bound, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")] {
-        if keywords.get(exclusive).is_some_and(Value::is_boolean) && keywords.remove(exclusive) == Some(true.into()) {
+    for (bound, exclusive) in [
+        ("minimum", "exclusiveMinimum"),
+        ("maximum", "exclusiveMaximum"),
+    ] {
+        if keywords.get(exclusive).is_some_and(Value::is_boolean)
+            && keywords.remove(exclusive) == Some(true.into())
+        {
             let limit = keywords.remove(bound);
             keywords.extend(limit.map(|limit| (exclusive.to_owned(), limit)));
         }
     }
     for union in ["anyOf", "oneOf"] {
-        if let Some(Value::Array(branches)) = keywords.get_mut(union).filter(|branches| **branches == json!([])) {
+        if let Some(Value::Array(branches)) = keywords
+            .get_mut(union)
+            .filter(|branches| **branches == json!([]))
+        {
             branches.push(false.into());
         }
     }
     // zod 4 names these and then checks only its own pattern, which allows more.
     if let Some(pattern) = keywords.get("pattern").and_then(Value::as_str) {
-        let is_whole_address = pattern.starts_with('^') && pattern.contains('@') && pattern.ends_with('$');
+        let is_whole_address =
+            pattern.starts_with('^') && pattern.contains('@') && pattern.ends_with('$');
         keywords.retain(|keyword, held| match keyword.as_str() {
             "format" => !(is_whole_address && held == "email"),
             "contentEncoding" => held != "base64url",
@@ -85,11 +112,17 @@ fn respell(keywords: &mut Map<String, Value>, reading: Reading) {
             *pattern = javascript::respell(pattern);
         }
         if let Some(Value::Object(named)) = keywords.get_mut("patternProperties") {
-            let respelt: Map<_, _> = named.keys().map(|pattern| (javascript::respell(pattern), Value::Null)).collect();
+            let respelt: Map<_, _> = named
+                .keys()
+                .map(|pattern| (javascript::respell(pattern), Value::Null))
+                .collect();
             // Two patterns that became one would lose a subschema.
             if respelt.len() == named.len() {
-                *named =
-                    respelt.into_iter().map(|(pattern, _)| pattern).zip(std::mem::take(named).into_values()).collect();
+                *named = respelt
+                    .into_iter()
+                    .map(|(pattern, _)| pattern)
+                    .zip(std::mem::take(named).into_values())
+                    .collect();
             }
         }
     }

@@ -6,7 +6,10 @@ use super::*;
 fn ids_sort_in_the_order_made_and_have_one_spelling() {
     let ids: Vec<_> = (0..2000).map(|_| Id::new().to_string()).collect();
     assert!(ids.is_sorted_by(|a, b| a < b));
-    assert_eq!(Id::parse(&ids[0].to_lowercase()).unwrap().to_string(), ids[0]);
+    assert_eq!(
+        Id::parse(&ids[0].to_lowercase()).unwrap().to_string(),
+        ids[0]
+    );
     for bad in [
         "",
         "81K00000000000000000000001",
@@ -20,7 +23,12 @@ fn ids_sort_in_the_order_made_and_have_one_spelling() {
 
 #[test]
 fn times_are_utc_with_milliseconds() {
-    assert_eq!(Time::parse("2027-01-05T10:00:00.123456+01:00").unwrap().to_string(), "2027-01-05T09:00:00.123Z");
+    assert_eq!(
+        Time::parse("2027-01-05T10:00:00.123456+01:00")
+            .unwrap()
+            .to_string(),
+        "2027-01-05T09:00:00.123Z"
+    );
     assert_eq!(json!(Time(0)), "1970-01-01T00:00:00.000Z");
     assert_eq!(Time::parse("2027-01-05T09:00:00"), None);
 }
@@ -35,19 +43,33 @@ fn random_text_uses_the_whole_alphabet_and_nothing_else() {
 
 #[test]
 fn bad_json_is_told_by_its_place_and_never_quoted() {
-    assert_eq!(parse_json(b"\xef\xbb\xbf {\"a\": 1}\r\n").unwrap(), json!({"a": 1}));
+    assert_eq!(
+        parse_json(b"\xef\xbb\xbf {\"a\": 1}\r\n").unwrap(),
+        json!({"a": 1})
+    );
     for (text, cause) in [
         ("{\n\"canary\": canary}", "line 2 column 11"),
         (r#"{"canary": 1, "canary": 2}"#, "duplicate key"),
-        (r#"{"$serde_json::private::RawValue": "\"canary\""}"#, "reserved key"),
+        (
+            r#"{"$serde_json::private::RawValue": "\"canary\""}"#,
+            "reserved key",
+        ),
         ("{} canary", "trailing"),
         (&"[".repeat(100_000), "120 levels"),
     ] {
         let message = parse_json(text.as_bytes()).unwrap_err().message;
-        assert!(message.contains(cause) && !message.contains("canary"), "{message}");
+        assert!(
+            message.contains(cause) && !message.contains("canary"),
+            "{message}"
+        );
     }
     assert!(parse_json_up_to(b"[0,0]", 3).is_ok());
-    assert!(parse_json_up_to(b"[0,0,0]", 3).unwrap_err().message.contains("more than 3 values"));
+    assert!(
+        parse_json_up_to(b"[0,0,0]", 3)
+            .unwrap_err()
+            .message
+            .contains("more than 3 values")
+    );
 }
 
 proptest! {

@@ -10,35 +10,82 @@ fn key(fields: Value) -> Key {
 }
 
 fn calling(calls: &[(&str, &str)], results: &[&str]) -> Value {
-    let calls: Vec<_> = calls.iter().map(|(id, arguments)| call(id, "f", arguments)).collect();
-    let results = results.iter().map(|id| json!({"role": "tool", "tool_call_id": id, "content": "ok"}));
-    json!({"messages": std::iter::once(json!({"role": "assistant", "tool_calls": calls})).chain(results).collect::<Value>()})
+    let calls: Vec<_> = calls
+        .iter()
+        .map(|(id, arguments)| call(id, "f", arguments))
+        .collect();
+    let results = results
+        .iter()
+        .map(|id| json!({"role": "tool", "tool_call_id": id, "content": "ok"}));
+    json!({
+        "messages": std::iter::once(json!({"role": "assistant", "tool_calls": calls})).chain(results).collect::<Value>(),
+    })
 }
 
 fn image(image_url: Value) -> Value {
-    json!({"messages": [user(json!([{"type": "text", "text": "Hi"}, {"type": "image_url", "image_url": image_url}]))]})
+    json!({
+        "messages": [user(json!([{"type": "text", "text": "Hi"}, {"type": "image_url", "image_url": image_url}]))],
+    })
 }
 
 #[test]
 fn other_bytes_with_the_same_meaning_share_a_key() {
-    let (a, b) = (tool("a", json!({"type": "object", "required": ["x"]})), tool("b", json!({})));
-    let loose = json!({"function": {"name": "b", "description": "", "parameters": null, "strict": false}});
+    let (a, b) = (
+        tool("a", json!({"type": "object", "required": ["x"]})),
+        tool("b", json!({})),
+    );
+    let loose =
+        json!({"function": {"name": "b", "description": "", "parameters": null, "strict": false}});
     let echoed = json!({"messages": [{
-        "role": "assistant", "content": "", "refusal": null, "annotations": [], "audio": null, "function_call": null, "parsed": {"a": 1},
+        "role": "assistant",
+        "content": "",
+        "refusal": null,
+        "annotations": [],
+        "audio": null,
+        "function_call": null,
+        "parsed": {"a": 1},
         "tool_calls": [{"id": "z", "index": 0, "function": {"name": "f", "arguments": "{}", "parsed_arguments": {"a": 1}}}],
     }]});
     for (one, other) in [
         (
             json!({}),
-            json!({"stream": true, "stream_options": {"include_usage": true}, "n": 2, "temperature": 1, "user": "u"}),
+            json!({
+                "stream": true,
+                "stream_options": {"include_usage": true},
+                "n": 2,
+                "temperature": 1,
+                "user": "u",
+            }),
         ),
-        (json!({}), json!({"tools": [], "stop": [], "tool_choice": null, "response_format": {"type": "text"}})),
-        (json!({}), json!({"messages": [{"name": null, "content": [{"type": "text", "text": "Hi"}], "role": "user"}]})),
+        (
+            json!({}),
+            json!({
+                "tools": [],
+                "stop": [],
+                "tool_choice": null,
+                "response_format": {"type": "text"},
+            }),
+        ),
+        (
+            json!({}),
+            json!({
+                "messages": [{"name": null, "content": [{"type": "text", "text": "Hi"}], "role": "user"}],
+            }),
+        ),
         (json!({"stop": "x"}), json!({"stop": ["x"]})),
-        (json!({"tools": [a, b]}), json!({"tools": [loose, tool("a", json!({"required": ["x"], "type": "object"}))]})),
-        (calling(&[("a", r#"{"x": 1.0, "y": "\u00e9"}"#)], &["a"]), calling(&[("b", r#"{"y":"é","x":1}"#)], &["b"])),
+        (
+            json!({"tools": [a, b]}),
+            json!({"tools": [loose, tool("a", json!({"required": ["x"], "type": "object"}))]}),
+        ),
+        (
+            calling(&[("a", r#"{"x": 1.0, "y": "\u00e9"}"#)], &["a"]),
+            calling(&[("b", r#"{"y":"é","x":1}"#)], &["b"]),
+        ),
         (calling(&[("a", "")], &[]), echoed),
-        (image(json!({"url": "u"})), image(json!({"url": "u", "detail": "auto"}))),
+        (
+            image(json!({"url": "u"})),
+            image(json!({"url": "u", "detail": "auto"})),
+        ),
     ] {
         assert_eq!(key(one), key(other.clone()), "{other}");
     }
@@ -48,7 +95,11 @@ fn other_bytes_with_the_same_meaning_share_a_key() {
 fn every_other_difference_gives_another_key() {
     let strict = json!({"type": "function", "function": {"name": "a", "strict": true}});
     let described = json!({"type": "function", "function": {"name": "a", "description": "d"}});
-    let parts = |a: &str, b: &str| json!({"messages": [user(json!([{"type": "text", "text": a}, {"type": "text", "text": b}]))]});
+    let parts = |a: &str, b: &str| {
+        json!({
+            "messages": [user(json!([{"type": "text", "text": a}, {"type": "text", "text": b}]))],
+        })
+    };
     let variants = [
         json!({}),
         json!({"model": "other"}),
@@ -84,7 +135,11 @@ fn every_other_difference_gives_another_key() {
     ];
     let mut seen = HashMap::new();
     for variant in variants {
-        assert_eq!(seen.insert(key(variant.clone()), variant.clone()), None, "shares a key with {variant}");
+        assert_eq!(
+            seen.insert(key(variant.clone()), variant.clone()),
+            None,
+            "shares a key with {variant}"
+        );
     }
 }
 
@@ -96,22 +151,53 @@ fn matches(settings: MatchSettings, one: &Request, other: &Request) -> bool {
 #[test]
 fn each_scrub_tolerates_its_own_kind_and_no_other() {
     let pairs = [
-        (Scrub::Timestamps, "at 2026-11-05T09:00:00Z.", "at 2027-01-01 10:11:12.5+01:00."),
-        (Scrub::Uuids, "id 123e4567-e89b-12d3-a456-426614174000", "id FFFFFFFF-0000-4000-8000-000000000000"),
-        (Scrub::Paths, "read /tmp/a1/x.txt now", r"read C:\Users\ann\y.txt now"),
+        (
+            Scrub::Timestamps,
+            "at 2026-11-05T09:00:00Z.",
+            "at 2027-01-01 10:11:12.5+01:00.",
+        ),
+        (
+            Scrub::Uuids,
+            "id 123e4567-e89b-12d3-a456-426614174000",
+            "id FFFFFFFF-0000-4000-8000-000000000000",
+        ),
+        (
+            Scrub::Paths,
+            "read /tmp/a1/x.txt now",
+            r"read C:\Users\ann\y.txt now",
+        ),
         (Scrub::Whitespace, " a\r\n\tb ", "a b"),
     ];
     for scrub in Scrub::ALL {
         for (kind, one, other) in pairs {
-            let settings = || MatchSettings { scrub: vec![scrub], ..Default::default() };
-            let as_argument = |text| request(calling(&[("a", &json!({"x": [text]}).to_string())], &[]));
-            assert_eq!(matches(settings(), &asking(one), &asking(other)), scrub == kind, "{scrub:?} {one}");
-            assert_eq!(matches(settings(), &as_argument(one), &as_argument(other)), scrub == kind, "{scrub:?} {one}");
+            let settings = || MatchSettings {
+                scrub: vec![scrub],
+                ..Default::default()
+            };
+            let as_argument =
+                |text| request(calling(&[("a", &json!({"x": [text]}).to_string())], &[]));
+            assert_eq!(
+                matches(settings(), &asking(one), &asking(other)),
+                scrub == kind,
+                "{scrub:?} {one}"
+            );
+            assert_eq!(
+                matches(settings(), &as_argument(one), &as_argument(other)),
+                scrub == kind,
+                "{scrub:?} {one}"
+            );
         }
     }
-    for (one, other) in [("1/2/3", "1/2/4"), ("https://a.example/b/c", "https://a.example/b/d"), ("/help", "/quit")] {
+    for (one, other) in [
+        ("1/2/3", "1/2/4"),
+        ("https://a.example/b/c", "https://a.example/b/d"),
+        ("/help", "/quit"),
+    ] {
         assert!(!matches(
-            MatchSettings { scrub: Scrub::ALL.to_vec(), ..Default::default() },
+            MatchSettings {
+                scrub: Scrub::ALL.to_vec(),
+                ..Default::default()
+            },
             &asking(one),
             &asking(other)
         ));
@@ -120,28 +206,48 @@ fn each_scrub_tolerates_its_own_kind_and_no_other() {
 
 #[test]
 fn listed_parameters_and_the_tail_count() {
-    let listing = |name: &str| MatchSettings { include_params: vec![name.to_owned()], ..Default::default() };
+    let listing = |name: &str| MatchSettings {
+        include_params: vec![name.to_owned()],
+        ..Default::default()
+    };
     let with = request;
     assert!(matches(
         listing("seed"),
         &with(json!({"model": "a", "seed": 1})),
         &with(json!({"model": "b", "seed": 1.0}))
     ));
-    assert!(!matches(listing("seed"), &with(json!({"seed": 1})), &with(json!({"seed": 2}))));
+    assert!(!matches(
+        listing("seed"),
+        &with(json!({"seed": 1})),
+        &with(json!({"seed": 2}))
+    ));
     assert!(matches(
         listing("max_tokens"),
         &with(json!({"max_tokens": 5})),
         &with(json!({"max_completion_tokens": 5}))
     ));
-    assert!(!matches(listing("max_output_tokens"), &with(json!({"max_tokens": 5})), &with(json!({}))));
+    assert!(!matches(
+        listing("max_output_tokens"),
+        &with(json!({"max_tokens": 5})),
+        &with(json!({}))
+    ));
 
-    let tail = |n| MatchSettings { tail_n: Some(n), ..Default::default() };
+    let tail = |n| MatchSettings {
+        tail_n: Some(n),
+        ..Default::default()
+    };
     let after = |first: &str| request(json!({"messages": [user(first), user("Hi")]}));
     assert!(matches(tail(1), &after("a"), &after("b")));
     assert!(!matches(tail(2), &after("a"), &after("b")));
     assert_eq!(Matching::new(&tail(0)).err().unwrap().param, "tail_n");
-    let bad = MatchSettings { scrub_patterns: vec!["a".into(), "(".into()], ..Default::default() };
-    assert_eq!(Matching::new(&bad).err().unwrap().param, "scrub_patterns[1]");
+    let bad = MatchSettings {
+        scrub_patterns: vec!["a".into(), "(".into()],
+        ..Default::default()
+    };
+    assert_eq!(
+        Matching::new(&bad).err().unwrap().param,
+        "scrub_patterns[1]"
+    );
 }
 
 #[test]
@@ -156,17 +262,35 @@ fn a_recording_of_the_python_tool_matches_as_it_did_there() {
     let stored = r#"{"messages": [{"content": "At 2026-11-05T09:00:00Z, where is ticket-81?", "role": "user"}], "params": {"model": "demo-1"}, "tools": []}"#;
     let stored = Request::from_stored(stored).unwrap();
     let parts = json!([{"type": "text", "text": "At 2027-02-01T10:00:00Z,"}, {"type": "image_url", "image_url": {"url": "u"}}, {"type": "text", "text": "where is  ticket-9?"}]);
-    let live = request(
-        json!({"messages": [user(parts)], "tool_choice": "auto", "stop": "x", "response_format": {"type": "json_object"}}),
-    );
+    let live = request(json!({
+        "messages": [user(parts)],
+        "tool_choice": "auto",
+        "stop": "x",
+        "response_format": {"type": "json_object"},
+    }));
     assert!(matches(legacy(), &stored, &live));
-    assert!(!matches(MatchSettings { legacy_match: false, ..legacy() }, &stored, &live));
-    assert!(!matches(legacy(), &stored, &asking("At 2026-11-05T09:00:00Z, what is ticket-81?")));
+    assert!(!matches(
+        MatchSettings {
+            legacy_match: false,
+            ..legacy()
+        },
+        &stored,
+        &live
+    ));
+    assert!(!matches(
+        legacy(),
+        &stored,
+        &asking("At 2026-11-05T09:00:00Z, what is ticket-81?")
+    ));
 }
 
 fn reversed(value: &Value) -> Value {
     match value {
-        Value::Object(members) => members.iter().rev().map(|(key, member)| (key.clone(), reversed(member))).collect(),
+        Value::Object(members) => members
+            .iter()
+            .rev()
+            .map(|(key, member)| (key.clone(), reversed(member)))
+            .collect(),
         Value::Array(items) => items.iter().map(reversed).collect(),
         scalar => scalar.clone(),
     }
@@ -192,7 +316,9 @@ proptest! {
 
     #[test]
     fn keys_are_equal_only_for_equal_conversations(one in prop::collection::vec("[rt\0]{0,2}", 1..3), other in prop::collection::vec("[rt\0]{0,2}", 1..3)) {
-        let of = |texts: &[String]| request(json!({"messages": texts.iter().map(|text| user(text.as_str())).collect::<Value>()}));
+        let of = |texts: &[String]| request(json!({
+            "messages": texts.iter().map(|text| user(text.as_str())).collect::<Value>(),
+        }));
         prop_assert_eq!(of(&one).key(&exact()) == of(&other).key(&exact()), one == other);
         prop_assert_eq!(of(&one).compare(&of(&other), &exact()).score == 1.0, one == other);
     }
@@ -207,11 +333,17 @@ fn the_order_of_required_counts_only_in_data_and_under_version_1() {
         |names| json!({"const": {"required": names}}),
     ];
     for (schema, is_data) in schemas.into_iter().zip([false, false, false, true]) {
-        let places: [fn(Value) -> Request; 2] = [wanting, |schema| request(json!({"tools": [tool("f", schema)]}))];
+        let places: [fn(Value) -> Request; 2] = [wanting, |schema| {
+            request(json!({"tools": [tool("f", schema)]}))
+        }];
         for place in places {
-            let [one, other] = [json!(["a", "b"]), json!(["b", "a"])].map(|names| place(schema(names)));
+            let [one, other] =
+                [json!(["a", "b"]), json!(["b", "a"])].map(|names| place(schema(names)));
             assert_eq!(one.key(&exact()) != other.key(&exact()), is_data);
-            assert_ne!(one.key_under(&exact(), KeyVersion::V1), other.key_under(&exact(), KeyVersion::V1));
+            assert_ne!(
+                one.key_under(&exact(), KeyVersion::V1),
+                other.key_under(&exact(), KeyVersion::V1)
+            );
         }
     }
 }
@@ -228,8 +360,15 @@ proptest! {
         let conversation = |order: &[usize], texts: &[String]| {
             let calls: Vec<_> = (0..3).map(|n| call(&format!("c{n}"), "f", "{}")).collect();
             let mut messages = vec![user("Go"), json!({"role": "assistant", "tool_calls": calls})];
-            messages.extend(order.iter().map(|n| json!({"role": "tool", "tool_call_id": format!("c{n}"), "content": texts[*n]})));
-            request(json!({"messages": messages, "tools": [tool("f", json!({"required": required}))]}))
+            messages.extend(order.iter().map(|n| json!({
+                "role": "tool",
+                "tool_call_id": format!("c{n}"),
+                "content": texts[*n],
+            })));
+            request(json!({
+                "messages": messages,
+                "tools": [tool("f", json!({"required": required}))],
+            }))
         };
         let given = conversation(&order, &texts);
         prop_assert_eq!(given.key(&exact()), conversation(&[0, 1, 2], &texts).key(&exact()));

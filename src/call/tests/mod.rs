@@ -18,13 +18,20 @@ use serde_json::{Value, json};
 use super::*;
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(14),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// One user message for the model `m`, with these fields added or replaced.
 fn body(fields: Value) -> Value {
     let mut body = json!({"model": "m", "messages": [user("Hi")]});
-    body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    body.as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     body
 }
 
@@ -66,7 +73,11 @@ fn judged(request: &Request, payload: &Value) -> Result<Answer, Invalid> {
 }
 
 fn printed(request: &Request, output: &str) -> Result<Answer, Invalid> {
-    judge_output(request, &crate::runner::Printed::new(output.as_bytes()).unwrap(), crate::policy::Output::Auto)
+    judge_output(
+        request,
+        &crate::runner::Printed::new(output.as_bytes()).unwrap(),
+        crate::policy::Output::Auto,
+    )
 }
 
 fn any_json() -> impl Strategy<Value = Value> {

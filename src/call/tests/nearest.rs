@@ -7,8 +7,16 @@ use super::*;
 #[test]
 fn the_first_difference_is_named() {
     let stored = |fields: Value| request(fields);
-    let tools = |description: &str| json!({"tools": [{"function": {"name": "a", "description": description}}]});
-    let called = |arguments| json!({"messages": [{"role": "assistant", "tool_calls": [call("a", "f", arguments)]}]});
+    let tools = |description: &str| {
+        json!({
+            "tools": [{"function": {"name": "a", "description": description}}],
+        })
+    };
+    let called = |arguments| {
+        json!({
+            "messages": [{"role": "assistant", "tool_calls": [call("a", "f", arguments)]}],
+        })
+    };
     for (ours, theirs, place) in [
         (json!({}), json!({"temperature": 1}), ""),
         (
@@ -16,22 +24,49 @@ fn the_first_difference_is_named() {
             json!({"messages": [user("Quéstion 1")]}),
             "messages[0].content, character 11",
         ),
-        (json!({"messages": [user("Hi"), user("More")]}), json!({}), "messages[1]"),
-        (json!({}), json!({"messages": [user("Hi"), user("More")]}), "messages[1]"),
-        (json!({"messages": [{"role": "system", "content": "Hi"}]}), json!({}), "messages[0].role"),
-        (called("{}"), called(r#"{"a":1}"#), "messages[0].tool_calls[0].function.arguments"),
+        (
+            json!({"messages": [user("Hi"), user("More")]}),
+            json!({}),
+            "messages[1]",
+        ),
+        (
+            json!({}),
+            json!({"messages": [user("Hi"), user("More")]}),
+            "messages[1]",
+        ),
+        (
+            json!({"messages": [{"role": "system", "content": "Hi"}]}),
+            json!({}),
+            "messages[0].role",
+        ),
+        (
+            called("{}"),
+            called(r#"{"a":1}"#),
+            "messages[0].tool_calls[0].function.arguments",
+        ),
         (tools("a"), tools("b"), "tools[0]"),
         (json!({}), tools("b"), "tools"),
         (json!({"model": "other"}), json!({}), "params.model"),
-        (json!({"tool_choice": "auto"}), json!({"stop": "x", "tool_choice": "auto"}), "params.stop"),
+        (
+            json!({"tool_choice": "auto"}),
+            json!({"stop": "x", "tool_choice": "auto"}),
+            "params.stop",
+        ),
     ] {
-        assert_eq!(request(ours).compare(&stored(theirs), &exact()).differs_at, place);
+        assert_eq!(
+            request(ours).compare(&stored(theirs), &exact()).differs_at,
+            place
+        );
     }
 }
 
 #[test]
 fn a_nearer_request_scores_higher() {
-    let score = |stored| asking("Where is order 7, which I placed on Monday?").compare(&asking(stored), &exact()).score;
+    let score = |stored| {
+        asking("Where is order 7, which I placed on Monday?")
+            .compare(&asking(stored), &exact())
+            .score
+    };
     let scores = [
         "Write a poem.",
         "Where is order 9?",
@@ -39,14 +74,19 @@ fn a_nearer_request_scores_higher() {
         "Where is order 7,  which I placed on Monday?",
     ]
     .map(score);
-    assert!(scores.is_sorted_by(|a, b| a < b) && scores[0] < 0.3 && scores[3] < 1.0, "{scores:?}");
+    assert!(
+        scores.is_sorted_by(|a, b| a < b) && scores[0] < 0.3 && scores[3] < 1.0,
+        "{scores:?}"
+    );
 }
 
 /// Words from a vocabulary of 3,000, the same for the same seed.
 fn prose(seed: u64, words: u64) -> String {
     let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let mut word = |_| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         format!("w{} ", (state >> 33) % 3000)
     };
     (0..words).map(&mut word).collect()
@@ -57,12 +97,19 @@ fn probes_find_the_edited_prompt_among_thousands_that_share_a_template() {
     const ENTRIES: u64 = 3000;
     let (system, before, after) = (prose(1 << 40, 30), prose(1 << 41, 60), prose(1 << 42, 60));
     let prompt = |system: &str, before: &str, question: &str, after: &str| {
-        request(json!({"messages": [{"role": "system", "content": system}, user([before, question, after].concat())]}))
+        request(json!({
+            "messages": [{"role": "system", "content": system}, user([before, question, after].concat())],
+        }))
     };
     let mut index = BTreeSet::new();
     for entry in 0..ENTRIES {
         for probe in prompt(&system, &before, &prose(entry, 15), &after).probes() {
-            assert!(probe.len() <= 100 && probe.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_lowercase()));
+            assert!(
+                probe.len() <= 100
+                    && probe
+                        .bytes()
+                        .all(|byte| byte.is_ascii_digit() || byte.is_ascii_lowercase())
+            );
             index.insert((probe, entry));
         }
     }
@@ -70,7 +117,11 @@ fn probes_find_the_edited_prompt_among_thousands_that_share_a_template() {
         let finds = |entry: &u64| {
             edited(*entry).probes().into_iter().any(|probe| {
                 let at = (probe, 0);
-                index.range(&at..).take(2).chain(index.range(..&at).rev().take(2)).any(|(_, near)| near == entry)
+                index
+                    .range(&at..)
+                    .take(2)
+                    .chain(index.range(..&at).rev().take(2))
+                    .any(|(_, near)| near == entry)
             })
         };
         (0..ENTRIES).step_by(30).filter(finds).count()
@@ -81,9 +132,29 @@ fn probes_find_the_edited_prompt_among_thousands_that_share_a_template() {
         found(&|entry| prompt(&prose(7, 40), &before, &question(entry), &after)),
         found(&|entry| prompt(&system, &prose(7, 70), &question(entry), &after)),
         found(&|entry| prompt(&system, &before, &question(entry), &prose(7, 70))),
-        found(&|entry| prompt(&system, &before, &question(entry).replacen(' ', &with_word(" ", entry), 1), &after)),
-        found(&|entry| prompt(&with_word(&system, entry), &before, &question(entry), &with_word(&after, entry + 1))),
+        found(&|entry| {
+            prompt(
+                &system,
+                &before,
+                &question(entry).replacen(' ', &with_word(" ", entry), 1),
+                &after,
+            )
+        }),
+        found(&|entry| {
+            prompt(
+                &with_word(&system, entry),
+                &before,
+                &question(entry),
+                &with_word(&after, entry + 1),
+            )
+        }),
     ];
-    // Where half of the message is rewritten, only the question's first or last few words tell entries apart.
-    assert!(hits.iter().zip([100, 70, 70, 100, 100]).all(|(of_100, least)| *of_100 >= least), "{hits:?}");
+    // Where half of the message is rewritten, only the question's first or last few words tell
+    // entries apart.
+    assert!(
+        hits.iter()
+            .zip([100, 70, 70, 100, 100])
+            .all(|(of_100, least)| *of_100 >= least),
+        "{hits:?}"
+    );
 }

@@ -3,8 +3,10 @@
 use super::*;
 
 const CHUNK: &str = r#"{"id":"c","choices":[{"delta":{"content":"Hi"},"finish_reason":null}]}"#;
-const LAST_CHUNK: &str = r#"{"id":"c","choices":[{"delta":{"content":"!"},"finish_reason":"stop"}]}"#;
-const COMPLETION: &str = r#"{"id":"c","object":"chat.completion","choices":[{"message":{"content":"Hi!"}}]}"#;
+const LAST_CHUNK: &str =
+    r#"{"id":"c","choices":[{"delta":{"content":"!"},"finish_reason":"stop"}]}"#;
+const COMPLETION: &str =
+    r#"{"id":"c","object":"chat.completion","choices":[{"message":{"content":"Hi!"}}]}"#;
 
 const CALLS: [&str; 13] = [
     r#"{"arguments": {"code": "if (x) {"}, "name": "book"}"#,
@@ -29,8 +31,13 @@ fn booking() -> Request {
 #[test]
 fn a_stream_is_an_answer_as_it_came_off_the_wire_unless_it_broke_off() {
     for whole in [
-        format!(": PROCESSING\r\n\r\ndata: {CHUNK}\r\n\r\ndata:{LAST_CHUNK}\r\n\r\ndata: [DONE]\r\n\r\n"),
-        format!("data: {CHUNK}\n\ndata: {}\n\ndata: [DONE]", LAST_CHUNK.replace("\"stop\"", "null")),
+        format!(
+            ": PROCESSING\r\n\r\ndata: {CHUNK}\r\n\r\ndata:{LAST_CHUNK}\r\n\r\ndata: [DONE]\r\n\r\n"
+        ),
+        format!(
+            "data: {CHUNK}\n\ndata: {}\n\ndata: [DONE]",
+            LAST_CHUNK.replace("\"stop\"", "null")
+        ),
         format!("{CHUNK}\n{LAST_CHUNK}\n"),
         format!("data: {{\"choices\": [{{\"index\": 0}}]}}\n\ndata: {CHUNK}\n\ndata: {LAST_CHUNK}"),
     ] {
@@ -61,15 +68,32 @@ fn a_stream_is_an_answer_as_it_came_off_the_wire_unless_it_broke_off() {
 #[test]
 fn a_payload_behind_escape_codes_thinking_or_a_banner_is_rejected() {
     let fenced = format!("```json\n{COMPLETION}\n```");
-    for payload in
-        [r#"{"content": "Hi!"}"#, r#"{"content": "Hi"#, COMPLETION, &fenced, r#"{"error": {"message": "x"}}"#]
-    {
-        for before in ["\x1b[0m", "\x1b[?25l⠙ \x1b[K\x1b]0;title\x07", "<think>Hm {.</think>\n", "Hm.\n</think>\n\n"]
-        {
-            assert!(printed(&asking("Hi"), &format!("{before}{payload}")).is_err(), "{before}{payload}");
+    for payload in [
+        r#"{"content": "Hi!"}"#,
+        r#"{"content": "Hi"#,
+        COMPLETION,
+        &fenced,
+        r#"{"error": {"message": "x"}}"#,
+    ] {
+        for before in [
+            "\x1b[0m",
+            "\x1b[?25l⠙ \x1b[K\x1b]0;title\x07",
+            "<think>Hm {.</think>\n",
+            "Hm.\n</think>\n\n",
+        ] {
+            assert!(
+                printed(&asking("Hi"), &format!("{before}{payload}")).is_err(),
+                "{before}{payload}"
+            );
         }
     }
-    assert!(printed(&asking("Hi"), "\x1b[1;39m{\n\x1b[0m\x1b[34;1m\"content\"\x1b[0m: \"Hi!\"}").is_err());
+    assert!(
+        printed(
+            &asking("Hi"),
+            "\x1b[1;39m{\n\x1b[0m\x1b[34;1m\"content\"\x1b[0m: \"Hi!\"}"
+        )
+        .is_err()
+    );
     for text in [
         "<think>a</think>\nHere it is:\n{\"content\": \"Hi\"}",
         "<think>a </think> b</think>\n```json\n{\"content\": \"Hi\"}\n```\nHope that helps.",
@@ -77,7 +101,13 @@ fn a_payload_behind_escape_codes_thinking_or_a_banner_is_rejected() {
     ] {
         assert!(printed(&asking("Hi"), text).is_err(), "{text}");
     }
-    assert!(printed(&asking("Hi"), &format!("A new version is out!\n{COMPLETION}")).is_err());
+    assert!(
+        printed(
+            &asking("Hi"),
+            &format!("A new version is out!\n{COMPLETION}")
+        )
+        .is_err()
+    );
 }
 
 #[test]
@@ -105,12 +135,18 @@ fn text_that_only_resembles_these_is_the_reply() {
 
 #[test]
 fn a_stray_quote_hides_no_call() {
-    for before in [r#"Sure, "call": ""#, r#"So {"name": "Ann "#, r#"So {'name': '"#, r#"So {"input": ""#, r#"A": "{ "#]
-    {
+    for before in [
+        r#"Sure, "call": ""#,
+        r#"So {"name": "Ann "#,
+        r#"So {'name': '"#,
+        r#"So {"input": ""#,
+        r#"A": "{ "#,
+    ] {
         for call in CALLS {
             let text = format!("{before}{call}");
             assert!(
-                printed(&booking(), &text).is_err_and(|rejection| rejection.message.contains("tool_calls")),
+                printed(&booking(), &text)
+                    .is_err_and(|rejection| rejection.message.contains("tool_calls")),
                 "{text}"
             );
         }
@@ -119,13 +155,27 @@ fn a_stray_quote_hides_no_call() {
 
 #[test]
 fn a_call_is_found_whatever_its_tool_is_named() {
-    for name in ["git:log", "GET /users/{id}", "réserver", "予約", "a{b", "b}", "user's", "a>b", &"n".repeat(256)] {
+    for name in [
+        "git:log",
+        "GET /users/{id}",
+        "réserver",
+        "予約",
+        "a{b",
+        "b}",
+        "user's",
+        "a>b",
+        &"n".repeat(256),
+    ] {
         let request = request(json!({"tools": [tool(name, json!({}))]}));
         // Python would put a name with an apostrophe in double quotes.
-        for call in CALLS.iter().filter(|call| !(name.contains('\'') && call.contains('\''))) {
+        for call in CALLS
+            .iter()
+            .filter(|call| !(name.contains('\'') && call.contains('\'')))
+        {
             let text = format!("Sure: {}", call.replace("book", name));
             assert!(
-                printed(&request, &text).is_err_and(|rejection| rejection.message.contains("tool_calls")),
+                printed(&request, &text)
+                    .is_err_and(|rejection| rejection.message.contains("tool_calls")),
                 "{text}"
             );
         }
@@ -134,53 +184,90 @@ fn a_call_is_found_whatever_its_tool_is_named() {
 
 #[test]
 fn a_call_is_found_when_its_tools_name_is_escaped() {
-    for (name, escaped) in [("é📅", r"\u00e9\ud83d\udcc5"), ("a/b", r"a\/b"), (r#"say "hi""#, r#"say \"hi\""#)] {
+    for (name, escaped) in [
+        ("é📅", r"\u00e9\ud83d\udcc5"),
+        ("a/b", r"a\/b"),
+        (r#"say "hi""#, r#"say \"hi\""#),
+    ] {
         let call = format!(r#"{{"name": "{escaped}", "arguments": {{}}}}"#);
         let tools = [tool(name, json!({}))];
-        assert!(printed(&request(json!({"tools": tools})), &format!("Sure: {call}")).is_err(), "{call}");
-        let wanting_json = request(json!({"tools": tools, "response_format": {"type": "json_object"}}));
+        assert!(
+            printed(&request(json!({"tools": tools})), &format!("Sure: {call}")).is_err(),
+            "{call}"
+        );
+        let wanting_json =
+            request(json!({"tools": tools, "response_format": {"type": "json_object"}}));
         assert!(printed(&wanting_json, &call).is_err(), "{call}");
     }
 }
 
 #[test]
 fn a_call_quoted_in_a_json_string_is_no_text_but_may_be_json_content() {
-    let wanting_json = request(json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}));
+    let wanting_json = request(
+        json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}),
+    );
     for call in CALLS {
         let quoted = json!({"result": call});
         let text = format!("Done: {quoted}");
-        assert!(printed(&booking(), &text).is_err_and(|rejection| rejection.message.contains("tool_calls")), "{text}");
+        assert!(
+            printed(&booking(), &text)
+                .is_err_and(|rejection| rejection.message.contains("tool_calls")),
+            "{text}"
+        );
     }
     let content = json!({"name": "Ann", "said": CALLS[0]}).to_string();
-    assert_eq!(printed(&wanting_json, &content).unwrap().content(), Some(content.as_str()));
+    assert_eq!(
+        printed(&wanting_json, &content).unwrap().content(),
+        Some(content.as_str())
+    );
 }
 
 #[test]
 fn a_bare_call_is_no_json_content() {
-    let request = request(json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}));
+    let request = request(
+        json!({"tools": [tool("book", json!({}))], "response_format": {"type": "json_object"}}),
+    );
     let bare = r#"{"name": "book", "arguments": {}}"#;
-    for wrong in [bare.to_owned(), format!(r#"{{"type": "function", "function": {bare}}}"#)] {
+    for wrong in [
+        bare.to_owned(),
+        format!(r#"{{"type": "function", "function": {bare}}}"#),
+    ] {
         assert!(printed(&request, &wrong).is_err());
     }
-    let message = r#"{"role": "assistant", "tool_calls": [{"function": {"name": "book", "arguments": {}}}]}"#;
+    let message =
+        r#"{"role": "assistant", "tool_calls": [{"function": {"name": "book", "arguments": {}}}]}"#;
     assert_eq!(printed(&request, message).unwrap().tool_calls().len(), 1);
     let plan = format!(r#"{{"plan": [{bare}]}}"#);
-    assert_eq!(printed(&request, &plan).unwrap().content(), Some(plan.as_str()));
+    assert_eq!(
+        printed(&request, &plan).unwrap().content(),
+        Some(plan.as_str())
+    );
 }
 
 #[test]
 fn objects_that_never_close_overflow_no_stack() {
     let text = format!("So {}", r#"{"input": "#.repeat(20_000));
-    assert_eq!(printed(&booking(), &text).unwrap().content(), Some(text.trim()));
+    assert_eq!(
+        printed(&booking(), &text).unwrap().content(),
+        Some(text.trim())
+    );
 }
 
 #[test]
 fn a_call_that_follows_a_stop_sequence_was_never_made() {
     let request = request(json!({"tools": [tool("book", json!({}))], "stop": "END"}));
-    let made = json!({"tool_calls": [{"function": {"name": "book", "arguments": {"note": "END"}}}]});
-    let said = |text: &str| printed(&request, &json!({"chunks": [text, made]}).to_string()).unwrap();
-    assert_eq!(said("Sure.").tool_calls()[0].function.arguments, r#"{"note":"END"}"#);
-    assert_eq!(json!(said("Sure.END")), json!(judged(&request, &json!({"chunks": ["Sure."]})).unwrap()));
+    let made =
+        json!({"tool_calls": [{"function": {"name": "book", "arguments": {"note": "END"}}}]});
+    let said =
+        |text: &str| printed(&request, &json!({"chunks": [text, made]}).to_string()).unwrap();
+    assert_eq!(
+        said("Sure.").tool_calls()[0].function.arguments,
+        r#"{"note":"END"}"#
+    );
+    assert_eq!(
+        json!(said("Sure.END")),
+        json!(judged(&request, &json!({"chunks": ["Sure."]})).unwrap())
+    );
 }
 
 proptest! {

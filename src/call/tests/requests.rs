@@ -8,7 +8,10 @@ const STORED: &str = r#"{"messages":[{"role":"developer","content":"Be brief."},
 
 #[test]
 fn the_stored_form_opens_unchanged() {
-    assert_eq!(serde_json::to_string(&Request::from_stored(STORED).unwrap()).unwrap(), STORED);
+    assert_eq!(
+        serde_json::to_string(&Request::from_stored(STORED).unwrap()).unwrap(),
+        STORED
+    );
 }
 
 #[test]
@@ -16,7 +19,10 @@ fn keys_and_probes_change_only_with_their_version() {
     let stored = Request::from_stored(STORED).unwrap();
     let key = stored.key_under(&exact(), KeyVersion::V1);
     assert_eq!(Key::from_hex(&key.hex()), Some(key));
-    assert_eq!(key.hex(), "cf96401b9d536002cf6577eb2bc5cd395494c68a77b6fbe828550ab7abea6137");
+    assert_eq!(
+        key.hex(),
+        "cf96401b9d536002cf6577eb2bc5cd395494c68a77b6fbe828550ab7abea6137"
+    );
     assert_eq!(
         stored.probes(),
         [
@@ -35,18 +41,45 @@ fn a_wrong_field_is_named() {
         (json!({"messages": []}), "messages"),
         (json!({"messages": "Hi"}), "messages"),
         (json!({"messages": [user("a"), 7]}), "messages[1]"),
-        (json!({"messages": [{"role": "wizard"}]}), "messages[0].role"),
+        (
+            json!({"messages": [{"role": "wizard"}]}),
+            "messages[0].role",
+        ),
         (json!({"messages": [user(7)]}), "messages[0].content"),
-        (json!({"messages": [{"role": "tool", "content": "x"}]}), "messages[0].tool_call_id"),
-        (part(json!({"type": "text", "text": 1})), "messages[0].content[0].text"),
-        (part(json!({"type": "text", "text": "a", "bold": true})), "messages[0].content[0].bold"),
-        (part(json!({"type": "input_audio"})), "messages[0].content[0].type"),
-        (part(json!({"type": "file", "file": {"file_id": "f"}})), "messages[0].content[0].file.file_id"),
+        (
+            json!({"messages": [{"role": "tool", "content": "x"}]}),
+            "messages[0].tool_call_id",
+        ),
+        (
+            part(json!({"type": "text", "text": 1})),
+            "messages[0].content[0].text",
+        ),
+        (
+            part(json!({"type": "text", "text": "a", "bold": true})),
+            "messages[0].content[0].bold",
+        ),
+        (
+            part(json!({"type": "input_audio"})),
+            "messages[0].content[0].type",
+        ),
+        (
+            part(json!({"type": "file", "file": {"file_id": "f"}})),
+            "messages[0].content[0].file.file_id",
+        ),
         (json!({"tools": [{"type": "custom"}]}), "tools[0].type"),
-        (json!({"tools": [tool("", json!({}))]}), "tools[0].function.name"),
-        (json!({"tools": [tool("a", json!("object"))]}), "tools[0].function.parameters"),
+        (
+            json!({"tools": [tool("", json!({}))]}),
+            "tools[0].function.name",
+        ),
+        (
+            json!({"tools": [tool("a", json!("object"))]}),
+            "tools[0].function.parameters",
+        ),
         (json!({"tool_choice": "sometimes"}), "tool_choice"),
-        (json!({"response_format": {"type": "json_schema", "json_schema": {}}}), "response_format.json_schema.schema"),
+        (
+            json!({"response_format": {"type": "json_schema", "json_schema": {}}}),
+            "response_format.json_schema.schema",
+        ),
         (json!({"model": 4}), "model"),
         (json!({"temperature": "hot"}), "temperature"),
         (json!({"max_tokens": -1}), "max_tokens"),
@@ -62,21 +95,28 @@ fn a_wrong_field_is_named() {
 fn the_deepest_request_that_is_accepted_opens_inside_a_bundle() {
     let nested = |levels| (1..levels).fold(json!({"a": 1}), |inner, _| json!({"not": inner}));
     assert!(Request::from_chat(body(json!({"tools": [tool("a", nested(101))]}))).is_err());
-    let bundle = json!({"bundle": {"entries": [{"request": request(json!({"tools": [tool("a", nested(100))]}))}]}});
+    let bundle = json!({
+        "bundle": {"entries": [{"request": request(json!({"tools": [tool("a", nested(100))]}))}]},
+    });
     assert!(parse_json(bundle.to_string().as_bytes()).is_ok());
 }
 
 #[test]
 fn a_preview_is_short_and_shows_what_is_not_text() {
-    assert_eq!(asking(&"é".repeat(500)).last_message(), "é".repeat(199) + "…");
+    assert_eq!(
+        asking(&"é".repeat(500)).last_message(),
+        "é".repeat(199) + "…"
+    );
     let image = json!({"type": "image_url", "image_url": {"url": "u"}});
-    let looking = request(json!({"messages": [user(json!([{"type": "text", "text": "What?"}, image]))]}));
+    let looking =
+        request(json!({"messages": [user(json!([{"type": "text", "text": "What?"}, image]))]}));
     assert_eq!(looking.last_message(), "What? [image]");
 }
 
 #[test]
 fn the_answerer_gets_the_documented_keys_and_none_of_the_bookkeeping() {
-    let request = request(json!({"user": "ann", "metadata": {"a": "b"}, "top_k": 3, "stream": true, "n": 2}));
+    let request =
+        request(json!({"user": "ann", "metadata": {"a": "b"}, "top_k": 3, "stream": true, "n": 2}));
     let (id, shape) = (Id::new(), request.shape());
     let read = |retry| parse_json(&answerer_input(&request, &shape, "shop", id, retry)).unwrap();
     let mut expected = json!({
@@ -86,16 +126,24 @@ fn the_answerer_gets_the_documented_keys_and_none_of_the_bookkeeping() {
     });
     assert_eq!(read(None), expected);
     expected["attempt"] = 2.into();
-    expected["rejection"] = json!({"code": "invalid_answer", "message": "`a` is bad.", "param": "a"});
+    expected["rejection"] =
+        json!({"code": "invalid_answer", "message": "`a` is bad.", "param": "a"});
     expected["previous_output"] = "oops".into();
     assert_eq!(read(Some((&Invalid::at("a", "is bad"), "oops"))), expected);
 }
 
 fn everywhere(secret: &str) -> Request {
-    let escaped: String = secret.chars().map(|letter| format!("\\u{:04x}", u32::from(letter))).collect();
-    let arguments = format!(r#"{{"plain": "{secret}", "escaped": "{escaped}", "{secret}": [1.50]}}"#);
+    let escaped: String = secret
+        .chars()
+        .map(|letter| format!("\\u{:04x}", u32::from(letter)))
+        .collect();
+    let arguments =
+        format!(r#"{{"plain": "{secret}", "escaped": "{escaped}", "{secret}": [1.50]}}"#);
     let schema = json!({"description": secret, "properties": {secret: {"enum": [secret]}}});
-    let image = json!({"type": "image_url", "image_url": {"url": format!("https://example.com/?key={secret}")}});
+    let image = json!({
+        "type": "image_url",
+        "image_url": {"url": format!("https://example.com/?key={secret}")},
+    });
     request(json!({
         "messages": [
             {"role": "user", "name": secret, "content": [{"type": "text", "text": secret}, image]},
@@ -110,8 +158,16 @@ fn everywhere(secret: &str) -> Request {
 }
 
 fn redacted(mut request: Request, patterns: &[&str]) -> Request {
-    request
-        .redact(&Redactor::new(true, &patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>()).unwrap());
+    request.redact(
+        &Redactor::new(
+            true,
+            &patterns
+                .iter()
+                .map(|pattern| pattern.to_string())
+                .collect::<Vec<_>>(),
+        )
+        .unwrap(),
+    );
     request
 }
 
@@ -130,8 +186,14 @@ fn redaction_keeps_pairing_members_and_image_data() {
         &[r"\d{4}", r#""pin":"\w+""#],
     ));
     let calls = &stored["messages"][1]["tool_calls"];
-    assert_eq!(stored["messages"][0]["content"][0]["image_url"]["url"], image);
-    assert_eq!(calls[0]["function"]["arguments"], r#"{"card": "[REDACTED]"}"#);
+    assert_eq!(
+        stored["messages"][0]["content"][0]["image_url"]["url"],
+        image
+    );
+    assert_eq!(
+        calls[0]["function"]["arguments"],
+        r#"{"card": "[REDACTED]"}"#
+    );
     assert_eq!(calls[1]["function"]["arguments"], "{[REDACTED]}");
     assert_eq!(calls[0]["id"], stored["messages"][2]["tool_call_id"]);
     assert_ne!(calls[0]["id"], calls[1]["id"]);

@@ -1,11 +1,14 @@
-//! Unbounded, most of these cases would run for years or overflow the stack, so finishing is part of each test.
+//! Unbounded, most of these cases would run for years or overflow the stack, so finishing is part
+//! of each test.
 
 use super::*;
 use crate::call::schema::{Schemas, with_released_schemas, with_schemas};
 
 #[track_caller]
 fn refusal(schema: Value) -> String {
-    let invalid = request(json!({"tools": [tool("fine", json!({})), tool("f", schema)]})).check_schemas().unwrap_err();
+    let invalid = request(json!({"tools": [tool("fine", json!({})), tool("f", schema)]}))
+        .check_schemas()
+        .unwrap_err();
     assert_eq!(invalid.param, "tools[1].function.parameters");
     invalid.message
 }
@@ -15,13 +18,19 @@ fn verdict(schema: Value, value: &Value) -> Result<(), String> {
     let request = wanting(schema);
     request.check_schemas().unwrap();
     request.shape();
-    judge(&request, Submission::Text(&value.to_string())).map(drop).map_err(|invalid| invalid.message)
+    judge(&request, Submission::Text(&value.to_string()))
+        .map(drop)
+        .map_err(|invalid| invalid.message)
 }
 
 /// Definitions `0` to `levels`, each made from a reference to the next.
 fn ladder(levels: usize, rung: impl Fn(Value) -> Value, last: Value) -> Value {
     let rungs = (0..levels).map(|level| rung(json!({"$ref": format!("#/$defs/{}", level + 1)})));
-    let defs: Value = rungs.chain([last]).enumerate().map(|(level, rung)| (level.to_string(), rung)).collect();
+    let defs: Value = rungs
+        .chain([last])
+        .enumerate()
+        .map(|(level, rung)| (level.to_string(), rung))
+        .collect();
     json!({"$ref": "#/$defs/0", "$defs": defs})
 }
 
@@ -32,25 +41,66 @@ fn nested(levels: usize, leaf: Value) -> Value {
 #[test]
 fn a_schema_that_cannot_be_used_is_refused_with_the_cause() {
     let text = json!({"type": "string"});
-    let many = |count: usize, each: &dyn Fn(usize) -> Value| json!({"properties": (0..count).map(|n| (n.to_string(), each(n))).collect::<Value>()});
+    let many = |count: usize, each: &dyn Fn(usize) -> Value| {
+        json!({
+            "properties": (0..count).map(|n| (n.to_string(), each(n))).collect::<Value>(),
+        })
+    };
     for (schema, cause) in [
         (json!({"type": "strng"}), "at #/type"),
         (json!({"required": "x"}), "at #/required"),
         (json!({"pattern": "("}), "regex"),
-        (json!({"$ref": "https://example.invalid/schema.json"}), "nothing is ever fetched"),
-        (json!({"$ref": "file:///nonexistent/schema.json"}), "nothing is ever fetched"),
-        (json!({"$ref": "https://json-schema.org/draft/2020-12/schema"}), "nothing is ever fetched"),
+        (
+            json!({"$ref": "https://example.invalid/schema.json"}),
+            "nothing is ever fetched",
+        ),
+        (
+            json!({"$ref": "file:///nonexistent/schema.json"}),
+            "nothing is ever fetched",
+        ),
+        (
+            json!({"$ref": "https://json-schema.org/draft/2020-12/schema"}),
+            "nothing is ever fetched",
+        ),
         (json!({"$ref": "#/$defs/gone"}), "points to nothing"),
-        (json!({"$ref": "#/x", "x": {"items": {"$ref": "other.json"}}}), "nothing is ever fetched"),
-        (json!({"$dynamicRef": "#a", "$dynamicAnchor": "a"}), "use $ref"),
+        (
+            json!({"$ref": "#/x", "x": {"items": {"$ref": "other.json"}}}),
+            "nothing is ever fetched",
+        ),
+        (
+            json!({"$dynamicRef": "#a", "$dynamicAnchor": "a"}),
+            "use $ref",
+        ),
         (json!({"$ref": "#"}), "without end"),
-        (json!({"anyOf": [text, {"not": {"$ref": "#"}}]}), "without end"),
+        (
+            json!({"anyOf": [text, {"not": {"$ref": "#"}}]}),
+            "without end",
+        ),
         (ladder(900, |next| next, text.clone()), "64 steps"),
-        (ladder(5000, |next| json!({"items": next}), text.clone()), "1000 different places"),
-        (ladder(25, |next| json!({"anyOf": [next, next]}), text.clone()), "to one value"),
-        (ladder(25, |next| json!({"allOf": [next], "unevaluatedProperties": false}), text.clone()), "to one value"),
-        (json!({"pattern": "((a{1000}){1000}){1000}"}), "repeat counts"),
-        (many(2000, &|n| json!({"pattern": format!("a{n}")})), "too many patterns"),
+        (
+            ladder(5000, |next| json!({"items": next}), text.clone()),
+            "1000 different places",
+        ),
+        (
+            ladder(25, |next| json!({"anyOf": [next, next]}), text.clone()),
+            "to one value",
+        ),
+        (
+            ladder(
+                25,
+                |next| json!({"allOf": [next], "unevaluatedProperties": false}),
+                text.clone(),
+            ),
+            "to one value",
+        ),
+        (
+            json!({"pattern": "((a{1000}){1000}){1000}"}),
+            "repeat counts",
+        ),
+        (
+            many(2000, &|n| json!({"pattern": format!("a{n}")})),
+            "too many patterns",
+        ),
         (many(20_001, &|_| json!(true)), "20,000 subschemas"),
         (json!({"properties": {"k".repeat(3000): {}}}), "2048 bytes"),
         (json!({"description": "d".repeat(5 << 20)}), "4 MiB"),
@@ -64,10 +114,19 @@ fn a_schema_that_cannot_be_used_is_refused_with_the_cause() {
 fn a_request_that_no_answer_could_satisfy_is_refused() {
     let named = json!({"type": "function", "function": {"name": "b"}});
     for (fields, param) in [
-        (json!({"tools": [tool("a", json!({})), tool("a", json!({}))]}), "tools[1].function.name"),
-        (json!({"tools": [tool("a", json!({}))], "tool_choice": named}), "tool_choice"),
+        (
+            json!({"tools": [tool("a", json!({})), tool("a", json!({}))]}),
+            "tools[1].function.name",
+        ),
+        (
+            json!({"tools": [tool("a", json!({}))], "tool_choice": named}),
+            "tool_choice",
+        ),
         (json!({"tool_choice": "required"}), "tool_choice"),
-        (json!({"response_format": format(json!({"type": 1}))}), "response_format.json_schema.schema"),
+        (
+            json!({"response_format": format(json!({"type": 1}))}),
+            "response_format.json_schema.schema",
+        ),
     ] {
         assert_eq!(request(fields).check_schemas().unwrap_err().param, param);
     }
@@ -78,17 +137,43 @@ fn references_resolve_however_they_are_spelt() {
     let number = json!({"type": "integer"});
     let to = |reference: &str| json!({"x": {"$ref": reference}});
     for schema in [
-        json!({"$schema": "http://json-schema.org/draft-07/schema#", "properties": to("#/definitions/n"), "definitions": {"n": number}}),
-        json!({"$schema": "https://example.invalid/dialect", "properties": to("#/components/n"), "components": {"n": number}}),
+        json!({
+            "$schema": "http://json-schema.org/draft-07/schema#",
+            "properties": to("#/definitions/n"),
+            "definitions": {"n": number},
+        }),
+        json!({
+            "$schema": "https://example.invalid/dialect",
+            "properties": to("#/components/n"),
+            "components": {"n": number},
+        }),
         json!({"properties": to("#/$defs/Page[a~1b] é"), "$defs": {"Page[a/b] é": number}}),
         json!({"properties": to("#/$defs/a%20b"), "$defs": {"a b": number}}),
         json!({"properties": to("#n"), "$defs": {"a": {"$anchor": "n", "type": "integer"}}}),
-        json!({"$id": "https://example.invalid/s", "properties": to("https://example.invalid/s#/$defs/n"), "$defs": {"n": number}}),
-        json!({"properties": to("T0"), "$defs": {"n": true, "a": {"$id": "T0", "$ref": "#/$defs/n", "$defs": {"n": number}}}}),
-        json!({"properties": {"x": number, "id": {"type": "string"}, "$ref": {"const": {"$ref": "https://example.invalid"}}}}),
+        json!({
+            "$id": "https://example.invalid/s",
+            "properties": to("https://example.invalid/s#/$defs/n"),
+            "$defs": {"n": number},
+        }),
+        json!({
+            "properties": to("T0"),
+            "$defs": {"n": true, "a": {"$id": "T0", "$ref": "#/$defs/n", "$defs": {"n": number}}},
+        }),
+        json!({
+            "properties": {"x": number, "id": {"type": "string"}, "$ref": {"const": {"$ref": "https://example.invalid"}}},
+        }),
     ] {
-        assert_eq!(verdict(schema.clone(), &json!({"x": 1})), Ok(()), "{schema}");
-        assert!(verdict(schema.clone(), &json!({"x": "1"})).unwrap_err().contains("at $.x"), "{schema}");
+        assert_eq!(
+            verdict(schema.clone(), &json!({"x": 1})),
+            Ok(()),
+            "{schema}"
+        );
+        assert!(
+            verdict(schema.clone(), &json!({"x": "1"}))
+                .unwrap_err()
+                .contains("at $.x"),
+            "{schema}"
+        );
     }
 }
 
@@ -96,7 +181,11 @@ fn references_resolve_however_they_are_spelt() {
 fn a_failed_union_is_explained_by_its_nearest_branch() {
     let home = json!({"type": "object", "properties": {"city": {"type": "string"}}});
     let schema = json!({"properties": {"home": {"anyOf": [{"type": "null"}, home]}}});
-    assert!(verdict(schema, &json!({"home": {"city": 7}})).unwrap_err().contains("at $.home.city: 7 is not"));
+    assert!(
+        verdict(schema, &json!({"home": {"city": 7}}))
+            .unwrap_err()
+            .contains("at $.home.city: 7 is not")
+    );
 }
 
 #[test]
@@ -107,57 +196,136 @@ fn lookahead_works_and_runaway_backtracking_ends() {
     let runaway = json!({"pattern": "^(?:a|(?=a)a)*(?=b)"});
     assert!(verdict(runaway.clone(), &json!("a".repeat(100))).is_err());
     let all_of_them = json!({"items": {"not": runaway}});
-    assert!(verdict(all_of_them, &json!(vec!["a".repeat(100); 5000])).unwrap_err().contains("too much work"));
+    assert!(
+        verdict(all_of_them, &json!(vec!["a".repeat(100); 5000]))
+            .unwrap_err()
+            .contains("too much work")
+    );
 }
 
 #[test]
 fn recursion_that_doubles_at_each_level_of_the_answer_ends() {
     let again = || json!({"type": "object", "properties": {"x": {"$ref": "#"}}});
-    let both = json!({"type": "object", "properties": {"x": {"$ref": "#"}}, "patternProperties": {"x": {"$ref": "#"}}});
+    let both = json!({
+        "type": "object",
+        "properties": {"x": {"$ref": "#"}},
+        "patternProperties": {"x": {"$ref": "#"}},
+    });
     let conditional = json!({"type": "object", "if": again(), "then": again(), "else": again()});
     let negated = json!({"not": {"anyOf": [{"not": again()}, {"not": again()}]}});
-    let dependent =
-        json!({"type": "object", "dependentSchemas": {"x": again()}, "additionalProperties": {"$ref": "#"}});
+    let dependent = json!({
+        "type": "object",
+        "dependentSchemas": {"x": again()},
+        "additionalProperties": {"$ref": "#"},
+    });
     let combined = ["anyOf", "allOf"].map(|keyword| json!({keyword: [again(), again()]}));
-    for schema in combined.into_iter().chain([both, conditional, negated, dependent]) {
-        assert_eq!(verdict(schema.clone(), &nested(100, json!({}))), Ok(()), "{schema}");
-        assert!(verdict(schema.clone(), &nested(100, json!(1))).is_err(), "{schema}");
+    for schema in combined
+        .into_iter()
+        .chain([both, conditional, negated, dependent])
+    {
+        assert_eq!(
+            verdict(schema.clone(), &nested(100, json!({}))),
+            Ok(()),
+            "{schema}"
+        );
+        assert!(
+            verdict(schema.clone(), &nested(100, json!(1))).is_err(),
+            "{schema}"
+        );
     }
     assert!(verdict(json!({"oneOf": [again(), again()]}), &nested(100, json!(1))).is_err());
-    let lists = json!({"type": "array", "items": {"$ref": "#"}, "contains": {"$ref": "#"}, "minContains": 0});
-    assert_eq!(verdict(lists, &(0..100).fold(json!([]), |inner, _| json!([inner]))), Ok(()));
+    let lists = json!({
+        "type": "array",
+        "items": {"$ref": "#"},
+        "contains": {"$ref": "#"},
+        "minContains": 0,
+    });
+    assert_eq!(
+        verdict(lists, &(0..100).fold(json!([]), |inner, _| json!([inner]))),
+        Ok(())
+    );
     let unevaluated = json!({"anyOf": [again(), again()], "unevaluatedProperties": false});
     assert_eq!(verdict(unevaluated.clone(), &nested(3, json!({}))), Ok(()));
-    assert!(verdict(unevaluated, &nested(100, json!({}))).unwrap_err().contains("too much work"));
+    assert!(
+        verdict(unevaluated, &nested(100, json!({})))
+            .unwrap_err()
+            .contains("too much work")
+    );
 }
 
 #[test]
 fn the_deepest_schemas_and_answers_fit_the_stack() {
-    let inline =
-        (0..49).fold(json!({"type": "null"}), |inner, _| json!({"properties": {"x": inner}, "required": ["x"]}));
-    assert!(verdict(inline, &nested(49, json!(1))).unwrap_err().contains("is not of type"));
-    let long = ladder(999, |next| json!({"properties": {"x": next}, "required": ["x"]}), json!({}));
-    assert!(verdict(long, &nested(119, json!({}))).unwrap_err().contains("required"));
-    let winding =
-        || ladder(30, |next| json!({"allOf": [next]}), json!({"type": "object", "properties": {"x": {"$ref": "#"}}}));
-    assert!(verdict(winding(), &nested(14, json!(1))).unwrap_err().contains("is not of type"));
-    assert!(verdict(winding(), &nested(119, json!(1))).unwrap_err().contains("too much work"));
+    let inline = (0..49).fold(
+        json!({"type": "null"}),
+        |inner, _| json!({"properties": {"x": inner}, "required": ["x"]}),
+    );
+    assert!(
+        verdict(inline, &nested(49, json!(1)))
+            .unwrap_err()
+            .contains("is not of type")
+    );
+    let long = ladder(
+        999,
+        |next| json!({"properties": {"x": next}, "required": ["x"]}),
+        json!({}),
+    );
+    assert!(
+        verdict(long, &nested(119, json!({})))
+            .unwrap_err()
+            .contains("required")
+    );
+    let winding = || {
+        ladder(
+            30,
+            |next| json!({"allOf": [next]}),
+            json!({"type": "object", "properties": {"x": {"$ref": "#"}}}),
+        )
+    };
+    assert!(
+        verdict(winding(), &nested(14, json!(1)))
+            .unwrap_err()
+            .contains("is not of type")
+    );
+    assert!(
+        verdict(winding(), &nested(119, json!(1)))
+            .unwrap_err()
+            .contains("too much work")
+    );
 }
 
 #[test]
 fn a_wide_subschema_that_is_reached_in_many_ways_is_not_read_for_each() {
     let wide: Value = (0..100_000).map(|n| (format!("x-{n}"), 0)).collect();
     let request = wanting(ladder(11, |next| json!({"allOf": [next, next]}), wide));
-    assert_eq!(judged(&request, &json!({"content": "{}"})).unwrap().content(), Some("{}"));
-    assert!(judged(&request, &json!(1)).unwrap_err().message.contains("too much work"));
+    assert_eq!(
+        judged(&request, &json!({"content": "{}"}))
+            .unwrap()
+            .content(),
+        Some("{}")
+    );
+    assert!(
+        judged(&request, &json!(1))
+            .unwrap_err()
+            .message
+            .contains("too much work")
+    );
 }
 
 #[test]
 fn a_large_ordinary_answer_is_within_the_budget() {
-    let row = json!({"type": "object", "required": ["id"], "properties": {"id": {"type": "integer"}, "note": {"anyOf": [{"type": "string"}, {"type": "null"}]}}});
+    let row = json!({
+        "type": "object",
+        "required": ["id"],
+        "properties": {"id": {"type": "integer"}, "note": {"anyOf": [{"type": "string"}, {"type": "null"}]}},
+    });
     let schema = json!({"type": "array", "items": {"$ref": "#/$defs/row"}, "$defs": {"row": row}});
     assert_eq!(
-        verdict(schema, &(0..20_000).map(|id| json!({"id": id, "note": "twenty bytes of text"})).collect()),
+        verdict(
+            schema,
+            &(0..20_000)
+                .map(|id| json!({"id": id, "note": "twenty bytes of text"}))
+                .collect()
+        ),
         Ok(())
     );
 }
@@ -165,20 +333,33 @@ fn a_large_ordinary_answer_is_within_the_budget() {
 /// Whether each value fits, or why the schema is refused.
 fn verdicts(schemas: &Schemas<'_>, values: &[Value]) -> Result<Vec<bool>, Invalid> {
     let schema = schemas.output()?.unwrap();
-    Ok(values.iter().map(|value| schemas.check(schema, value, "").is_ok()).collect())
+    Ok(values
+        .iter()
+        .map(|value| schemas.check(schema, value, "").is_ok())
+        .collect())
 }
 
 #[test]
 fn a_value_fits_if_pydantic_or_zod_or_the_standard_says_so_and_not_otherwise() {
-    let fixture = parse_json(include_bytes!("../../../tests/fixtures/library-verdicts.json")).unwrap();
+    let fixture = parse_json(include_bytes!(
+        "../../../tests/fixtures/library-verdicts.json"
+    ))
+    .unwrap();
     for row in fixture["schemas"].as_array().unwrap() {
         let request = wanting(row["schema"].clone());
-        let values = fixture["values"][row["values"].as_str().unwrap()].as_array().unwrap();
+        let values = fixture["values"][row["values"].as_str().unwrap()]
+            .as_array()
+            .unwrap();
         let ours = with_schemas(&request, |schemas| verdicts(schemas, values)).unwrap();
-        let standard = with_released_schemas(&request, |schemas| verdicts(schemas, values)).unwrap_or_default();
+        let standard = with_released_schemas(&request, |schemas| verdicts(schemas, values))
+            .unwrap_or_default();
         for (index, mark) in row["accepted"].as_str().unwrap().chars().enumerate() {
             let expected = mark == '+' || standard.get(index) == Some(&true);
-            assert_eq!(ours[index], expected, "{} in {}", values[index], row["schema"]);
+            assert_eq!(
+                ours[index], expected,
+                "{} in {}",
+                values[index], row["schema"]
+            );
         }
     }
 }
@@ -189,15 +370,29 @@ fn the_released_verdict_forgives_nothing() {
         (json!({"format": "time"}), json!("09:30:00Z"), Some(true)),
         (json!({"format": "time"}), json!("09:30:00"), Some(false)),
         (json!({"pattern": r"^\w+$"}), json!("Zoë"), Some(false)),
-        (json!({"type": "string", "nullable": true}), json!(null), Some(false)),
+        (
+            json!({"type": "string", "nullable": true}),
+            json!(null),
+            Some(false),
+        ),
         (json!({"pattern": r"^[\w-\.]+$"}), json!("a"), None),
         (json!({"required": null}), json!({}), None),
         // Here leniency alone would refuse.
-        (json!({"not": {"format": "time"}}), json!("09:30:00"), Some(true)),
-        (json!({"oneOf": [{"type": "null"}, {"type": "string", "nullable": true}]}), json!(null), Some(true)),
+        (
+            json!({"not": {"format": "time"}}),
+            json!("09:30:00"),
+            Some(true),
+        ),
+        (
+            json!({"oneOf": [{"type": "null"}, {"type": "string", "nullable": true}]}),
+            json!(null),
+            Some(true),
+        ),
     ] {
         assert_eq!(verdict(schema.clone(), &value), Ok(()), "{schema}");
-        let found = with_released_schemas(&wanting(schema.clone()), |schemas| verdicts(schemas, &[value]));
+        let found = with_released_schemas(&wanting(schema.clone()), |schemas| {
+            verdicts(schemas, &[value])
+        });
         assert_eq!(found.ok(), released.map(|fits| vec![fits]), "{schema}");
     }
 }
@@ -206,46 +401,91 @@ fn the_released_verdict_forgives_nothing() {
 fn what_says_nothing_is_passed_over_and_the_rest_still_binds() {
     for extra in [
         json!({"required": null, "description": null, "enum": null, "additionalProperties": null}),
-        json!({"required": ["x", "x"], "type": ["object", "object"], "examples": {"x": 1}, "allOf": []}),
+        json!({
+            "required": ["x", "x"],
+            "type": ["object", "object"],
+            "examples": {"x": 1},
+            "allOf": [],
+        }),
         json!({"required": true, "$schema": "http://json-schema.org/draft-04/schema#"}),
         json!({"patternProperties": {r"^[\w-.]$": {"minimum": 0}}}),
     ] {
         let mut schema = extra;
         schema["properties"] = json!({"x": {"type": "integer"}, "required": {"const": null}});
-        assert_eq!(verdict(schema.clone(), &json!({"x": 1, "required": null})), Ok(()), "{schema}");
-        assert!(verdict(schema.clone(), &json!({"x": "1"})).unwrap_err().contains("at $.x"), "{schema}");
-        assert!(verdict(schema.clone(), &json!({"required": 1})).is_err(), "{schema}");
+        assert_eq!(
+            verdict(schema.clone(), &json!({"x": 1, "required": null})),
+            Ok(()),
+            "{schema}"
+        );
+        assert!(
+            verdict(schema.clone(), &json!({"x": "1"}))
+                .unwrap_err()
+                .contains("at $.x"),
+            "{schema}"
+        );
+        assert!(
+            verdict(schema.clone(), &json!({"required": 1})).is_err(),
+            "{schema}"
+        );
     }
     assert!(
-        refusal(json!({"required": null, "properties": {"x": {"type": "strng"}}})).contains("at #/properties/x/type")
+        refusal(json!({"required": null, "properties": {"x": {"type": "strng"}}}))
+            .contains("at #/properties/x/type")
     );
 }
 
 #[test]
 fn references_lead_to_and_through_what_is_nullable() {
-    let home = json!({"type": "object", "nullable": true, "properties": {"city": {"type": "string"}}});
+    let home =
+        json!({"type": "object", "nullable": true, "properties": {"city": {"type": "string"}}});
     let schema = json!({"nullable": true, "properties": {
         "home": home,
         "work": {"$ref": "#/properties/home"},
         "born": {"$ref": "#/properties/home/properties/city"},
         "died": {"$ref": "#/properties/home/properties/city", "nullable": true},
     }});
-    assert_eq!(verdict(schema.clone(), &json!({"home": null, "work": null, "born": "a", "died": null})), Ok(()));
-    for (wrong, place) in [(json!({"born": null}), "$.born"), (json!({"work": {"city": 1}}), "$.work.city")] {
-        assert!(verdict(schema.clone(), &wrong).unwrap_err().contains(place), "{wrong}");
+    assert_eq!(
+        verdict(
+            schema.clone(),
+            &json!({"home": null, "work": null, "born": "a", "died": null})
+        ),
+        Ok(())
+    );
+    for (wrong, place) in [
+        (json!({"born": null}), "$.born"),
+        (json!({"work": {"city": 1}}), "$.work.city"),
+    ] {
+        assert!(
+            verdict(schema.clone(), &wrong).unwrap_err().contains(place),
+            "{wrong}"
+        );
     }
 }
 
 #[test]
 fn a_rejection_names_a_fault_that_is_not_forgiven() {
     let schema = json!({"properties": {
-        "at": {"format": "time"}, "by": {"pattern": r"^\w+$"}, "n": {"type": "integer", "multipleOf": 5},
+        "at": {"format": "time"},
+        "by": {"pattern": r"^\w+$"},
+        "n": {"type": "integer", "multipleOf": 5},
     }});
     for (value, reason) in [
-        (json!({"at": "09:30", "by": "Zoë", "n": "7"}), r#"at $.n: "7" is not of type "integer""#),
-        (json!({"at": "09:30", "by": "Zoë", "n": 7}), "at $.n: the value is not a multiple of 5"),
-        (json!({"at": "noon", "by": "Zoë"}), r#"at $.at: "noon" is not a "time""#),
-        (json!({"at": "09:30", "by": "Z e"}), r#"at $.by: "Z e" does not match "^\w+$""#),
+        (
+            json!({"at": "09:30", "by": "Zoë", "n": "7"}),
+            r#"at $.n: "7" is not of type "integer""#,
+        ),
+        (
+            json!({"at": "09:30", "by": "Zoë", "n": 7}),
+            "at $.n: the value is not a multiple of 5",
+        ),
+        (
+            json!({"at": "noon", "by": "Zoë"}),
+            r#"at $.at: "noon" is not a "time""#,
+        ),
+        (
+            json!({"at": "09:30", "by": "Z e"}),
+            r#"at $.by: "Z e" does not match "^\w+$""#,
+        ),
     ] {
         let message = verdict(schema.clone(), &value).unwrap_err();
         assert!(message.contains(reason), "{message}");
@@ -254,20 +494,41 @@ fn a_rejection_names_a_fault_that_is_not_forgiven() {
 
 #[test]
 fn the_limits_hold_for_what_only_a_library_can_read() {
-    let doubling: String = (1..40).map(|group| format!(r"(\g<{group}>\g<{group}>)")).collect();
+    let doubling: String = (1..40)
+        .map(|group| format!(r"(\g<{group}>\g<{group}>)"))
+        .collect();
     for pattern in [
         r"(([\w-.]{1000}){1000}){1000}".to_owned(),
         "(?x)(?P<n>a{400}) #\n {400}(?P=n)".to_owned(),
         r"(?P<n>[[\w]]{150})(?P=n)[[\w]]{150}".to_owned(),
         format!("(?P<n>a){doubling}"),
     ] {
-        assert!(wanting(json!({"pattern": pattern})).check_schemas().is_err(), "{pattern}");
+        assert!(
+            wanting(json!({"pattern": pattern}))
+                .check_schemas()
+                .is_err(),
+            "{pattern}"
+        );
     }
-    assert_eq!(verdict(json!({"pattern": "(?x) ^ \\w{3} $ # a name"}), &json!("Zoë")), Ok(()));
+    assert_eq!(
+        verdict(
+            json!({"pattern": "(?x) ^ \\w{3} $ # a name"}),
+            &json!("Zoë")
+        ),
+        Ok(())
+    );
 
-    let half = json!({"required": null, "properties": (0..12_000).map(|n| (n.to_string(), true)).collect::<Value>()});
+    let half = json!({
+        "required": null,
+        "properties": (0..12_000).map(|n| (n.to_string(), true)).collect::<Value>(),
+    });
     let both = request(json!({"tools": [tool("a", half.clone()), tool("b", half)]}));
-    assert!(both.check_schemas().unwrap_err().message.contains("20,000 subschemas"));
+    assert!(
+        both.check_schemas()
+            .unwrap_err()
+            .message
+            .contains("20,000 subschemas")
+    );
 
     let again = || json!({"type": "object", "nullable": true, "properties": {"x": {"$ref": "#"}}});
     let doubles = json!({"required": null, "anyOf": [again(), again()]});

@@ -3,31 +3,53 @@
 use super::*;
 
 fn expanded(text: &str, model: &str) -> String {
-    judge(&asking("Hi"), Submission::Text(text)).unwrap().expand(model).content().unwrap().to_owned()
+    judge(&asking("Hi"), Submission::Text(text))
+        .unwrap()
+        .expand(model)
+        .content()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
 fn only_the_three_templates_expand_and_only_once() {
-    assert_eq!(expanded("{{ request.model }}/{{{request.model}}}", "{{now}}"), "{{now}}/{{{now}}}");
+    assert_eq!(
+        expanded("{{ request.model }}/{{{request.model}}}", "{{now}}"),
+        "{{now}}/{{{now}}}"
+    );
     let others = "{{other}} {{NOW}} {now} {{now} {{request.messages}} {{ 1 + 1 }} ${HOME}";
     assert_eq!(expanded(others, "m"), others);
     let before = Time::now();
     let now = expanded("{{now}}", "m");
-    assert!(now.len() == 24 && now.ends_with('Z') && (before..=Time::now()).contains(&Time::parse(&now).unwrap()));
-    let v4 = regex::Regex::new("^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$").unwrap();
+    assert!(
+        now.len() == 24
+            && now.ends_with('Z')
+            && (before..=Time::now()).contains(&Time::parse(&now).unwrap())
+    );
+    let v4 =
+        regex::Regex::new("^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$")
+            .unwrap();
     let uuids = expanded(&"{{uuid}} ".repeat(200), "m");
-    let uuids: std::collections::HashSet<_> = uuids.split_whitespace().filter(|uuid| v4.is_match(uuid)).collect();
+    let uuids: std::collections::HashSet<_> = uuids
+        .split_whitespace()
+        .filter(|uuid| v4.is_match(uuid))
+        .collect();
     assert_eq!(uuids.len(), 200);
 }
 
 #[test]
 fn validation_sees_an_expansion_and_the_template_is_what_is_stored() {
-    let request =
-        wanting(json!({"properties": {"id": {"format": "uuid"}, "at": {"format": "date-time"}, "by": {"const": "m"}}}));
+    let request = wanting(json!({
+        "properties": {"id": {"format": "uuid"}, "at": {"format": "date-time"}, "by": {"const": "m"}},
+    }));
     let fitting = json!({"id": "{{uuid}}", "at": "{{now}}", "by": "{{request.model}}"});
-    assert_eq!(judged(&request, &fitting).unwrap().content().unwrap(), fitting.to_string());
+    assert_eq!(
+        judged(&request, &fitting).unwrap().content().unwrap(),
+        fitting.to_string()
+    );
     assert!(judged(&request, &json!({"id": "{{now}}"})).is_err());
-    // This would be JSON only when the uuid happens to start with two hex digits that complete the escape.
+    // This would be JSON only when the uuid happens to start with two hex digits that complete the
+    // escape.
     assert!(judge(&request, Submission::Text(r#"{"x": "\u00{{uuid}}"}"#)).is_err());
 }
 
@@ -37,7 +59,10 @@ proptest! {
     #[test]
     fn json_stays_json_whatever_the_model_is_called(model in "[a\"\\\\\n\0é{}]{0,8}") {
         let (template, expected) = (json!({"by": "<{{request.model}}>"}), json!({"by": format!("<{model}>")}));
-        let payload = json!({"content": template.to_string(), "tool_calls": [call("c", "f", &template.to_string())]});
+        let payload = json!({
+            "content": template.to_string(),
+            "tool_calls": [call("c", "f", &template.to_string())],
+        });
         let answer = judged(&request(json!({"tools": [tool("f", Value::Null)]})), &payload).unwrap();
         let answer = answer.expand(&model);
         prop_assert_eq!(&parse_json(answer.content().unwrap().as_bytes()).unwrap(), &expected);

@@ -1,4 +1,5 @@
-//! `semula export` and `semula import`. The files are read and written here; the server never gets a path.
+//! `semula export` and `semula import`. The files are read and written here; the server never gets
+//! a path.
 
 use std::path::PathBuf;
 
@@ -21,20 +22,30 @@ pub struct Export {
     /// Where to keep the bundle; made if need be. Its recordings that the project lacks are removed
     #[arg(long, value_name = "DIR")]
     dir: PathBuf,
-    /// 1 or 2. Only 2 keeps when each answer was recorded [default: 1, unless the project needs more]
+    /// 1 or 2. Only 2 keeps when each answer was recorded [default: 1, unless the project needs
+    /// more]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=2))]
     format: Option<u8>,
 }
 
 impl Export {
     pub fn run(self, client: &Client) -> Done {
-        let query = Outgoing::of(requests::Export { format: self.format.map(|number| number.to_string()) })?;
-        let bundle = client.query::<Value>(&["projects", &self.project, "export"], &query)?.json;
+        let query = Outgoing::of(requests::Export {
+            format: self.format.map(|number| number.to_string()),
+        })?;
+        let bundle = client
+            .query::<Value>(&["projects", &self.project, "export"], &query)?
+            .json;
         let written = Directory::open_to_write(&self.dir)?.write(bundle)?;
-        let named: Vec<_> = written.credentials.iter().map(ToString::to_string).collect();
+        let named: Vec<_> = written
+            .credentials
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         tell((!named.is_empty()).then(|| {
             format!(
-                "These hold something shaped like a credential, so read them before you commit: {}.",
+                "These hold something shaped like a credential, so read them before you commit: \
+                 {}.",
                 named.join(", ")
             )
         }));
@@ -42,14 +53,23 @@ impl Export {
             return connection::print(&render::json(&json!(written)));
         }
         connection::print(&format!(
-            "Exported to {:?}. Entries: {}, aliases: {}.\nFiles: {} written, {} unchanged, {} removed.",
-            self.dir, written.entries, written.aliases, written.written, written.unchanged, written.removed
+            "Exported to {:?}. Entries: {}, aliases: {}.\nFiles: {} written, {} unchanged, {} \
+             removed.",
+            self.dir,
+            written.entries,
+            written.aliases,
+            written.written,
+            written.unchanged,
+            written.removed
         ))
     }
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  semula import recordings\n  semula import recordings --project evals --force")]
+#[command(
+    after_help = "Examples:\n  semula import recordings\n  semula import recordings --project \
+                  evals --force"
+)]
 pub struct Import {
     /// The directory that holds semula.json
     dir: PathBuf,
@@ -65,30 +85,54 @@ impl Import {
     pub fn run(self, client: &Client) -> Done {
         let contents = Directory::open(&self.dir)?.read_existing()?;
         tell(&contents.notices);
-        let request = requests::Import { bundle: contents.bundle, project: None, force: Some(self.force) };
+        let request = requests::Import {
+            bundle: contents.bundle,
+            project: None,
+            force: Some(self.force),
+        };
         let body = Outgoing::of(request)?.with(field!(requests::Import.project), self.project)?;
-        client.show(&client.send(Method::POST, &["import"], body)?, |imported: Imported| {
-            tell(&imported.notices);
-            summary(&imported)
-        })
+        client.show(
+            &client.send(Method::POST, &["import"], body)?,
+            |imported: Imported| {
+                tell(&imported.notices);
+                summary(&imported)
+            },
+        )
     }
 }
 
 fn summary(imported: &Imported) -> String {
     let counts =
-        |Counts { created, updated, unchanged }| format!("{created} created, {updated} updated, {unchanged} unchanged");
-    let which = if imported.project_created { "the new project" } else { "project" };
+        |Counts {
+             created,
+             updated,
+             unchanged,
+         }| format!("{created} created, {updated} updated, {unchanged} unchanged");
+    let which = if imported.project_created {
+        "the new project"
+    } else {
+        "project"
+    };
     let mut lines = vec![
         format!("Imported into {which} {}.", imported.project),
-        format!("Entries: {}, {} pinned and skipped.", counts(imported.entries), imported.skipped_pinned),
+        format!(
+            "Entries: {}, {} pinned and skipped.",
+            counts(imported.entries),
+            imported.skipped_pinned
+        ),
         format!("Aliases: {}.", counts(imported.aliases)),
     ];
     if !imported.settings_differ.is_empty() {
         let names = line(&imported.settings_differ.join(", "));
-        lines.push(format!("The project keeps its own settings, which differ from the bundle's in: {names}."));
+        lines.push(format!(
+            "The project keeps its own settings, which differ from the bundle's in: {names}."
+        ));
     }
     if imported.answerer_switched_off {
-        lines.push("The answerer was on, and is now off. `semula project settings` switches it on again.".into());
+        lines.push(
+            "The answerer was on, and is now off. `semula project settings` switches it on again."
+                .into(),
+        );
     }
     lines.join("\n")
 }

@@ -34,7 +34,8 @@ const LARGEST_REPLY: usize = 1 << 30;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
-    /// The server [default: SEMULA_URL, else the one that uses this data directory, else http://127.0.0.1:8080]
+    /// The server [default: SEMULA_URL, else the one that uses this data directory, else
+    /// http://127.0.0.1:8080]
     #[arg(long, global = true)]
     pub url: Option<String>,
     /// Print the server's reply as JSON
@@ -53,23 +54,38 @@ pub struct Client {
 impl Connection {
     pub fn open(&self) -> Result<Client, Exit> {
         let environment = Environment::from_process();
-        let dir = PathBuf::from(environment.plain("SEMULA_DATA_DIR").unwrap_or(".semula".into()));
+        let dir = PathBuf::from(
+            environment
+                .plain("SEMULA_DATA_DIR")
+                .unwrap_or(".semula".into()),
+        );
         let noted = data_dir::noted_address(&dir).and_then(|address| base_url(&address).ok());
         let base = match (&self.url, environment.plain("SEMULA_URL"), &noted) {
-            (Some(url), ..) => base_url(url).map_err(|fault| Exit::new(exit::USAGE, format!("--url {fault}")))?,
+            (Some(url), ..) => {
+                base_url(url).map_err(|fault| Exit::new(exit::USAGE, format!("--url {fault}")))?
+            }
             (None, None, Some(noted)) => noted.clone(),
             (None, url, _) => base_url(url.as_deref().unwrap_or(DEFAULT_URL))
                 .map_err(|fault| Exit::new(exit::CONFIGURATION, format!("SEMULA_URL {fault}")))?,
         };
-        let given = environment.secret("SEMULA_API_KEY").map_err(|error| Exit::new(exit::CONFIGURATION, error))?;
-        // The user never chose to send the generated key anywhere, so only the server that made it gets it.
-        let key = given.or_else(|| noted.filter(|noted| *noted == base).and_then(|_| data_dir::noted_key(&dir).ok()));
-        let http = runner::http_client(base.as_str()).connect_timeout(TIME_TO_CONNECT).read_timeout(LONGEST_SILENCE);
+        let given = environment
+            .secret("SEMULA_API_KEY")
+            .map_err(|error| Exit::new(exit::CONFIGURATION, error))?;
+        // The user never chose to send the generated key anywhere, so only the server that made it
+        // gets it.
+        let key = given.or_else(|| {
+            noted
+                .filter(|noted| *noted == base)
+                .and_then(|_| data_dir::noted_key(&dir).ok())
+        });
+        let http = runner::http_client(base.as_str())
+            .connect_timeout(TIME_TO_CONNECT)
+            .read_timeout(LONGEST_SILENCE);
         Ok(Client {
             authorization: key.as_ref().map(bearer).transpose()?,
-            http: http
-                .build()
-                .map_err(|_| Exit::failed("cannot set up TLS: install CA certificates, or set SSL_CERT_FILE"))?,
+            http: http.build().map_err(|_| {
+                Exit::failed("cannot set up TLS: install CA certificates, or set SSL_CERT_FILE")
+            })?,
             runtime: runtime()?,
             base,
             json: self.json,
@@ -78,23 +94,38 @@ impl Connection {
 }
 
 pub fn runtime() -> Result<Runtime, Exit> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     runtime.map_err(|error| Exit::failed(format!("cannot set up networking: {error}")))
 }
 
 /// A fault never quotes the text, which may hold a password.
 fn base_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("must be an http or https address, such as http://127.0.0.1:8080")?;
-    if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
-        return Err("must have no user, password, query or fragment. A key goes in SEMULA_API_KEY.");
+    if !url.username().is_empty()
+        || url.password().is_some()
+        || url.query().is_some()
+        || url.fragment().is_some()
+    {
+        return Err(
+            "must have no user, password, query or fragment. A key goes in SEMULA_API_KEY.",
+        );
     }
     Ok(url)
 }
 
 fn bearer(key: &Secret) -> Result<HeaderValue, Exit> {
-    let mut header = HeaderValue::try_from(format!("Bearer {}", key.expose_secret()))
-        .map_err(|_| Exit::new(exit::CONFIGURATION, "SEMULA_API_KEY must be one line, with no control characters"))?;
+    let mut header =
+        HeaderValue::try_from(format!("Bearer {}", key.expose_secret())).map_err(|_| {
+            Exit::new(
+                exit::CONFIGURATION,
+                "SEMULA_API_KEY must be one line, with no control characters",
+            )
+        })?;
     header.set_sensitive(true);
     Ok(header)
 }
@@ -118,27 +149,57 @@ impl Client {
         self.exchange(self.http.get(url)).map(Reply::from)
     }
 
-    pub fn send<T>(&self, method: Method, path: &[&str], body: impl Serialize) -> Result<Reply<T>, Exit> {
+    pub fn send<T>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: impl Serialize,
+    ) -> Result<Reply<T>, Exit> {
         self.send_from_root(method, &[&["api", "v1"], path].concat(), body)
     }
 
-    pub fn send_from_root<T>(&self, method: Method, path: &[&str], body: impl Serialize) -> Result<Reply<T>, Exit> {
-        let request = self.http.request(method, self.url(path)).header(CONTENT_TYPE, "application/json");
-        self.exchange(request.body(serde_json::to_vec(&body).map_err(cannot_write)?)).map(Reply::from)
+    pub fn send_from_root<T>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: impl Serialize,
+    ) -> Result<Reply<T>, Exit> {
+        let request = self
+            .http
+            .request(method, self.url(path))
+            .header(CONTENT_TYPE, "application/json");
+        self.exchange(request.body(serde_json::to_vec(&body).map_err(cannot_write)?))
+            .map(Reply::from)
     }
 
     /// Ends a command by printing the reply: as JSON, or as `for_people` words it.
-    pub fn show<T: DeserializeOwned>(&self, reply: &Reply<T>, for_people: impl FnOnce(T) -> String) -> Done {
-        print(&if self.json { render::json(&reply.json) } else { for_people(reply.read()?) })
+    pub fn show<T: DeserializeOwned>(
+        &self,
+        reply: &Reply<T>,
+        for_people: impl FnOnce(T) -> String,
+    ) -> Done {
+        print(&if self.json {
+            render::json(&reply.json)
+        } else {
+            for_people(reply.read()?)
+        })
     }
 
     fn url(&self, path: &[&str]) -> Url {
         let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            // An id such as `..` would vanish and leave another route. `-` is no id either, and stays.
-            let kept =
-                |segment| if str::trim_matches(segment, ['.', '\t', '\r', '\n']).is_empty() { "-" } else { segment };
-            segments.pop_if_empty().extend(path.iter().copied().map(kept));
+            // An id such as `..` would vanish and leave another route. `-` is no id either, and
+            // stays.
+            let kept = |segment| {
+                if str::trim_matches(segment, ['.', '\t', '\r', '\n']).is_empty() {
+                    "-"
+                } else {
+                    segment
+                }
+            };
+            segments
+                .pop_if_empty()
+                .extend(path.iter().copied().map(kept));
         }
         url
     }
@@ -149,12 +210,20 @@ impl Client {
         }
         let (status, bytes) = self.runtime.block_on(async {
             // The MCP transport insists on being offered both.
-            let sent = request.header(ACCEPT, "application/json, text/event-stream").send();
+            let sent = request
+                .header(ACCEPT, "application/json, text/event-stream")
+                .send();
             let mut response = sent.await.map_err(|error| self.unreachable(&error))?;
             let mut bytes = Vec::new();
-            while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(&error))? {
+            while let Some(chunk) = response
+                .chunk()
+                .await
+                .map_err(|error| self.unreachable(&error))?
+            {
                 if bytes.len() + chunk.len() > LARGEST_REPLY {
-                    return Err(Exit::failed("the server's reply is larger than 1 GiB. Ask for less."));
+                    return Err(Exit::failed(
+                        "the server's reply is larger than 1 GiB. Ask for less.",
+                    ));
                 }
                 bytes.extend_from_slice(&chunk);
             }
@@ -189,10 +258,14 @@ impl Client {
             _ => exit::FAILED,
         };
         if status == 401 && self.authorization.is_none() {
-            let fix = "Set SEMULA_API_KEY, or run this where the server was started, without --url and SEMULA_URL.";
+            let fix = "Set SEMULA_API_KEY, or run this where the server was started, without \
+                       --url and SEMULA_URL.";
             return Exit::new(code, format!("{} needs a key. {fix}", self.place()));
         }
-        Exit::new(code, format!("{} ({})", line(&cause.message), line(&cause.code)))
+        Exit::new(
+            code,
+            format!("{} ({})", line(&cause.message), line(&cause.code)),
+        )
     }
 
     /// The library's own message has the whole URL.
@@ -201,7 +274,9 @@ impl Client {
         let cause = match causes.last() {
             _ if error.is_timeout() => "it did not answer in time".into(),
             Some(root)
-                if root.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::ConnectionRefused) =>
+                if root
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|it| it.kind() == io::ErrorKind::ConnectionRefused) =>
             {
                 "nothing listens there".into()
             }
@@ -209,7 +284,10 @@ impl Client {
             None => "the connection failed".into(),
         };
         let fix = "Start it with `semula serve`, or name its address with --url or SEMULA_URL.";
-        Exit::failed(format!("cannot reach the server at {}: {cause}. {fix}", self.place()))
+        Exit::failed(format!(
+            "cannot reach the server at {}: {cause}. {fix}",
+            self.place()
+        ))
     }
 
     /// Without the path, where a gateway may keep a secret.

@@ -29,13 +29,19 @@ pub fn request(request: &Value) -> String {
 }
 
 fn message(message: &Value) -> String {
-    let call = message.get("tool_call_id").map(|id| format!(" {}", cell(id))).unwrap_or_default();
+    let call = message
+        .get("tool_call_id")
+        .map(|id| format!(" {}", cell(id)))
+        .unwrap_or_default();
     let mut text = format!("\n[{}{call}]\n", cell(at(message, "/role")));
     text.extend(at(message, "/content").as_str().map(block));
     text.extend(items(message, "/content").iter().map(part));
     text.extend(at(message, "/refusal").as_str().map(refusal));
     for call in items(message, "/tool_calls") {
-        text += &tool_call(&cell(at(call, "/function/name")), &cell(at(call, "/function/arguments")));
+        text += &tool_call(
+            &cell(at(call, "/function/name")),
+            &cell(at(call, "/function/arguments")),
+        );
     }
     text
 }
@@ -51,7 +57,9 @@ pub fn answer(answer: &Answer) -> String {
 
 /// An image can be megabytes of base64, which `--json` has.
 fn part(part: &Value) -> String {
-    at(part, "/text").as_str().map_or_else(|| format!("  ({})\n", cell(at(part, "/type"))), block)
+    at(part, "/text")
+        .as_str()
+        .map_or_else(|| format!("  ({})\n", cell(at(part, "/type"))), block)
 }
 
 fn refusal(words: &str) -> String {

@@ -89,7 +89,12 @@ struct Add {
     /// From `semula project list`
     project: String,
     /// The request is this one user message
-    #[arg(long, value_name = "TEXT", requires = "model", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "model",
+        allow_hyphen_values = true
+    )]
     prompt: Option<String>,
     /// The model that the app will name, with --prompt
     #[arg(long, conflicts_with = "request")]
@@ -102,7 +107,10 @@ struct Add {
 }
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("change").args(["text", "file", "stdin", "selection", "pin", "unpin"]).multiple(true).required(true))]
+#[command(group = ArgGroup::new("change")
+    .args(["text", "file", "stdin", "selection", "pin", "unpin"])
+    .multiple(true)
+    .required(true))]
 #[command(after_help = "Examples:
   semula entry set 01K5Z8Q4M7V2X9C3B6N1D0F8GH --text 'It ships on Monday.' --version 1
   semula entry set 01K5Z8Q4M7V2X9C3B6N1D0F8GH --add --file second.json --selection cycle
@@ -150,13 +158,23 @@ impl Target {
     }
 
     fn version(&self, entry: &replies::Entry) -> i64 {
-        self.version.map_or(entry.version, |given| given.try_into().unwrap_or(i64::MAX))
+        self.version
+            .map_or(entry.version, |given| given.try_into().unwrap_or(i64::MAX))
     }
 
     fn delete(self, client: &Client) -> Done {
-        let request = DeleteEntry { version: self.version(&self.read(client)?), force: Some(self.force) };
-        let reply = client.send(Method::DELETE, &["entries", &self.id], Outgoing::of(request)?)?;
-        client.show(&reply, |deleted: Deleted<Id>| format!("Deleted entry {}.", deleted.id))
+        let request = DeleteEntry {
+            version: self.version(&self.read(client)?),
+            force: Some(self.force),
+        };
+        let reply = client.send(
+            Method::DELETE,
+            &["entries", &self.id],
+            Outgoing::of(request)?,
+        )?;
+        client.show(&reply, |deleted: Deleted<Id>| {
+            format!("Deleted entry {}.", deleted.id)
+        })
     }
 }
 
@@ -165,7 +183,9 @@ impl Entry {
         match self.action {
             Action::List(listing) => listing.run(client),
             Action::Show { id } => client.show(&client.get(&["entries", &id])?, in_full),
-            Action::History { id } => client.show(&client.get(&["entries", &id, "history"])?, history),
+            Action::History { id } => {
+                client.show(&client.get(&["entries", &id, "history"])?, history)
+            }
             Action::Add(add) => add.run(client),
             Action::Set(set) => set.run(client),
             Action::Delete(target) => target.delete(client),
@@ -184,7 +204,12 @@ impl Listing {
         })?;
         let project = project::chosen(client, self.project)?;
         let path = &["projects", &project, "entries"];
-        let list = List { path, query, rows: field!(Entries.entries), id: field!(replies::Entry.id) };
+        let list = List {
+            path,
+            query,
+            rows: field!(Entries.entries),
+            id: field!(replies::Entry.id),
+        };
         list.show(client, &self.extent, in_brief)
     }
 }
@@ -193,11 +218,19 @@ impl Add {
     fn run(self, client: &Client) -> Done {
         let request = match &self.request {
             Some(path) => input::json_file(path)?,
-            None => json!({"model": self.model, "messages": [{"role": "user", "content": self.prompt}]}),
+            None => {
+                json!({"model": self.model, "messages": [{"role": "user", "content": self.prompt}]})
+            }
         };
-        let body = Outgoing::of(UpsertEntry { request, response: self.source.read()?, version: None })?;
+        let body = Outgoing::of(UpsertEntry {
+            request,
+            response: self.source.read()?,
+            version: None,
+        })?;
         let reply = client.send(Method::POST, &["projects", &self.project, "entries"], body)?;
-        client.show(&reply, |entry: replies::Entry| format!("Stored as entry {}.", entry.id))
+        client.show(&reply, |entry: replies::Entry| {
+            format!("Stored as entry {}.", entry.id)
+        })
     }
 }
 
@@ -205,11 +238,18 @@ impl Set {
     fn run(self, client: &Client) -> Done {
         let (answer, entry) = (self.source.read()?, self.target.read(client)?);
         let count = entry.responses.iter().len();
-        if answer.is_some() && count > 1 && !(self.add || self.sample.is_some() || self.replace_all) {
-            let message = format!("this entry has {count} answers. Choose --sample N, --add or --replace-all.");
+        if answer.is_some() && count > 1 && !(self.add || self.sample.is_some() || self.replace_all)
+        {
+            let message = format!(
+                "this entry has {count} answers. Choose --sample N, --add or --replace-all."
+            );
             return Err(Exit::new(exit::USAGE, message));
         }
-        let (response, add_response) = if self.add { (None, answer) } else { (answer, None) };
+        let (response, add_response) = if self.add {
+            (None, answer)
+        } else {
+            (answer, None)
+        };
         let body = Outgoing::of(UpdateEntry {
             version: self.target.version(&entry),
             response,
@@ -222,7 +262,10 @@ impl Set {
         let reply = client.send(Method::PUT, &["entries", &self.target.id], body)?;
         client.show(&reply, |entry: replies::Entry| {
             let pinned = if entry.pinned { ", and pinned" } else { "" };
-            format!("Entry {} is at version {}{pinned}.", entry.id, entry.version)
+            format!(
+                "Entry {} is at version {}{pinned}.",
+                entry.id, entry.version
+            )
         })
     }
 }
@@ -265,6 +308,12 @@ fn in_full(entry: replies::Entry) -> String {
 fn history(history: History) -> String {
     let headings = ["VERSION", "TIME", "BY", "FORCED", "CHANGE"];
     table(&history.revisions, "It has no history.", headings, |row| {
-        [cell(row.version), time(row.ts), cell(&row.actor), cell(row.forced), cell(&row.summary)]
+        [
+            cell(row.version),
+            time(row.ts),
+            cell(&row.actor),
+            cell(row.forced),
+            cell(&row.summary),
+        ]
     })
 }

@@ -20,7 +20,9 @@ impl Outgoing {
     pub fn of(request: impl Readable + Serialize) -> Result<Self, Exit> {
         let text = serde_json::to_string(&request).map_err(cannot_write)?;
         drop(request);
-        let mut fields = serde_json::from_str(&text).map(Self).map_err(cannot_write)?;
+        let mut fields = serde_json::from_str(&text)
+            .map(Self)
+            .map_err(cannot_write)?;
         fields.0.retain(|_, value| value.get() != "null");
         Ok(fields)
     }
@@ -29,14 +31,17 @@ impl Outgoing {
     /// the server is the one to say what is wrong with it.
     pub fn with(mut self, name: &str, value: Option<impl Serialize>) -> Result<Self, Exit> {
         if let Some(value) = value {
-            self.0.insert(name.into(), to_raw_value(&value).map_err(cannot_write)?);
+            self.0
+                .insert(name.into(), to_raw_value(&value).map_err(cannot_write)?);
         }
         Ok(self)
     }
 
     pub fn as_query(&self) -> impl Iterator<Item = (&str, String)> {
         let unquoted = |json: &str| serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
-        self.0.iter().map(move |(name, value)| (name.as_str(), unquoted(value.get())))
+        self.0
+            .iter()
+            .map(move |(name, value)| (name.as_str(), unquoted(value.get())))
     }
 }
 
@@ -52,7 +57,10 @@ pub struct Reply<T> {
 
 impl<T> From<Value> for Reply<T> {
     fn from(json: Value) -> Self {
-        Self { json, kind: PhantomData }
+        Self {
+            json,
+            kind: PhantomData,
+        }
     }
 }
 
@@ -61,8 +69,8 @@ impl<T: DeserializeOwned> Reply<T> {
     pub fn read(&self) -> Result<T, Exit> {
         T::deserialize(&self.json).map_err(|_| {
             Exit::failed(
-                "the server did as it was asked, but its reply is not one that this release of semula \
-                 knows. Use the same release as the server, and check --url or SEMULA_URL.",
+                "the server did as it was asked, but its reply is not one that this release of \
+                 semula knows. Use the same release as the server, and check --url or SEMULA_URL.",
             )
         })
     }

@@ -19,7 +19,8 @@ const PAGE: usize = 250;
 #[derive(clap::Args)]
 pub struct Extent {
     /// Show at most this many
-    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     /// Show them all
     #[arg(long, conflicts_with = "limit")]
@@ -37,7 +38,10 @@ pub struct List<'a> {
 }
 
 impl Extent {
-    pub const ALL: Self = Self { limit: 0, all: true };
+    pub const ALL: Self = Self {
+        limit: 0,
+        all: true,
+    };
 }
 
 impl List<'_> {
@@ -47,23 +51,35 @@ impl List<'_> {
         extent: &Extent,
         for_people: impl FnOnce(T) -> String,
     ) -> Done {
-        let most = if extent.all { usize::MAX } else { extent.limit as usize };
+        let most = if extent.all {
+            usize::MAX
+        } else {
+            extent.limit as usize
+        };
         // One more than is shown tells whether there are more.
         let (mut rows, mut reply) = self.read(client, most.saturating_add(1))?;
         let has_more = rows.len() > most;
         rows.truncate(most);
         let total = reply.get(field!(Entries.total)).and_then(Value::as_u64);
-        let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
+        let of_total = total
+            .map(|total| format!(" of {total}"))
+            .unwrap_or_default();
         reply.insert(self.rows.into(), rows.into());
         let done = client.show(&Reply::from(Value::Object(reply)), for_people);
         if has_more {
-            exit::eprint(&format!("Only the first {most}{of_total} are shown. Use --limit or --all for more.\n"));
+            exit::eprint(&format!(
+                "Only the first {most}{of_total} are shown. Use --limit or --all for more.\n"
+            ));
         }
         done
     }
 
     /// The rows, and the rest of the last page's reply.
-    fn read(&self, client: &Client, wanted: usize) -> Result<(Vec<Value>, Map<String, Value>), Exit> {
+    fn read(
+        &self,
+        client: &Client,
+        wanted: usize,
+    ) -> Result<(Vec<Value>, Map<String, Value>), Exit> {
         let (mut rows, mut seen, mut offset) = (Vec::new(), HashSet::new(), 0);
         loop {
             let limit = PAGE.min(wanted - rows.len());
@@ -78,7 +94,10 @@ impl List<'_> {
             let before = rows.len();
             offset += page.len();
             // A row that is added meanwhile pushes the last one of a page into the next.
-            rows.extend(page.into_iter().filter(|row| seen.insert(row.get(self.id).cloned())));
+            rows.extend(
+                page.into_iter()
+                    .filter(|row| seen.insert(row.get(self.id).cloned())),
+            );
             if is_last || rows.len() >= wanted || (rows.len() == before && limit == PAGE) {
                 return Ok((rows, reply));
             }

@@ -40,7 +40,9 @@ enum Action {
         name: Option<String>,
     },
     /// Delete a project with its entries, parked calls and tokens
-    #[command(after_help = "Example:\n  semula export evals --dir backup && semula project delete evals")]
+    #[command(
+        after_help = "Example:\n  semula export evals --dir backup && semula project delete evals"
+    )]
     Delete {
         /// From `semula project list`
         id: String,
@@ -71,19 +73,33 @@ impl Project {
         match self.action {
             Action::List => {
                 let (rows, id) = (field!(Projects.projects), field!(ProjectSummary.id));
-                List { path: &["projects"], query: nothing, rows, id }.show(client, &Extent::ALL, in_brief)
+                List {
+                    path: &["projects"],
+                    query: nothing,
+                    rows,
+                    id,
+                }
+                .show(client, &Extent::ALL, in_brief)
             }
             Action::Create { id, name } => {
                 let body = nothing.with(field!(CreateProject.id), Some(id))?;
                 let body = body.with(field!(CreateProject.name), name)?;
-                client.show(&client.send(Method::POST, &["projects"], body)?, |project: replies::Project| {
-                    let (id, mode) = (project.summary.id, cell(project.summary.mode));
-                    format!("Created project {id}, in {mode} mode. Apps reach it under /v1/projects/{id}.")
-                })
+                client.show(
+                    &client.send(Method::POST, &["projects"], body)?,
+                    |project: replies::Project| {
+                        let (id, mode) = (project.summary.id, cell(project.summary.mode));
+                        format!(
+                            "Created project {id}, in {mode} mode. Apps reach it under \
+                             /v1/projects/{id}."
+                        )
+                    },
+                )
             }
             Action::Delete { id } => {
                 let reply = client.send(Method::DELETE, &["projects", &id], nothing)?;
-                client.show(&reply, |deleted: Deleted<ProjectId>| format!("Deleted project {}.", deleted.id))
+                client.show(&reply, |deleted: Deleted<ProjectId>| {
+                    format!("Deleted project {}.", deleted.id)
+                })
             }
             Action::Settings { id, set } => settings(client, &id, set.as_deref()),
             Action::NewRun { id } => {
@@ -98,26 +114,43 @@ impl Project {
 
 /// The project asked for, else the token's, else `default`.
 pub fn chosen(client: &Client, asked: Option<String>) -> Result<String, Exit> {
-    asked.map_or_else(|| Ok(client.get::<ServerStatus>(&["status"])?.read()?.project.into()), Ok)
+    asked.map_or_else(
+        || {
+            Ok(client
+                .get::<ServerStatus>(&["status"])?
+                .read()?
+                .project
+                .into())
+        },
+        Ok,
+    )
 }
 
 fn settings(client: &Client, id: &str, set: Option<&str>) -> Done {
     let reply = match set {
         Some(text) => {
-            let body = Outgoing::of(UpdateProject { settings: Some(patch(text)?), name: None })?;
+            let body = Outgoing::of(UpdateProject {
+                settings: Some(patch(text)?),
+                name: None,
+            })?;
             client.send(Method::PATCH, &["projects", id], body)?
         }
         None => client.get(&["projects", id])?,
     };
     let done = client.show(&reply, in_full);
-    for warning in reply.read().map(|project| project.warnings).unwrap_or_default() {
+    for warning in reply
+        .read()
+        .map(|project| project.warnings)
+        .unwrap_or_default()
+    {
         exit::eprint(&format!("warning: {}\n", line(&warning)));
     }
     done
 }
 
 fn patch(text: &str) -> Result<Map<String, Value>, Exit> {
-    let fix = r#"--set takes a JSON object, in single quotes for the shell: --set '{"max_misses": 200}'"#;
+    let fix =
+        r#"--set takes a JSON object, in single quotes for the shell: --set '{"max_misses": 200}'"#;
     match input::parsed("--set", text) {
         Ok(Value::Object(patch)) => Ok(patch),
         _ => Err(Exit::new(exit::USAGE, fix)),
@@ -127,16 +160,31 @@ fn patch(text: &str) -> Result<Map<String, Value>, Exit> {
 fn in_brief(list: Projects) -> String {
     let headings = ["ID", "MODE", "ENTRIES", "PARKED", "NAME"];
     table(&list.projects, "There are no projects.", headings, |row| {
-        [cell(&row.id), cell(row.mode), cell(row.entries), cell(row.pending), cell(&row.name)]
+        [
+            cell(&row.id),
+            cell(row.mode),
+            cell(row.entries),
+            cell(row.pending),
+            cell(&row.name),
+        ]
     })
 }
 
 fn in_full(project: replies::Project) -> String {
-    let ProjectSummary { id, mode, entries, pending, .. } = project.summary;
+    let ProjectSummary {
+        id,
+        mode,
+        entries,
+        pending,
+        ..
+    } = project.summary;
     let settings = project.settings.to_map().into_iter();
-    let settings: Vec<_> = settings.map(|(name, value)| (name, line(&value.to_string()))).collect();
+    let settings: Vec<_> = settings
+        .map(|(name, value)| (name, line(&value.to_string())))
+        .collect();
     format!(
-        "Project {id} is in {} mode. Entries: {entries}, parked: {pending}, misses in this run: {}.\n\n{}",
+        "Project {id} is in {} mode. Entries: {entries}, parked: {pending}, misses in this run: \
+         {}.\n\n{}",
         cell(mode),
         project.misses,
         pairs(&settings)
@@ -160,8 +208,15 @@ impl Mode {
     pub fn run(self, client: &Client) -> Done {
         let reply = match self.mode {
             Some(mode) => {
-                let body = Outgoing::of(SetMode { mode, project: None })?;
-                client.send(Method::PUT, &["mode"], body.with(field!(SetMode.project), self.project)?)?
+                let body = Outgoing::of(SetMode {
+                    mode,
+                    project: None,
+                })?;
+                client.send(
+                    Method::PUT,
+                    &["mode"],
+                    body.with(field!(SetMode.project), self.project)?,
+                )?
             }
             None => {
                 let query = Outgoing::default().with(field!(InProject.project), self.project)?;

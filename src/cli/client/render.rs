@@ -1,4 +1,5 @@
-//! Turning a server's reply into text that is safe to print: a prompt must not drive a terminal or forge a line.
+//! Turning a server's reply into text that is safe to print: a prompt must not drive a terminal or
+//! forge a line.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -14,7 +15,10 @@ pub fn line(text: &str) -> String {
 
 /// Every line is indented, so none can pass for one of ours.
 pub fn block(text: &str) -> String {
-    printable_as_json(text, &['\n', '\t']).lines().flat_map(|line| ["    ", line, "\n"]).collect()
+    printable_as_json(text, &['\n', '\t'])
+        .lines()
+        .flat_map(|line| ["    ", line, "\n"])
+        .collect()
 }
 
 pub fn json(value: &Value) -> String {
@@ -34,10 +38,12 @@ pub fn cell(value: impl Serialize) -> String {
 /// Without its milliseconds.
 pub fn time(time: impl Into<Option<Time>>) -> String {
     let time = cell(time.into());
-    time.split_once('.').map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"))
+    time.split_once('.')
+        .map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"))
 }
 
-/// Cells are already escaped. Free text belongs in the last columns, where wide characters disturb nothing.
+/// Cells are already escaped. Free text belongs in the last columns, where wide characters disturb
+/// nothing.
 pub fn table<Row, const N: usize>(
     rows: &[Row],
     when_empty: &str,
@@ -47,14 +53,23 @@ pub fn table<Row, const N: usize>(
     if rows.is_empty() {
         return when_empty.into();
     }
-    let rows: Vec<[String; N]> = [headings.map(str::to_owned)].into_iter().chain(rows.iter().map(cells)).collect();
+    let rows: Vec<[String; N]> = [headings.map(str::to_owned)]
+        .into_iter()
+        .chain(rows.iter().map(cells))
+        .collect();
     let mut widths = [0; N];
     for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+        widths
+            .iter_mut()
+            .zip(row)
+            .for_each(|(width, cell)| *width = cell.chars().count().max(*width));
     }
     let padded = |row: &[String; N]| {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}", width = width.min(200))).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}", width = width.min(200)))
+            .collect();
         format!("{}\n", cells.join("  ").trim_end())
     };
     rows.iter().map(padded).collect()
@@ -71,6 +86,14 @@ pub fn shortened(text: String) -> String {
 
 /// Names and their escaped values, one pair a line.
 pub fn pairs<S: AsRef<str>>(pairs: &[(S, String)]) -> String {
-    let width = pairs.iter().map(|(name, _)| name.as_ref().len()).max().unwrap_or(0).min(WIDEST_CELL);
-    pairs.iter().map(|(name, value)| format!("{:width$}  {value}\n", name.as_ref())).collect()
+    let width = pairs
+        .iter()
+        .map(|(name, _)| name.as_ref().len())
+        .max()
+        .unwrap_or(0)
+        .min(WIDEST_CELL);
+    pairs
+        .iter()
+        .map(|(name, value)| format!("{:width$}  {value}\n", name.as_ref()))
+        .collect()
 }

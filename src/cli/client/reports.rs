@@ -39,8 +39,15 @@ impl TestMatch {
     pub fn run(self, client: &Client) -> Done {
         let request = self.request.as_deref().map(input::json_file).transpose()?;
         let project = project::chosen(client, self.project)?;
-        let body = Outgoing::of(requests::TestMatch { prompt: self.prompt, model: self.model, request })?;
-        client.show(&client.send(Method::POST, &["projects", &project, "test-match"], body)?, verdict)
+        let body = Outgoing::of(requests::TestMatch {
+            prompt: self.prompt,
+            model: self.model,
+            request,
+        })?;
+        client.show(
+            &client.send(Method::POST, &["projects", &project, "test-match"], body)?,
+            verdict,
+        )
     }
 }
 
@@ -52,7 +59,9 @@ fn verdict(found: Match) -> String {
         Would::Miss => "refused",
     };
     let nearest = match found.nearest {
-        None if found.matched => format!("Entry {entry} matches, but lacks a sample that the call needs."),
+        None if found.matched => {
+            format!("Entry {entry} matches, but lacks a sample that the call needs.")
+        }
         None => "The project has no entries to compare it with.".into(),
         Some(nearest) => pairs(&[
             ("nearest entry", cell(nearest.entry_id)),
@@ -88,15 +97,30 @@ impl Log {
             let query = Outgoing::default().with(field!(InProject.project), self.project)?;
             return client.show(&client.query(&["log", "stats"], &query)?, statistics);
         }
-        let query = Outgoing::of(CallLog { outcome: self.outcome, ..CallLog::default() })?;
+        let query = Outgoing::of(CallLog {
+            outcome: self.outcome,
+            ..CallLog::default()
+        })?;
         let query = query.with(field!(CallLog.project), self.project)?;
-        let list = List { path: &["log"], query, rows: field!(Calls.calls), id: field!(CallRecord.id) };
+        let list = List {
+            path: &["log"],
+            query,
+            rows: field!(Calls.calls),
+            id: field!(CallRecord.id),
+        };
         list.show(client, &self.extent, calls)
     }
 }
 
 fn calls(list: Calls) -> String {
-    let headings = ["TIME", "PROJECT", "OUTCOME", "LATENCY", "ENTRY", "PARKED AS"];
+    let headings = [
+        "TIME",
+        "PROJECT",
+        "OUTCOME",
+        "LATENCY",
+        "ENTRY",
+        "PARKED AS",
+    ];
     table(&list.calls, "No calls were found.", headings, |call| {
         [
             time(call.ts),
@@ -114,7 +138,9 @@ fn milliseconds(latency: Option<f64>) -> String {
 }
 
 fn statistics(stats: CallStats) -> String {
-    let Some(hit_rate) = stats.hit_rate else { return "No calls were found.".into() };
+    let Some(hit_rate) = stats.hit_rate else {
+        return "No calls were found.".into();
+    };
     let mut facts = vec![("calls", cell(stats.total)), ("since", time(stats.since))];
     let outcomes = stats.outcomes.into_iter().filter(|(_, count)| *count != 0);
     facts.extend(outcomes.map(|(outcome, count)| (outcome.as_str(), cell(count))));
@@ -143,9 +169,17 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self, client: &Client) -> Done {
-        let query = Outgoing::of(AuditLog { action: self.action, ..AuditLog::default() })?;
+        let query = Outgoing::of(AuditLog {
+            action: self.action,
+            ..AuditLog::default()
+        })?;
         let query = query.with(field!(AuditLog.project), self.project)?;
-        let list = List { path: &["audit"], query, rows: field!(AuditEvents.events), id: field!(AuditEvent.id) };
+        let list = List {
+            path: &["audit"],
+            query,
+            rows: field!(AuditEvents.events),
+            id: field!(AuditEvent.id),
+        };
         list.show(client, &self.extent, events)
     }
 }
@@ -154,8 +188,20 @@ fn events(list: AuditEvents) -> String {
     let headings = ["TIME", "BY", "ACTION", "TARGET", "DETAIL"];
     table(&list.events, "No events were found.", headings, |event| {
         let (kind, id) = (cell(&event.principal_kind), cell(&event.principal_id));
-        let by = if kind == id { kind } else { format!("{kind}:{id}") };
-        let detail = Some(cell(&event.detail)).filter(|detail| detail != "{}").unwrap_or_default();
-        [time(event.ts), by, cell(&event.action), cell(&event.target), detail]
+        let by = if kind == id {
+            kind
+        } else {
+            format!("{kind}:{id}")
+        };
+        let detail = Some(cell(&event.detail))
+            .filter(|detail| detail != "{}")
+            .unwrap_or_default();
+        [
+            time(event.ts),
+            by,
+            cell(&event.action),
+            cell(&event.target),
+            detail,
+        ]
     })
 }

@@ -13,30 +13,42 @@ use crate::cli::exit::{Done, Exit};
 use crate::wire::replies::{Cause, Refusal};
 
 #[derive(Clone, clap::Args)]
-#[command(after_help = r#"It is a client of a running server, and finds it and its key as the other commands do.
+#[command(
+    after_help = r#"It is a client of a running server, and finds it and its key as the other commands do.
 
 Example, in an MCP client's configuration:
   {"mcpServers": {"semula": {"command": "semula", "args": ["mcp"],
-    "env": {"SEMULA_URL": "http://127.0.0.1:8080", "SEMULA_API_KEY_FILE": "/path/to/record-token"}}}}"#)]
+    "env": {"SEMULA_URL": "http://127.0.0.1:8080", "SEMULA_API_KEY_FILE": "/path/to/record-token"}}}}"#
+)]
 pub struct Mcp {
-    /// The server [default: SEMULA_URL, else the one that uses this data directory, else http://127.0.0.1:8080]
+    /// The server [default: SEMULA_URL, else the one that uses this data directory, else
+    /// http://127.0.0.1:8080]
     #[arg(long)]
     url: Option<String>,
 }
 
 impl Mcp {
     pub fn run(self) -> Done {
-        // Settings that can never work are reported now. A server that is not up yet is no such thing.
+        // Settings that can never work are reported now. A server that is not up yet is no such
+        // thing.
         self.connection().open()?;
         let runtime = connection::runtime()?;
         let is_understood = runtime.block_on(mcp::serve_stdio(self));
         runtime.shutdown_background();
-        let misunderstood = "standard input did not open an MCP session. This command is for an MCP client to start.";
-        if is_understood { Ok(ExitCode::SUCCESS) } else { Err(Exit::failed(misunderstood)) }
+        let misunderstood = "standard input did not open an MCP session. This command is for an \
+            MCP client to start.";
+        if is_understood {
+            Ok(ExitCode::SUCCESS)
+        } else {
+            Err(Exit::failed(misunderstood))
+        }
     }
 
     fn connection(&self) -> Connection {
-        Connection { url: self.url.clone(), json: false }
+        Connection {
+            url: self.url.clone(),
+            json: false,
+        }
     }
 }
 
@@ -46,14 +58,26 @@ impl Backend for Mcp {
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         // Looked up for each call: a server that restarts may come back on another port.
         let connection = self.connection();
-        let send = move || connection.open()?.send_from_root(Method::POST, &["mcp"], message)?.read();
+        let send = move || {
+            connection
+                .open()?
+                .send_from_root(Method::POST, &["mcp"], message)?
+                .read()
+        };
         let failed = |message: &str| {
-            let error = Cause { message: message.into(), code: "request_failed".into() };
+            let error = Cause {
+                message: message.into(),
+                code: "request_failed".into(),
+            };
             Err(json!(Refusal { error }))
         };
         match tokio::task::spawn_blocking(send).await {
-            Ok(Ok(RpcReply { result: Some(ran), .. })) if ran.is_error => Err(ran.structured_content),
-            Ok(Ok(RpcReply { result: Some(ran), .. })) => Ok(ran.structured_content),
+            Ok(Ok(RpcReply {
+                result: Some(ran), ..
+            })) if ran.is_error => Err(ran.structured_content),
+            Ok(Ok(RpcReply {
+                result: Some(ran), ..
+            })) => Ok(ran.structured_content),
             Ok(Ok(RpcReply { error, .. })) => {
                 let cause = cell(error.map(|error| error.message));
                 failed(&format!("The server did not run this tool: {cause}"))

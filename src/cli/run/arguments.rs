@@ -28,13 +28,15 @@ pub struct Run {
     /// Keep the recordings as files in this directory, for git, instead of in the data directory
     #[arg(long, value_name = "DIR")]
     pub(super) recordings: Option<PathBuf>,
-    /// The project that holds the recordings; created if need be [default: that of --recordings, else default]
+    /// The project that holds the recordings; created if need be [default: that of --recordings,
+    /// else default]
     #[arg(long, value_parser = |id: &str| ProjectId::parse(id).ok_or(ProjectId::RULE))]
     pub(super) project: Option<ProjectId>,
     /// Independent answers per request, for evals with epochs [default: the project's setting]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
     pub(super) samples: Option<u32>,
-    /// The most new calls that this run may have answered [default: the project's setting, else 200]
+    /// The most new calls that this run may have answered [default: the project's setting, else
+    /// 200]
     #[arg(long, value_name = "N")]
     pub(super) max_misses: Option<u32>,
     /// Replace the unpinned answers that this run asks for
@@ -58,7 +60,8 @@ pub struct Run {
 impl Run {
     /// Plain `--rerecord` replaces even an answer whose time lies in the future.
     pub(super) fn replaces_before(&self) -> Option<Time> {
-        self.rerecord_before.or(self.rerecord.then_some(Time(i64::MAX)))
+        self.rerecord_before
+            .or(self.rerecord.then_some(Time(i64::MAX)))
     }
 
     pub(super) fn is_strict(&self) -> bool {

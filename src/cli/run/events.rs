@@ -7,7 +7,10 @@ use crate::model::ProjectId;
 use crate::service::Tally;
 
 pub enum Event {
-    Signal { number: i32, from_the_terminal: bool },
+    Signal {
+        number: i32,
+        from_the_terminal: bool,
+    },
     Server(Report),
     ServerGone,
 }

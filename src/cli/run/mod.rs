@@ -1,5 +1,5 @@
-//! `semula run`: a server and an app, side by side. They are siblings, because the server kills every orphan that it
-//! adopts, and the app's own daemons must not be among them.
+//! `semula run`: a server and an app, side by side. They are siblings, because the server kills
+//! every orphan that it adopts, and the app's own daemons must not be among them.
 
 mod app;
 mod arguments;
@@ -32,7 +32,9 @@ const FROM_THE_TERMINAL: i32 = 0x80;
 
 impl Run {
     pub fn run(self) -> Done {
-        if self.replaces_before().is_some() && matches!(self.mode, Some(RunMode::Replay | RunMode::Strict)) {
+        if self.replaces_before().is_some()
+            && matches!(self.mode, Some(RunMode::Replay | RunMode::Strict))
+        {
             return Err(Exit::new(exit::USAGE, "--rerecord needs --mode record"));
         }
         if self.as_server {
@@ -56,13 +58,18 @@ impl Run {
         let (mut server_died, mut was_signalled) = (false, false);
         let status = loop {
             match events.recv() {
-                Ok(Event::Signal { number: SIGCHLD, .. }) => match app.try_wait() {
+                Ok(Event::Signal {
+                    number: SIGCHLD, ..
+                }) => match app.try_wait() {
                     Ok(None) => {}
                     Ok(Some(status)) => break Ok(status),
                     Err(error) => break Err(error),
                 },
                 // The app is not reaped yet, so its id is still its own.
-                Ok(Event::Signal { number, from_the_terminal }) => {
+                Ok(Event::Signal {
+                    number,
+                    from_the_terminal,
+                }) => {
                     was_signalled = true;
                     let signal = Signal::from_named_raw(number).filter(|_| !from_the_terminal);
                     let _ = signal.map(|signal| kill_process(Pid::from_child(&app), signal));
@@ -84,13 +91,18 @@ impl Run {
             }
         }
 
-        let ended_well = !was_signalled && server_is_fine && status.as_ref().is_ok_and(ExitStatus::success);
+        let ended_well =
+            !was_signalled && server_is_fine && status.as_ref().is_ok_and(ExitStatus::success);
         exit::eprint(&summary::text(&self, &ready, &tally, ended_well));
         let status = status.map_err(Exit::failed)?;
-        if (self.is_strict() && tally.misses > 0) || (self.deny_refused && tally.details.refused > 0) {
+        if (self.is_strict() && tally.misses > 0)
+            || (self.deny_refused && tally.details.refused > 0)
+        {
             Ok(ExitCode::FAILURE)
         } else if !server_is_fine && status.success() {
-            Err(Exit::failed("the server stopped before the command did, so later calls were not served"))
+            Err(Exit::failed(
+                "the server stopped before the command did, so later calls were not served",
+            ))
         } else {
             Ok(exit_code(status))
         }
@@ -102,8 +114,12 @@ fn watch_signals(events: mpsc::Sender<Event>) -> Result<(), Exit> {
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(watched).map_err(Exit::failed)?;
     std::thread::spawn(move || {
         for signal in &mut signals {
-            let from_the_terminal = signal.si_code == FROM_THE_TERMINAL && signal.si_signo != SIGHUP;
-            let _ = events.send(Event::Signal { number: signal.si_signo, from_the_terminal });
+            let from_the_terminal =
+                signal.si_code == FROM_THE_TERMINAL && signal.si_signo != SIGHUP;
+            let _ = events.send(Event::Signal {
+                number: signal.si_signo,
+                from_the_terminal,
+            });
         }
     });
     Ok(())
@@ -112,5 +128,6 @@ fn watch_signals(events: mpsc::Sender<Event>) -> Result<(), Exit> {
 /// As a shell reports it.
 fn exit_code(status: ExitStatus) -> ExitCode {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+    code.and_then(|code| u8::try_from(code).ok())
+        .map_or(ExitCode::FAILURE, ExitCode::from)
 }

@@ -44,10 +44,18 @@ impl Progress {
     }
 
     fn line(&self, tally: &Tally) -> String {
-        let Tally { running, queued, recorded, hits, .. } = tally;
+        let Tally {
+            running,
+            queued,
+            recorded,
+            hits,
+            ..
+        } = tally;
         let failed: u64 = tally.failures.values().sum();
-        let mut line =
-            format!("semula: {running} running, {queued} queued, {recorded} recorded, {failed} failed, {hits} hits");
+        let mut line = format!(
+            "semula: {running} running, {queued} queued, {recorded} recorded, {failed} failed, \
+             {hits} hits"
+        );
         // For the calls made so far, at the pace so far.
         if let (left @ 1.., done @ 1..) = (running + queued, recorded + failed) {
             let seconds = (self.busy.as_secs_f64() * left as f64 / done as f64).ceil() as u64;

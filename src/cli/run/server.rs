@@ -1,4 +1,5 @@
-//! The server of a run, and the link to it: it reports on its stdout, and stops when its stdin closes.
+//! The server of a run, and the link to it: it reports on its stdout, and stops when its stdin
+//! closes.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -31,13 +32,22 @@ impl ServerProcess {
     pub fn start(events: Sender<Event>) -> Result<Self, Exit> {
         let cannot = |error| Exit::failed(format!("cannot start the server: {error}"));
         let mut command = Command::new(runner::own_executable());
-        command.arg0("semula").args(["run", "--as-server"]).args(std::env::args_os().skip(2));
+        command
+            .arg0("semula")
+            .args(["run", "--as-server"])
+            .args(std::env::args_os().skip(2));
         // In a group of its own, so that it serves on while the app handles Ctrl-C.
-        let mut child =
-            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot)?;
+        let mut child = command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .map_err(cannot)?;
         let stdout = child.stdout.take();
         let reader = std::thread::spawn(move || {
-            let lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
+            let lines = stdout
+                .into_iter()
+                .flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
             for report in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
                 let _ = events.send(Event::Server(report));
             }
@@ -61,21 +71,36 @@ pub fn serve(run: &Run) -> Done {
         if environment.plain("SEMULA_LOG").is_none() {
             environment.set("SEMULA_LOG", "warn");
         }
-        (environment, Options { in_memory: run.recordings.is_some(), ..options })
+        (
+            environment,
+            Options {
+                in_memory: run.recordings.is_some(),
+                ..options
+            },
+        )
     };
     server::host(settings, async |approved, host| {
         let has_answerer = approved.answerer().is_some();
-        let records = run.mode.map_or(has_answerer, |mode| mode == RunMode::Record);
+        let records = run
+            .mode
+            .map_or(has_answerer, |mode| mode == RunMode::Record);
         if run.replaces_before().is_some() && !records {
-            return Err(Exit::new(exit::USAGE, "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND"));
+            return Err(Exit::new(
+                exit::USAGE,
+                "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND",
+            ));
         }
         let (recordings, loaded) = match &run.recordings {
             Some(dir) if records => Some(Recordings::open(dir, run.project.as_ref())?).unzip(),
             Some(dir) => (None, Some(Loaded::read(dir, run.project.as_ref())?)),
             None => (None, None),
         };
-        let project =
-            loaded.as_ref().map(|loaded| &loaded.project).or(run.project.as_ref()).cloned().unwrap_or_default();
+        let project = loaded
+            .as_ref()
+            .map(|loaded| &loaded.project)
+            .or(run.project.as_ref())
+            .cloned()
+            .unwrap_or_default();
         let flags = RunFlags {
             project: project.clone(),
             mode: if records { Mode::Record } else { Mode::Replay },
@@ -86,10 +111,34 @@ pub fn serve(run: &Run) -> Done {
         };
         let key = new_key().map_err(Exit::failed)?;
         let token = key.expose_secret().into();
-        let mut server = Running::start(&approved, host, Some(RunSetup { flags, key, recordings }), loaded).await?;
-        let started = server.run.clone().ok_or_else(|| Exit::failed("the run did not begin"))?;
-        let (url, is_hosted, began) = (server.url.clone(), approved.server().hosted, started.began());
-        report(&Report::Ready(Ready { url, project, token, has_answerer, is_hosted, began }));
+        let mut server = Running::start(
+            &approved,
+            host,
+            Some(RunSetup {
+                flags,
+                key,
+                recordings,
+            }),
+            loaded,
+        )
+        .await?;
+        let started = server
+            .run
+            .clone()
+            .ok_or_else(|| Exit::failed("the run did not begin"))?;
+        let (url, is_hosted, began) = (
+            server.url.clone(),
+            approved.server().hosted,
+            started.began(),
+        );
+        report(&Report::Ready(Ready {
+            url,
+            project,
+            token,
+            has_answerer,
+            is_hosted,
+            began,
+        }));
 
         let reporting = async {
             loop {

@@ -10,17 +10,23 @@ struct Lines(Vec<String>);
 
 impl Lines {
     fn say(&mut self, calls: u64, what: &str) {
-        self.0.extend((calls > 0).then(|| format!("{} {what}", count(calls, "call"))));
+        self.0
+            .extend((calls > 0).then(|| format!("{} {what}", count(calls, "call"))));
     }
 
     /// The first few of `total` calls, with how many were alike.
     fn list<T>(&mut self, total: u64, items: &[(T, u64)], describe: impl Fn(&T) -> String) {
         for (item, calls) in items {
-            let times = if *calls > 1 { format!(" ({calls} calls)") } else { String::new() };
+            let times = if *calls > 1 {
+                format!(" ({calls} calls)")
+            } else {
+                String::new()
+            };
             self.0.push(format!("  {}{times}", describe(item)));
         }
         let more = total.saturating_sub(items.iter().map(|(_, calls)| calls).sum());
-        self.0.extend((more > 0).then(|| format!("  and {more} more")));
+        self.0
+            .extend((more > 0).then(|| format!("  and {more} more")));
     }
 }
 
@@ -31,11 +37,21 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
     shared(&mut lines, run, server, &tally.details);
     let Lines(mut lines) = lines;
 
-    let Details { answers_with_credentials, entries_with_credentials, notices, errors, .. } = &tally.details;
+    let Details {
+        answers_with_credentials,
+        entries_with_credentials,
+        notices,
+        errors,
+        ..
+    } = &tally.details;
     if *answers_with_credentials > 0 {
-        let entries: Vec<_> = entries_with_credentials.iter().map(ToString::to_string).collect();
+        let entries: Vec<_> = entries_with_credentials
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         lines.push(format!(
-            "Something shaped like a credential is in {}, and was stored. Before you commit, read: {}.",
+            "Something shaped like a credential is in {}, and was stored. Before you commit, \
+             read: {}.",
             count(*answers_with_credentials, "answer"),
             entries.join(", ")
         ));
@@ -43,30 +59,48 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
     lines.extend(notices.iter().map(|notice| format!("note: {notice}")));
     if tally.recorded == 0 && tally.failures.len() == 1 {
         lines.push(
-            "The answerer failed every time, in the same way. To see why: semula answerer try --show-stderr".into(),
+            "The answerer failed every time, in the same way. To see why: semula answerer try \
+             --show-stderr"
+                .into(),
         );
     }
     let unanswered = tally.over_ceiling + tally.timeouts + tally.queued + tally.running + errors;
-    if let Some(before) = run.replaces_before().filter(|_| !ended_well || unanswered > 0 || !tally.failures.is_empty())
+    if let Some(before) = run
+        .replaces_before()
+        .filter(|_| !ended_well || unanswered > 0 || !tally.failures.is_empty())
     {
         lines.push(format!(
-            "Older answers may be left. To go on, and keep the new ones, run it with --rerecord-before {}",
+            "Older answers may be left. To go on, and keep the new ones, run it with \
+             --rerecord-before {}",
             before.min(server.began)
         ));
     }
     if *tally == Tally::default() {
         lines.push(
-            "No call was served. Does the command take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL?".into(),
+            "No call was served. Does the command take its address from OPENAI_BASE_URL or \
+             ANTHROPIC_BASE_URL?"
+                .into(),
         );
     }
-    lines.iter().map(|line| format!("semula: {}\n", printable(line))).collect()
+    lines
+        .iter()
+        .map(|line| format!("semula: {}\n", printable(line)))
+        .collect()
 }
 
 fn headline(tally: &Tally) -> String {
     let failed: u64 = tally.failures.values().sum();
-    let mut line = format!("{}, {} recorded, {failed} failed", count(tally.hits, "hit"), tally.recorded);
+    let mut line = format!(
+        "{}, {} recorded, {failed} failed",
+        count(tally.hits, "hit"),
+        tally.recorded
+    );
     if failed > 0 {
-        let reasons: Vec<_> = tally.failures.iter().map(|(reason, count)| format!("{reason}: {count}")).collect();
+        let reasons: Vec<_> = tally
+            .failures
+            .iter()
+            .map(|(reason, count)| format!("{reason}: {count}"))
+            .collect();
         line += &format!(" ({})", reasons.join(", "));
     }
     line + "."
@@ -74,32 +108,79 @@ fn headline(tally: &Tally) -> String {
 
 /// Calls that got no answer.
 fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
-    let Details { first_misses, refused, first_refusals, errors, .. } = &tally.details;
+    let Details {
+        first_misses,
+        refused,
+        first_refusals,
+        errors,
+        ..
+    } = &tally.details;
     let remedy = match server {
-        Ready { has_answerer: true, .. } => "--mode record",
-        Ready { is_hosted: true, .. } => "an answerer and without SEMULA_HOSTED",
+        Ready {
+            has_answerer: true, ..
+        } => "--mode record",
+        Ready {
+            is_hosted: true, ..
+        } => "an answerer and without SEMULA_HOSTED",
         _ => "SEMULA_ANSWERER_COMMAND set",
     };
-    let verdict = if run.is_strict() { ", which fails a strict run" } else { "" };
-    lines.say(tally.misses, &format!("had no recording{verdict}. To record, run with {remedy}."));
-    if first_misses.iter().any(|(miss, _)| *miss != Miss::NoRecordings) {
+    let verdict = if run.is_strict() {
+        ", which fails a strict run"
+    } else {
+        ""
+    };
+    lines.say(
+        tally.misses,
+        &format!("had no recording{verdict}. To record, run with {remedy}."),
+    );
+    if first_misses
+        .iter()
+        .any(|(miss, _)| *miss != Miss::NoRecordings)
+    {
         lines.list(tally.misses, first_misses, |miss| match miss {
             Miss::NoRecordings => "there was no recording to compare it with".into(),
             Miss::Differs { entry, at } => format!("differs from entry {entry} at {at}"),
             Miss::Sample { entry } => format!("needs a sample that entry {entry} lacks"),
         });
     } else {
-        lines.0.extend((tally.misses > 0).then(|| "  the project has no recordings yet".into()));
+        lines
+            .0
+            .extend((tally.misses > 0).then(|| "  the project has no recordings yet".into()));
     }
 
-    let verdict = if run.deny_refused { ", which fails this run." } else { ". To fail on that, use --deny-refused." };
-    lines.say(*refused, &format!("{} refused{verdict}", if *refused == 1 { "was" } else { "were" }));
-    lines.list(*refused, first_refusals, |Refusal { path, status, code, field }| {
-        let field = field.as_ref().map(|field| format!(" at {field}")).unwrap_or_default();
-        format!("POST {path}: {status} {code}{field}")
-    });
+    let verdict = if run.deny_refused {
+        ", which fails this run."
+    } else {
+        ". To fail on that, use --deny-refused."
+    };
+    lines.say(
+        *refused,
+        &format!(
+            "{} refused{verdict}",
+            if *refused == 1 { "was" } else { "were" }
+        ),
+    );
+    lines.list(
+        *refused,
+        first_refusals,
+        |Refusal {
+             path,
+             status,
+             code,
+             field,
+         }| {
+            let field = field
+                .as_ref()
+                .map(|field| format!(" at {field}"))
+                .unwrap_or_default();
+            format!("POST {path}: {status} {code}{field}")
+        },
+    );
 
-    lines.say(tally.over_ceiling, "went over the miss ceiling. Run again to go on from here, or raise --max-misses.");
+    lines.say(
+        tally.over_ceiling,
+        "went over the miss ceiling. Run again to go on from here, or raise --max-misses.",
+    );
     lines.say(tally.timeouts, "timed out with nobody to answer.");
     lines.say(*errors, "ended in another error.");
     lines.say(
@@ -112,16 +193,27 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
 fn shared(lines: &mut Lines, run: &Run, server: &Ready, details: &Details) {
     lines.say(
         details.repeats,
-        "repeated an identical request and so shared an answer. For independent answers, use --samples N.",
+        "repeated an identical request and so shared an answer. For independent answers, use \
+         --samples N.",
     );
     let fix = match run.recordings {
         Some(_) => r#"set "include_params": ["*"] in semula.json"#.into(),
-        None => format!(r#"semula project settings {} --set '{{"include_params": ["*"]}}'"#, server.project),
+        None => format!(
+            r#"semula project settings {} --set '{{"include_params": ["*"]}}'"#,
+            server.project
+        ),
     };
-    let names: Vec<_> = details.differing_params.iter().map(String::as_str).collect();
+    let names: Vec<_> = details
+        .differing_params
+        .iter()
+        .map(String::as_str)
+        .collect();
     lines.say(
         details.differing,
-        &format!("got an answer that was made with other parameters ({}). To keep them apart: {fix}", names.join(", ")),
+        &format!(
+            "got an answer that was made with other parameters ({}). To keep them apart: {fix}",
+            names.join(", ")
+        ),
     );
 }
 

@@ -15,7 +15,10 @@ pub fn read(mut body: Fields) -> Result<Request, Invalid> {
         return Err(body.invalid("messages", "is required and must hold at least one message"));
     }
     let system = Some(system).filter(|system| !system.content.is_empty());
-    let messages = system.into_iter().chain(turns.into_iter().flatten()).collect();
+    let messages = system
+        .into_iter()
+        .chain(turns.into_iter().flatten())
+        .collect();
     let tools = body.list("tools", tool)?;
     let tool_choice = tool_choice(&mut body)?;
     let format = output(&mut body)?;
@@ -25,13 +28,26 @@ pub fn read(mut body: Fields) -> Result<Request, Invalid> {
     }
     body.refuse("mcp_servers", "semula runs no hosted tools")?;
     body.refuse("container", "semula runs no hosted tools")?;
-    body.refuse("compaction", "semula cannot write the signed summary that it asks for")?;
+    body.refuse(
+        "compaction",
+        "semula cannot write the signed summary that it asks for",
+    )?;
     // Starting a thread is harmless: that request still holds the whole conversation.
-    if body.peek("thread").is_some_and(|thread| thread.get("type").is_none_or(|kind| kind != "create")) {
-        body.refuse("thread", "semula keeps no threads, so send the whole conversation in `messages`")?;
+    if body
+        .peek("thread")
+        .is_some_and(|thread| thread.get("type").is_none_or(|kind| kind != "create"))
+    {
+        body.refuse(
+            "thread",
+            "semula keeps no threads, so send the whole conversation in `messages`",
+        )?;
     }
     body.ignore(&["cache_control"]);
-    Ok(Request { messages, tools, params: chat::params(body, tool_choice, format)? })
+    Ok(Request {
+        messages,
+        tools,
+        params: chat::params(body, tool_choice, format)?,
+    })
 }
 
 /// Each tool result in a turn becomes a message of its own.
@@ -44,7 +60,11 @@ fn turn(field: Field) -> Result<Vec<Message>, Invalid> {
     ])?;
     let blocks = match fields.take("content") {
         Some(blocks) if blocks.value.is_array() => blocks.items()?,
-        text => return fields.finish().and_then(|()| Ok(vec![Message::new(role, chat::content(text, part)?)])),
+        text => {
+            return fields
+                .finish()
+                .and_then(|()| Ok(vec![Message::new(role, chat::content(text, part)?)]));
+        }
     };
     let mut messages = Vec::new();
     let (mut parts, mut calls) = (Vec::new(), Vec::new());
@@ -53,15 +73,22 @@ fn turn(field: Field) -> Result<Vec<Message>, Invalid> {
         match (block.peek("type").and_then(Value::as_str), role) {
             (Some("tool_use"), Role::Assistant) => calls.push(tool_use(block)?),
             (Some("tool_result"), Role::User) => {
-                messages.extend((!parts.is_empty()).then(|| Message::new(role, std::mem::take(&mut parts))));
+                messages.extend(
+                    (!parts.is_empty()).then(|| Message::new(role, std::mem::take(&mut parts))),
+                );
                 messages.push(tool_result(block)?);
             }
-            (Some("tool_use" | "tool_result"), _) => return Err(block.invalid("type", "does not belong to this role")),
+            (Some("tool_use" | "tool_result"), _) => {
+                return Err(block.invalid("type", "does not belong to this role"));
+            }
             _ => parts.push(part(block)?),
         }
     }
     if messages.is_empty() || !parts.is_empty() {
-        messages.push(Message { tool_calls: calls, ..Message::new(role, parts) });
+        messages.push(Message {
+            tool_calls: calls,
+            ..Message::new(role, parts)
+        });
     }
     fields.finish().map(|()| messages)
 }
@@ -73,18 +100,33 @@ fn part(mut block: Fields) -> Result<Part, Invalid> {
         "document" => {
             let data = source(&mut block)?;
             let mut file = Map::from_iter([(
-                if data.starts_with("data:") { "file_data" } else { "file_url" }.to_owned(),
+                if data.starts_with("data:") {
+                    "file_data"
+                } else {
+                    "file_url"
+                }
+                .to_owned(),
                 data.into(),
             )]);
             for (theirs, ours) in [("title", "filename"), ("context", "context")] {
-                file.extend(block.text(theirs)?.map(|text| (ours.to_owned(), text.into())));
+                file.extend(
+                    block
+                        .text(theirs)?
+                        .map(|text| (ours.to_owned(), text.into())),
+                );
             }
             if let Some(mut citations) = block.object("citations")? {
                 citations.refuse("enabled", "a recording has no citations")?;
             }
             Part::File(file)
         }
-        other => return Err(chat::unsupported(&block, other, "text, image, document, tool_use and tool_result")),
+        other => {
+            return Err(chat::unsupported(
+                &block,
+                other,
+                "text, image, document, tool_use and tool_result",
+            ));
+        }
     };
     chat::finish_part(block, part)
 }
@@ -93,8 +135,16 @@ fn part(mut block: Fields) -> Result<Part, Invalid> {
 fn source(block: &mut Fields) -> Result<String, Invalid> {
     let mut source = block.need("source")?.object()?;
     let url = match source.need_text("type")?.as_str() {
-        "base64" => format!("data:{};base64,{}", source.need_text("media_type")?, source.need_text("data")?),
-        "text" => format!("data:{},{}", source.need_text("media_type")?, source.need_text("data")?),
+        "base64" => format!(
+            "data:{};base64,{}",
+            source.need_text("media_type")?,
+            source.need_text("data")?
+        ),
+        "text" => format!(
+            "data:{},{}",
+            source.need_text("media_type")?,
+            source.need_text("data")?
+        ),
         "url" => source.need_text("url")?,
         other => return Err(chat::unsupported(&source, other, "base64, text and url")),
     };
@@ -102,7 +152,11 @@ fn source(block: &mut Fields) -> Result<String, Invalid> {
 }
 
 fn tool_use(mut block: Fields) -> Result<ToolCall, Invalid> {
-    let (id, name, input) = (block.need_text("id")?, block.need_text("name")?, block.need("input")?);
+    let (id, name, input) = (
+        block.need_text("id")?,
+        block.need_text("name")?,
+        block.need("input")?,
+    );
     if !input.value.is_object() {
         return Err(input.expected("an object"));
     }
@@ -112,7 +166,10 @@ fn tool_use(mut block: Fields) -> Result<ToolCall, Invalid> {
 }
 
 fn tool_result(mut block: Fields) -> Result<Message, Invalid> {
-    let mut result = Message::tool_result(block.need_text("tool_use_id")?, chat::content(block.take("content"), part)?);
+    let mut result = Message::tool_result(
+        block.need_text("tool_use_id")?,
+        chat::content(block.take("content"), part)?,
+    );
     if block.flag("is_error")? {
         result.extra.insert("is_error".to_owned(), true.into());
     }
@@ -123,7 +180,11 @@ fn tool_result(mut block: Fields) -> Result<Message, Invalid> {
 fn tool(field: Field) -> Result<Tool, Invalid> {
     let mut fields = field.object()?;
     match fields.text("type")? {
-        Some(kind) if kind != "custom" => Err(chat::unsupported(&fields, &kind, "tools with an input_schema only")),
+        Some(kind) if kind != "custom" => Err(chat::unsupported(
+            &fields,
+            &kind,
+            "tools with an input_schema only",
+        )),
         _ => {
             fields.ignore(&["eager_input_streaming"]);
             chat::function(fields, "input_schema")
@@ -132,14 +193,25 @@ fn tool(field: Field) -> Result<Tool, Invalid> {
 }
 
 fn tool_choice(body: &mut Fields) -> Result<Option<ToolChoice>, Invalid> {
-    let Some(field) = body.take("tool_choice").filter(|choice| !json::is_empty(&choice.value)) else { return Ok(None) };
+    let Some(field) = body
+        .take("tool_choice")
+        .filter(|choice| !json::is_empty(&choice.value))
+    else {
+        return Ok(None);
+    };
     let mut fields = field.object()?;
     let choice = match fields.need_text("type")?.as_str() {
         "auto" => ToolChoice::Auto,
         "any" => ToolChoice::Required,
         "none" => ToolChoice::None,
         "tool" => ToolChoice::Named(fields.need_text("name")?),
-        other => return Err(chat::unsupported(&fields, other, "auto, any, tool and none")),
+        other => {
+            return Err(chat::unsupported(
+                &fields,
+                other,
+                "auto, any, tool and none",
+            ));
+        }
     };
     if let Some(disabled) = fields.take("disable_parallel_tool_use") {
         body.put("parallel_tool_calls", (!disabled.boolean()?).into());

@@ -1,4 +1,5 @@
-//! The ids of responses and their items. Each spells out an entry and a sample, so no table of them is kept.
+//! The ids of responses and their items. Each spells out an entry and a sample, so no table of them
+//! is kept.
 
 use std::fmt;
 
@@ -11,7 +12,8 @@ const MAX_REFERENCES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Names {
-    /// `instructed` says that the entry's first message is that call's `instructions`, which do not carry over.
+    /// `instructed` says that the entry's first message is that call's `instructions`, which do not
+    /// carry over.
     Response {
         instructed: bool,
     },
@@ -41,9 +43,14 @@ impl Issued {
     pub fn parse(id: &str) -> Option<Self> {
         let mut pieces = id.splitn(4, '_');
         let kind = pieces.next()?;
-        let answer = AnswerRef { entry: Id::parse(pieces.next()?)?, sample: pieces.next()?.parse().ok()? };
+        let answer = AnswerRef {
+            entry: Id::parse(pieces.next()?)?,
+            sample: pieces.next()?.parse().ok()?,
+        };
         let names = match (kind, pieces.next()) {
-            ("resp", flag @ (None | Some("i"))) => Names::Response { instructed: flag.is_some() },
+            ("resp", flag @ (None | Some("i"))) => Names::Response {
+                instructed: flag.is_some(),
+            },
             ("msg", None) => Names::Text,
             ("fc", Some(index)) => Names::Call(index.parse().ok()?),
             _ => return None,
@@ -55,7 +62,8 @@ impl Issued {
 pub fn unknown(param: &str) -> Invalid {
     Invalid::at(
         param,
-        "names no answer of this project: semula did not issue it, or its entry is gone. Send the content itself",
+        "names no answer of this project: semula did not issue it, or its entry is gone. Send the \
+         content itself",
     )
 }
 
@@ -67,17 +75,32 @@ pub fn is_reference(item: &Value) -> bool {
     }
 }
 
-/// The previous response comes first. Whatever is not one of our ids is left for the reader to refuse.
+/// The previous response comes first. Whatever is not one of our ids is left for the reader to
+/// refuse.
 pub fn references(body: &Value) -> Result<Vec<Reference>, Invalid> {
-    let items = body.get("input").and_then(Value::as_array).into_iter().flatten();
-    let items = items.filter(|item| is_reference(item)).map(|item| (item.get("id"), false));
+    let items = body
+        .get("input")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let items = items
+        .filter(|item| is_reference(item))
+        .map(|item| (item.get("id"), false));
     let found = [(body.get("previous_response_id"), true)]
         .into_iter()
         .chain(items)
-        .filter_map(|(id, is_previous)| Some(Reference { answer: Issued::parse(id?.as_str()?)?.answer, is_previous }));
+        .filter_map(|(id, is_previous)| {
+            Some(Reference {
+                answer: Issued::parse(id?.as_str()?)?.answer,
+                is_previous,
+            })
+        });
     let found: Vec<_> = found.take(MAX_REFERENCES + 1).collect();
     if found.len() > MAX_REFERENCES {
-        return Err(Invalid::at("input", format_args!("may refer to at most {MAX_REFERENCES} earlier items")));
+        return Err(Invalid::at(
+            "input",
+            format_args!("may refer to at most {MAX_REFERENCES} earlier items"),
+        ));
     }
     Ok(found)
 }

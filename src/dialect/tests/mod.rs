@@ -16,9 +16,15 @@ const NOW: Time = Time(1_700_000_000_999);
 
 /// One user message for the model `m`, with these fields added or replaced.
 fn body(dialect: Dialect, fields: Value) -> Value {
-    let conversation = if dialect == Responses { "input" } else { "messages" };
+    let conversation = if dialect == Responses {
+        "input"
+    } else {
+        "messages"
+    };
     let mut body = json!({"model": "m", conversation: [{"role": "user", "content": "Hi"}]});
-    body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    body.as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     body
 }
 
@@ -27,7 +33,10 @@ fn parse(dialect: Dialect, fields: Value) -> Result<Incoming, Invalid> {
 }
 
 fn sample(sample: u32) -> AnswerRef {
-    AnswerRef { entry: Id::parse(ENTRY).unwrap(), sample }
+    AnswerRef {
+        entry: Id::parse(ENTRY).unwrap(),
+        sample,
+    }
 }
 
 /// An answer from its stored form.
@@ -49,7 +58,11 @@ fn events(stream: &str) -> Vec<Value> {
     assert!(stream.ends_with("\n\n"), "{stream}");
     let read = |event: &str| {
         let (name, data) = event.split_once("data: ").unwrap();
-        let data = if data == "[DONE]" { json!(data) } else { serde_json::from_str(data).unwrap() };
+        let data = if data == "[DONE]" {
+            json!(data)
+        } else {
+            serde_json::from_str(data).unwrap()
+        };
         let expected = data["type"].as_str().map(|kind| format!("event: {kind}\n"));
         assert_eq!(name, expected.unwrap_or_default());
         data

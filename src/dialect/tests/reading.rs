@@ -22,7 +22,10 @@ fn read_alike([chat, responses, messages]: [Value; 3]) -> Value {
 
 #[test]
 fn a_conversation_with_a_tool_call_is_the_same_request_in_each_api() {
-    let (user, schema) = (json!({"role": "user", "content": "Weather?"}), json!({"type": "object"}));
+    let (user, schema) = (
+        json!({"role": "user", "content": "Weather?"}),
+        json!({"type": "object"}),
+    );
     let request = read_alike([
         json!({
             "messages": [
@@ -56,28 +59,46 @@ fn a_conversation_with_a_tool_call_is_the_same_request_in_each_api() {
             "tools": [{"name": "weather", "input_schema": schema}],
         }),
     ]);
-    let roles: Vec<_> = request["messages"].as_array().unwrap().iter().map(|it| &it["role"]).collect();
+    let roles: Vec<_> = request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["role"])
+        .collect();
     assert_eq!(roles, ["system", "user", "assistant", "tool"]);
-    assert_eq!(request["messages"][2]["tool_calls"], json!([weather_call(OSLO)]));
+    assert_eq!(
+        request["messages"][2]["tool_calls"],
+        json!([weather_call(OSLO)])
+    );
     assert_eq!(request["tools"][0]["function"]["parameters"], schema);
 }
 
 #[test]
 fn an_image_is_the_same_in_each_api() {
-    let (url, user) = ("data:image/png;base64,AAAA", |part| json!([{"role": "user", "content": [part]}]));
+    let (url, user) = (
+        "data:image/png;base64,AAAA",
+        |part| json!([{"role": "user", "content": [part]}]),
+    );
     let source = json!({"type": "base64", "media_type": "image/png", "data": "AAAA"});
     let request = read_alike([
         json!({"messages": user(json!({"type": "image_url", "image_url": {"url": url}}))}),
         json!({"input": user(json!({"type": "input_image", "image_url": url}))}),
         json!({"messages": user(json!({"type": "image", "source": source}))}),
     ]);
-    assert_eq!(request["messages"][0]["content"][0]["image_url"]["url"], url);
+    assert_eq!(
+        request["messages"][0]["content"][0]["image_url"]["url"],
+        url
+    );
 }
 
 #[test]
 fn parameters_take_their_chat_completions_names() {
     let cases = [
-        [json!({"max_tokens": 9}), json!({"max_output_tokens": 9}), json!({"max_tokens": 9})],
+        [
+            json!({"max_tokens": 9}),
+            json!({"max_output_tokens": 9}),
+            json!({"max_tokens": 9}),
+        ],
         [
             json!({"reasoning_effort": "low"}),
             json!({"reasoning": {"effort": "low"}}),
@@ -99,20 +120,40 @@ fn parameters_take_their_chat_completions_names() {
         expected["model"] = "m".into();
         assert_eq!(read_alike(fields)["params"], expected);
     }
-    assert_eq!(read(Messages, json!({"stop_sequences": ["END"]}))["params"]["stop"], json!(["END"]));
+    assert_eq!(
+        read(Messages, json!({"stop_sequences": ["END"]}))["params"]["stop"],
+        json!(["END"])
+    );
 }
 
 #[test]
 fn an_output_schema_is_found_in_each_api() {
     let schema = json!({"type": "integer"});
     let cases = [
-        (Chat, json!({"response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}})),
-        (Responses, json!({"text": {"format": {"type": "json_schema", "name": "n", "schema": schema}}})),
-        (Messages, json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}})),
-        (Messages, json!({"output_format": {"type": "json_schema", "schema": schema}})),
+        (
+            Chat,
+            json!({
+                "response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}},
+            }),
+        ),
+        (
+            Responses,
+            json!({"text": {"format": {"type": "json_schema", "name": "n", "schema": schema}}}),
+        ),
+        (
+            Messages,
+            json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}}),
+        ),
+        (
+            Messages,
+            json!({"output_format": {"type": "json_schema", "schema": schema}}),
+        ),
     ];
     for (dialect, fields) in cases {
-        assert_eq!(read(dialect, fields)["params"]["response_format"]["json_schema"]["schema"], schema);
+        assert_eq!(
+            read(dialect, fields)["params"]["response_format"]["json_schema"]["schema"],
+            schema
+        );
     }
 }
 
@@ -121,7 +162,10 @@ fn streaming_and_the_number_of_choices_are_no_part_of_the_request() {
     for (dialect, n) in [(Chat, 128), (Responses, 1), (Messages, 1)] {
         let asked = parse(dialect, json!({"stream": true, "n": n})).unwrap();
         let usual = parse(dialect, json!({})).unwrap();
-        assert_eq!([(asked.stream, asked.n), (usual.stream, usual.n)], [(true, n), (false, 1)]);
+        assert_eq!(
+            [(asked.stream, asked.n), (usual.stream, usual.n)],
+            [(true, n), (false, 1)]
+        );
         assert_eq!(json!(asked.request), json!(usual.request));
     }
 }
@@ -137,14 +181,34 @@ fn a_refusal_names_the_field_at_fault() {
         (Chat, json!({"modalities": ["audio"]}), "modalities"),
         (Chat, json!({"logprobs": true}), "logprobs"),
         (Chat, json!({"functions": [{"name": "f"}]}), "functions"),
-        (Chat, json!({"messages": [{"role": "robot", "content": "Hi"}]}), "messages[0].role"),
+        (
+            Chat,
+            json!({"messages": [{"role": "robot", "content": "Hi"}]}),
+            "messages[0].role",
+        ),
         (Responses, json!({"n": 2}), "n"),
         (Responses, json!({"input": []}), "input"),
         (Responses, json!({"background": true}), "background"),
-        (Responses, json!({"include": ["message.output_text.logprobs"]}), "include"),
-        (Responses, json!({"tools": [{"type": "web_search"}]}), "tools[0].type"),
-        (Responses, json!({"previous_response_id": "resp_other"}), "previous_response_id"),
-        (Responses, json!({"input": [{"id": format!("msg_{ENTRY}_0")}]}), "input[0].id"),
+        (
+            Responses,
+            json!({"include": ["message.output_text.logprobs"]}),
+            "include",
+        ),
+        (
+            Responses,
+            json!({"tools": [{"type": "web_search"}]}),
+            "tools[0].type",
+        ),
+        (
+            Responses,
+            json!({"previous_response_id": "resp_other"}),
+            "previous_response_id",
+        ),
+        (
+            Responses,
+            json!({"input": [{"id": format!("msg_{ENTRY}_0")}]}),
+            "input[0].id",
+        ),
         (
             Responses,
             json!({"input": user(json!({"type": "input_image", "file_id": "f"}))}),
@@ -152,15 +216,37 @@ fn a_refusal_names_the_field_at_fault() {
         ),
         (Messages, json!({"n": 2}), "n"),
         (Messages, json!({"messages": []}), "messages"),
-        (Messages, json!({"mcp_servers": [{"url": "x"}]}), "mcp_servers"),
-        (Messages, json!({"tools": [{"type": "bash_20250124", "name": "bash"}]}), "tools[0].type"),
-        (Messages, json!({"tool_choice": {"type": "tool"}}), "tool_choice.name"),
-        (Messages, json!({"messages": user(json!({"type": "tool_use"}))}), "messages[0].content[0].type"),
+        (
+            Messages,
+            json!({"mcp_servers": [{"url": "x"}]}),
+            "mcp_servers",
+        ),
+        (
+            Messages,
+            json!({"tools": [{"type": "bash_20250124", "name": "bash"}]}),
+            "tools[0].type",
+        ),
+        (
+            Messages,
+            json!({"tool_choice": {"type": "tool"}}),
+            "tool_choice.name",
+        ),
+        (
+            Messages,
+            json!({"messages": user(json!({"type": "tool_use"}))}),
+            "messages[0].content[0].type",
+        ),
     ];
     for (dialect, fields, param) in cases {
-        let invalid = parse(dialect, fields.clone()).err().unwrap_or_else(|| panic!("{fields} passed"));
+        let invalid = parse(dialect, fields.clone())
+            .err()
+            .unwrap_or_else(|| panic!("{fields} passed"));
         assert_eq!(invalid.param, param, "{dialect:?}");
-        assert!(invalid.message.starts_with(&format!("`{param}` ")), "{}", invalid.message);
+        assert!(
+            invalid.message.starts_with(&format!("`{param}` ")),
+            "{}",
+            invalid.message
+        );
     }
 }
 
@@ -171,15 +257,38 @@ fn earlier_answers_are_listed_and_then_written_out_without_their_instructions() 
         "input": [{"role": "user", "content": "More"}, {"id": format!("msg_{ENTRY}_1")}],
     });
     let body = body(Responses, fields);
-    let expected =
-        [Reference { answer: sample(0), is_previous: true }, Reference { answer: sample(1), is_previous: false }];
+    let expected = [
+        Reference {
+            answer: sample(0),
+            is_previous: true,
+        },
+        Reference {
+            answer: sample(1),
+            is_previous: false,
+        },
+    ];
     assert_eq!(Responses.references(&body).unwrap(), expected);
     assert_eq!(Chat.references(&body).unwrap(), []);
 
-    let earlier = Arc::new(parse(Responses, json!({"instructions": "Be brief."})).unwrap().request);
-    let resolved = Resolved::from([(sample(0), (Some(earlier), saying("One"))), (sample(1), (None, saying("Two")))]);
-    let request = Responses.parse(body, &resolved, NOW, Answer::expand).unwrap().request;
-    let turns = [("user", "Hi"), ("assistant", "One"), ("user", "More"), ("assistant", "Two")];
+    let earlier = Arc::new(
+        parse(Responses, json!({"instructions": "Be brief."}))
+            .unwrap()
+            .request,
+    );
+    let resolved = Resolved::from([
+        (sample(0), (Some(earlier), saying("One"))),
+        (sample(1), (None, saying("Two"))),
+    ]);
+    let request = Responses
+        .parse(body, &resolved, NOW, Answer::expand)
+        .unwrap()
+        .request;
+    let turns = [
+        ("user", "Hi"),
+        ("assistant", "One"),
+        ("user", "More"),
+        ("assistant", "Two"),
+    ];
     let messages = turns.map(|(role, content)| json!({"role": role, "content": content}));
     assert_eq!(json!(request), read(Chat, json!({"messages": messages})));
 }
@@ -188,5 +297,8 @@ fn earlier_answers_are_listed_and_then_written_out_without_their_instructions() 
 fn at_most_a_thousand_items_may_be_referred_to() {
     let referring = |count| json!({"input": vec![json!({"id": format!("msg_{ENTRY}_0")}); count]});
     assert_eq!(Responses.references(&referring(1000)).unwrap().len(), 1000);
-    assert_eq!(Responses.references(&referring(1001)).unwrap_err().param, "input");
+    assert_eq!(
+        Responses.references(&referring(1001)).unwrap_err().param,
+        "input"
+    );
 }

@@ -12,7 +12,10 @@ use crate::runner::{Failure, Reason};
 
 const CALLS: usize = 4;
 const LEASE: i64 = 10;
-const FAILURE: Failure = Failure { reason: Reason::Timeout, status: None };
+const FAILURE: Failure = Failure {
+    reason: Reason::Timeout,
+    status: None,
+};
 
 /// A server is named by how many have started since, and a job by its place in the list.
 #[derive(Clone, Debug)]
@@ -70,7 +73,13 @@ impl World {
     fn new(most: Option<u32>) -> Self {
         Self {
             calls: vec![Progress::parked(1); CALLS],
-            allowance: Allowance { run: 1, most, misses: 0, carried: 0, taken: 0 },
+            allowance: Allowance {
+                run: 1,
+                most,
+                misses: 0,
+                carried: 0,
+                taken: 0,
+            },
             now: 1,
             oldest_server: 1,
             newest_server: 1,
@@ -81,8 +90,14 @@ impl World {
         }
     }
 
-    fn step(&mut self, call: usize, transition: impl FnOnce(&Progress) -> Option<Progress>) -> bool {
-        transition(&self.calls[call]).map(|next| self.calls[call] = next).is_some()
+    fn step(
+        &mut self,
+        call: usize,
+        transition: impl FnOnce(&Progress) -> Option<Progress>,
+    ) -> bool {
+        transition(&self.calls[call])
+            .map(|next| self.calls[call] = next)
+            .is_some()
     }
 
     fn end_job(&mut self, index: usize) -> Option<Job> {
@@ -92,27 +107,52 @@ impl World {
     fn take(&mut self, server: Generation, call: usize) -> bool {
         let (allowance, counted_in) = (self.allowance, self.calls[call].taken_in);
         let (now, deadline) = (Time(self.now), self.now + LEASE);
-        if !self.step(call, |it| it.take(Taker { server, from_run: 0 }, allowance, now, Time(deadline))) {
+        if !self.step(call, |it| {
+            it.take(
+                Taker {
+                    server,
+                    from_run: 0,
+                },
+                allowance,
+                now,
+                Time(deadline),
+            )
+        }) {
             return false;
         }
-        assert!(self.failed_under.get(&call).is_none_or(|newest| server > *newest), "a failure was paid for twice");
+        assert!(
+            self.failed_under
+                .get(&call)
+                .is_none_or(|newest| server > *newest),
+            "a failure was paid for twice"
+        );
         self.allowance.taken += u64::from(self.calls[call].taken_in != counted_in);
         self.paid_for_in_this_run.insert(call);
         // A worker has at most one job for a call.
-        self.jobs.retain(|job| (job.server, job.call) != (server, call));
-        self.jobs.push(Job { server, call, deadline });
+        self.jobs
+            .retain(|job| (job.server, job.call) != (server, call));
+        self.jobs.push(Job {
+            server,
+            call,
+            deadline,
+        });
         true
     }
 
     fn apply(&mut self, event: &Event) {
         let (now, until, newest) = (Time(self.now), Time(self.now + LEASE), self.newest_server);
         match *event {
-            Event::Take { server, call } => _ = self.take((newest - server).max(self.oldest_server), call),
+            Event::Take { server, call } => {
+                _ = self.take((newest - server).max(self.oldest_server), call)
+            }
             Event::Retry { job } => {
                 if let Some(job) = self.end_job(job)
                     && self.step(job.call, |it| it.retry(job.server, 2, until))
                 {
-                    self.jobs.push(Job { deadline: until.0, ..job });
+                    self.jobs.push(Job {
+                        deadline: until.0,
+                        ..job
+                    });
                 }
             }
             Event::Release { job } => {
@@ -141,7 +181,11 @@ impl World {
                 (0..CALLS).for_each(|call| _ = self.step(call, Progress::restart));
             }
             Event::NewRun => {
-                self.allowance = Allowance { run: self.allowance.run + 1, taken: 0, ..self.allowance };
+                self.allowance = Allowance {
+                    run: self.allowance.run + 1,
+                    taken: 0,
+                    ..self.allowance
+                };
                 self.paid_for_in_this_run.clear();
             }
         }
@@ -150,8 +194,16 @@ impl World {
 
 /// Checks `property` after each event of many histories.
 fn always(property: impl Fn(&World)) {
-    let config = Config { cases: 1000, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Config::default() };
-    let histories = (proptest::option::weighted(0.8, 0..4_u32), vec(event(), 0..60));
+    let config = Config {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(11),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let histories = (
+        proptest::option::weighted(0.8, 0..4_u32),
+        vec(event(), 0..60),
+    );
     let check = |(most, events): (Option<u32>, Vec<Event>)| {
         let mut world = World::new(most);
         for event in &events {
@@ -167,9 +219,19 @@ fn always(property: impl Fn(&World)) {
 fn a_call_never_has_two_runs_at_once() {
     always(|world| {
         for call in 0..CALLS {
-            let alive = world.jobs.iter().filter(|job| job.call == call && job.deadline > world.now).count();
+            let alive = world
+                .jobs
+                .iter()
+                .filter(|job| job.call == call && job.deadline > world.now)
+                .count();
             assert!(alive <= 1);
-            assert!(alive == 0 || !matches!(world.calls[call].state, State::Claimed { .. } | State::Waiting));
+            assert!(
+                alive == 0
+                    || !matches!(
+                        world.calls[call].state,
+                        State::Claimed { .. } | State::Waiting
+                    )
+            );
         }
     });
 }
@@ -177,7 +239,12 @@ fn a_call_never_has_two_runs_at_once() {
 #[test]
 fn a_run_never_pays_for_more_calls_than_its_ceiling() {
     always(|world| {
-        assert!(world.allowance.most.is_none_or(|most| world.paid_for_in_this_run.len() <= most as usize));
+        assert!(
+            world
+                .allowance
+                .most
+                .is_none_or(|most| world.paid_for_in_this_run.len() <= most as usize)
+        );
     });
 }
 
@@ -185,7 +252,10 @@ fn a_run_never_pays_for_more_calls_than_its_ceiling() {
 fn the_first_answer_of_a_call_stays() {
     always(|world| {
         for call in 0..CALLS {
-            assert_eq!(world.calls[call].state.entry(), world.answers.get(&call).copied());
+            assert_eq!(
+                world.calls[call].state.entry(),
+                world.answers.get(&call).copied()
+            );
         }
     });
 }
@@ -195,9 +265,21 @@ fn the_first_answer_of_a_call_stays() {
 fn an_unanswered_call_is_never_stuck() {
     always(|world| {
         let later = Time(world.now + LEASE);
-        let next_server = Taker { server: world.newest_server + 1, from_run: 0 };
-        let next_run = Allowance { run: world.allowance.run + 1, most: Some(1), taken: 0, ..world.allowance };
-        for call in world.calls.iter().filter(|call| call.state.entry().is_none()) {
+        let next_server = Taker {
+            server: world.newest_server + 1,
+            from_run: 0,
+        };
+        let next_run = Allowance {
+            run: world.allowance.run + 1,
+            most: Some(1),
+            taken: 0,
+            ..world.allowance
+        };
+        for call in world
+            .calls
+            .iter()
+            .filter(|call| call.state.entry().is_none())
+        {
             assert!(call.answer(Id::new()).is_some());
             assert!(call.claim("agent", later, later).is_some());
             assert!(call.take(next_server, next_run, later, later).is_some());

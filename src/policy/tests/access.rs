@@ -3,7 +3,11 @@
 use super::*;
 
 fn token(role: Role) -> Standing {
-    Standing { role, is_bound: false, is_worker: false }
+    Standing {
+        role,
+        is_bound: false,
+        is_worker: false,
+    }
 }
 
 fn access(changes: &str) -> Access {
@@ -38,7 +42,11 @@ fn each_role_may_do_what_the_roles_before_it_may_and_no_more() {
             _ => Role::Admin,
         };
         for role in [Role::Replay, Role::Record, Role::Admin, Role::Operator] {
-            let expected = if role >= needs { Ok(()) } else { Err(Denied::InsufficientScope { needs }) };
+            let expected = if role >= needs {
+                Ok(())
+            } else {
+                Err(Denied::InsufficientScope { needs })
+            };
             assert_eq!(access.decide(action, token(role)), expected, "{action}");
         }
     }
@@ -50,23 +58,52 @@ fn hosted_refuses_the_switch_before_the_role_and_has_no_answerer() {
     let approved = Machine::new().approve("S_HOSTED=on; S_API_KEY_FILE=key");
     assert!(approved.answerer().is_none());
     for role in [Role::Replay, Role::Operator] {
-        assert_eq!(approved.access().allows::<action::EnableAnswerer>(token(role)).err(), Some(Denied::Hosted));
+        assert_eq!(
+            approved
+                .access()
+                .allows::<action::EnableAnswerer>(token(role))
+                .err(),
+            Some(Denied::Hosted)
+        );
     }
-    assert!(approved.access().allows::<action::DisableAnswerer>(token(Role::Admin)).is_ok());
+    assert!(
+        approved
+            .access()
+            .allows::<action::DisableAnswerer>(token(Role::Admin))
+            .is_ok()
+    );
 }
 
 #[test]
 fn a_bound_token_may_do_nothing_server_wide() {
-    let (access, bound) = (access(""), Standing { is_bound: true, ..token(Role::Admin) });
+    let (access, bound) = (
+        access(""),
+        Standing {
+            is_bound: true,
+            ..token(Role::Admin)
+        },
+    );
     assert!(access.allows::<action::Export>(bound).is_ok());
-    assert_eq!(access.allows::<action::CreateProject>(bound).err(), Some(Denied::NeedsUnboundCredential));
-    assert_eq!(access.allows::<action::ReadMetrics>(bound).err(), Some(Denied::NeedsUnboundCredential));
+    assert_eq!(
+        access.allows::<action::CreateProject>(bound).err(),
+        Some(Denied::NeedsUnboundCredential)
+    );
+    assert_eq!(
+        access.allows::<action::ReadMetrics>(bound).err(),
+        Some(Denied::NeedsUnboundCredential)
+    );
 }
 
 #[test]
 fn a_raised_role_binds_every_caller_but_not_the_worker() {
     let access = access("!site roles = { answer_pending = 'admin', park = 'admin' }");
-    let (recorder, worker) = (token(Role::Record), Standing { is_worker: true, ..token(Role::Record) });
+    let (recorder, worker) = (
+        token(Role::Record),
+        Standing {
+            is_worker: true,
+            ..token(Role::Record)
+        },
+    );
     assert!(access.allows::<action::AnswerPending>(recorder).is_err());
     assert!(access.allows::<action::Park>(recorder).is_err());
     assert!(access.allows::<action::AnswerPending>(worker).is_ok());

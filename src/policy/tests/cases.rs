@@ -4,8 +4,10 @@ use super::{WEBHOOK, site_rule};
 
 pub const CLAUDE: &str = r#"A_COMMAND=["claude","-p","--safe-mode","--tools","","--disallowedTools","*","--strict-mcp-config","--disable-slash-commands","--no-session-persistence","--model","M","--system-prompt","TEXT"]; A_ENV=CLAUDE_CODE_DISABLE_ATTACHMENTS,ANTHROPIC_API_KEY; CLAUDE_CODE_DISABLE_ATTACHMENTS=1; ANTHROPIC_API_KEY=k"#;
 pub const CODEX: &str = r#"A_COMMAND=["codex","exec","--skip-git-repo-check","--ephemeral","--ignore-user-config","--sandbox","read-only","--color","never","-c","features.shell_tool=false","TEXT"]"#;
-pub const LLM: &str = r#"A_COMMAND=["llm","prompt","--no-log","--no-stream","-d","scratch.db","-m","M","-s","TEXT"]"#;
-pub const OLLAMA: &str = r#"A_COMMAND=["ollama","run","--hidethinking","--nowordwrap","M","TEXT"]; A_OUTPUT=payload"#;
+pub const LLM: &str =
+    r#"A_COMMAND=["llm","prompt","--no-log","--no-stream","-d","scratch.db","-m","M","-s","TEXT"]"#;
+pub const OLLAMA: &str =
+    r#"A_COMMAND=["ollama","run","--hidethinking","--nowordwrap","M","TEXT"]; A_OUTPUT=payload"#;
 pub const GEMINI: &str = r#"A_COMMAND=["gemini","--skip-trust","-e","none","-o","text","-p","TEXT"]; A_ENV=GEMINI_CLI_HOME; GEMINI_CLI_HOME=/srv/gemini"#;
 pub const ADAPTER: &str = r#"A_COMMAND=["semula","adapter","claude","--model","M"]; A_ENV=ANTHROPIC_API_KEY,CLAUDE_CODE_MAX_RETRIES; ANTHROPIC_API_KEY=k; CLAUDE_CODE_MAX_RETRIES=2"#;
 

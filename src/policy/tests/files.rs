@@ -22,7 +22,10 @@ fn whoever_can_write_anything_on_the_way_can_change_the_file() {
     machine.chmod("run", 0o777);
     assert!(exposed("link"), "the directory of a link in the middle");
     machine.chmod("run", 0o1777);
-    assert!(!exposed("link"), "nobody else can replace our link in a sticky directory");
+    assert!(
+        !exposed("link"),
+        "nobody else can replace our link in a sticky directory"
+    );
     assert!(exposed("run"), "but anyone can add a file to it");
 }
 
@@ -32,7 +35,10 @@ fn a_file_of_another_user_is_theirs_to_change() {
     if rustix::process::geteuid().is_root() {
         std::os::unix::fs::chown(machine.path("bin"), Some(4242), None).unwrap();
     }
-    let (program, owner) = (machine.path("bin/ok"), machine.path("bin").metadata().unwrap().uid());
+    let (program, owner) = (
+        machine.path("bin/ok"),
+        machine.path("bin").metadata().unwrap().uid(),
+    );
     assert!(others_can_write(&program, owner + 1) && !others_can_write(&program, owner));
     assert!(!owned_by_root(&program) && owned_by_root("/bin/sh".as_ref()));
 }
@@ -40,7 +46,12 @@ fn a_file_of_another_user_is_theirs_to_change() {
 #[test]
 fn a_file_may_hold_exactly_one_mebibyte() {
     let machine = Machine::new();
-    assert_eq!(read(&machine.write("full", vec![b'#'; 1 << 20], 0o600)).unwrap().len(), 1 << 20);
+    assert_eq!(
+        read(&machine.write("full", vec![b'#'; 1 << 20], 0o600))
+            .unwrap()
+            .len(),
+        1 << 20
+    );
     assert!(read("/dev/zero".as_ref()).is_err() && read(&machine.path("run")).is_err());
 }
 
@@ -51,10 +62,21 @@ fn a_scripts_first_line_is_read_as_the_kernel_reads_it() {
         machine.write("bin/script", script, 0o755);
         machine.broken(r#"A_COMMAND=["script"]"#)
     };
-    for script in ["#! /bin/sh eu\n", "#!/usr/bin/env\tpython3\nx", "#!/usr/bin/env -S anything", "#!/bin/sh"] {
+    for script in [
+        "#! /bin/sh eu\n",
+        "#!/usr/bin/env\tpython3\nx",
+        "#!/usr/bin/env -S anything",
+        "#!/bin/sh",
+    ] {
         assert_eq!(broken(script), NONE, "{script}");
     }
-    for script in ["#!/bin/sh\r\n", "#!/usr/bin/env python3\r\n", "#!/usr/bin/env absent\n", "#!sh\n", "#!\n/bin/sh"] {
+    for script in [
+        "#!/bin/sh\r\n",
+        "#!/usr/bin/env python3\r\n",
+        "#!/usr/bin/env absent\n",
+        "#!sh\n",
+        "#!\n/bin/sh",
+    ] {
         assert_eq!(broken(script), ["command-interpreter"], "{script}");
     }
     for script in ["\u{feff}#!/bin/sh\n", "\n#!/bin/sh\n", ""] {

@@ -1,4 +1,5 @@
-//! In-process tests of the policy. They look at real files in a temporary directory, and start nothing.
+//! In-process tests of the policy. They look at real files in a temporary directory, and start
+//! nothing.
 
 mod access;
 mod adapter;
@@ -36,7 +37,17 @@ impl Machine {
             fs::create_dir_all(machine.path(directory)).unwrap();
             machine.chmod(directory, 0o755);
         }
-        for program in ["ok", "claude", "codex", "llm", "ollama", "gemini", "semula", "python3", "with space"] {
+        for program in [
+            "ok",
+            "claude",
+            "codex",
+            "llm",
+            "ollama",
+            "gemini",
+            "semula",
+            "python3",
+            "with space",
+        ] {
             machine.write(&format!("bin/{program}"), "#!/bin/sh\n", 0o755);
         }
         machine.write("bin/binary", "\x7fELF\0", 0o755);
@@ -49,12 +60,21 @@ impl Machine {
         machine.write("shared.toml", "#", 0o666);
         machine.write("own.toml", "#", 0o644);
         machine.write("binary", b"ab\n\xff", 0o644);
-        fs::File::create(machine.path("huge")).unwrap().set_len((1 << 20) + 1).unwrap();
+        fs::File::create(machine.path("huge"))
+            .unwrap()
+            .set_len((1 << 20) + 1)
+            .unwrap();
         machine
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name).components().collect()
+        self.0
+            .path()
+            .canonicalize()
+            .unwrap()
+            .join(name)
+            .components()
+            .collect()
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>, mode: u32) -> PathBuf {
@@ -67,21 +87,28 @@ impl Machine {
         fs::set_permissions(self.path(name), Permissions::from_mode(mode)).unwrap();
     }
 
-    /// Settings with no finding, changed by `changes`: items separated by `; `, each `NAME=value` or a directive.
-    /// `A_` is short for `SEMULA_ANSWERER_`, `S_` for `SEMULA_`, `%` for this directory and `¿` for a byte that is not UTF-8.
+    /// Settings with no finding, changed by `changes`: items separated by `; `, each `NAME=value`
+    /// or a directive. `A_` is short for `SEMULA_ANSWERER_`, `S_` for `SEMULA_`, `%` for this
+    /// directory and `¿` for a byte that is not UTF-8.
     fn setup(&self, changes: &str) -> (Environment, Options) {
         let base = r#"PATH=%/bin; HOME=/home/tester; USER=tester; TMPDIR=%; A_COMMAND=["ok"]"#;
         let changes = format!("{base}; {changes}").replace('%', self.path("").to_str().unwrap());
         let (mut variables, mut directives) = (Vec::new(), Vec::new());
         for item in changes.split("; ").filter(|item| !item.is_empty()) {
             match item.strip_prefix('!') {
-                Some(directive) => directives.push(directive.split_once(' ').unwrap_or((directive, ""))),
+                Some(directive) => {
+                    directives.push(directive.split_once(' ').unwrap_or((directive, "")))
+                }
                 None => variables.push(variable(item)),
             }
         }
-        let (mut env, mut options) = (Environment::new(variables, self.path("")), Options::default());
+        let (mut env, mut options) = (
+            Environment::new(variables, self.path("")),
+            Options::default(),
+        );
         // Not root, and yet no stranger to the files above.
-        (env.user, env.has_postgres, env.policy_dir) = (env.user.max(1), true, self.path("policy.d"));
+        (env.user, env.has_postgres, env.policy_dir) =
+            (env.user.max(1), true, self.path("policy.d"));
         for directive in directives {
             match directive {
                 ("env-file", text) => env.load_env_file(&self.write("env", text, 0o600)),
@@ -112,7 +139,9 @@ impl Machine {
     #[track_caller]
     fn approve(&self, changes: &str) -> Approved {
         let verdict = self.evaluate(changes);
-        verdict.approved.unwrap_or_else(|| panic!("{changes}\n{:#?}", verdict.report.findings()))
+        verdict
+            .approved
+            .unwrap_or_else(|| panic!("{changes}\n{:#?}", verdict.report.findings()))
     }
 }
 
@@ -123,11 +152,24 @@ fn variable(item: &str) -> (String, OsString) {
         Some(("S", rest)) => format!("SEMULA_{rest}"),
         _ => name.to_owned(),
     };
-    (name, OsString::from_vec(value.split('¿').map(str::as_bytes).collect::<Vec<_>>().join(&0xff)))
+    (
+        name,
+        OsString::from_vec(
+            value
+                .split('¿')
+                .map(str::as_bytes)
+                .collect::<Vec<_>>()
+                .join(&0xff),
+        ),
+    )
 }
 
 fn rule_ids(report: &Report) -> Vec<String> {
-    report.findings().iter().map(|finding| finding.rule.clone()).collect()
+    report
+        .findings()
+        .iter()
+        .map(|finding| finding.rule.clone())
+        .collect()
 }
 
 /// A site rule with the id `site`.

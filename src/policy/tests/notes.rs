@@ -4,12 +4,21 @@ use super::cases::{ADAPTER, CLAUDE, CODEX, Case, GEMINI, LLM, OLLAMA};
 use super::*;
 
 fn noted(machine: &Machine, changes: &str) -> Vec<String> {
-    machine.evaluate(changes).report.notes().iter().map(|note| note.rule.clone()).collect()
+    machine
+        .evaluate(changes)
+        .report
+        .notes()
+        .iter()
+        .map(|note| note.rule.clone())
+        .collect()
 }
 
 /// For each note, settings that draw it and settings that do not.
 pub fn cases() -> Vec<Case> {
-    let codex = format!("A_COMMAND={}; A_HOME=fresh", serde_json::json!(recipes().recipe["codex"].command.concat()));
+    let codex = format!(
+        "A_COMMAND={}; A_HOME=fresh",
+        serde_json::json!(recipes().recipe["codex"].command.concat())
+    );
     let off = CLAUDE.replace("ATTACHMENTS=1", "ATTACHMENTS=0");
     let payload = format!("{GEMINI}; A_OUTPUT=payload");
     let cases = [
@@ -18,8 +27,16 @@ pub fn cases() -> Vec<Case> {
         ("claude-last-part", CLAUDE, ADAPTER),
         ("claude-settings", CLAUDE, ADAPTER),
         ("claude-retries", CLAUDE, ADAPTER),
-        ("claude-attachments-value", &off, &CLAUDE.replace("ATTACHMENTS=1", "ATTACHMENTS=True")),
-        ("codex-tools", &codex.replace("apps=false", "apps=true"), &codex),
+        (
+            "claude-attachments-value",
+            &off,
+            &CLAUDE.replace("ATTACHMENTS=1", "ATTACHMENTS=True"),
+        ),
+        (
+            "codex-tools",
+            &codex.replace("apps=false", "apps=true"),
+            &codex,
+        ),
         ("codex-catalog", CODEX, &codex),
         ("codex-instructions", CODEX, &codex),
         ("codex-home", CODEX, &codex),
@@ -29,33 +46,62 @@ pub fn cases() -> Vec<Case> {
         ("gemini-steered", GEMINI, LLM),
         ("gemini-broken-reply", GEMINI, &payload),
     ];
-    cases.map(|(rule, failing, passing)| Case { rule, failing: failing.into(), passing: passing.into() }).into()
+    cases
+        .map(|(rule, failing, passing)| Case {
+            rule,
+            failing: failing.into(),
+            passing: passing.into(),
+        })
+        .into()
 }
 
 #[test]
 fn each_note_is_drawn_by_its_case_and_fails_only_where_a_site_raises_it() {
     let machine = Machine::new();
-    for Case { rule, failing, passing } in cases() {
+    for Case {
+        rule,
+        failing,
+        passing,
+    } in cases()
+    {
         assert!(noted(&machine, &failing).contains(&rule.into()), "{rule}");
         assert!(!noted(&machine, &passing).contains(&rule.into()), "{rule}");
         machine.approve(&format!("{failing}; !deny-warnings"));
-        assert_eq!(machine.broken(&format!("{failing}; !site severity.{rule} = 'warning'")), [rule]);
-        assert!(machine.evaluate(&format!("{failing}; !site severity.{rule} = 'error'")).approved.is_none());
+        assert_eq!(
+            machine.broken(&format!("{failing}; !site severity.{rule} = 'warning'")),
+            [rule]
+        );
+        assert!(
+            machine
+                .evaluate(&format!("{failing}; !site severity.{rule} = 'error'"))
+                .approved
+                .is_none()
+        );
     }
 }
 
 #[test]
 fn a_site_can_add_a_note_and_cannot_lower_a_rule_to_one() {
     let machine = Machine::new();
-    let note = format!("!site {}", site_rule("answerer.kind", "one_of = ['webhook']").replace("'error'", "'note'"));
-    assert_eq!((noted(&machine, &note), machine.broken(&note)), (vec!["site".to_owned()], vec![]));
-    assert_eq!(machine.broken("!site severity.claude-tools = 'note'"), ["policy-loosens"]);
+    let note = format!(
+        "!site {}",
+        site_rule("answerer.kind", "one_of = ['webhook']").replace("'error'", "'note'")
+    );
+    assert_eq!(
+        (noted(&machine, &note), machine.broken(&note)),
+        (vec!["site".to_owned()], vec![])
+    );
+    assert_eq!(
+        machine.broken("!site severity.claude-tools = 'note'"),
+        ["policy-loosens"]
+    );
 }
 
 #[test]
 fn a_sites_rule_keeps_an_id_that_a_built_in_rule_took_later() {
     let machine = Machine::new();
-    let own = site_rule("answerer.home", "one_of = ['fresh']").replace("'site'", "'claude-retries'");
+    let own =
+        site_rule("answerer.home", "one_of = ['fresh']").replace("'site'", "'claude-retries'");
     let own = format!("{CLAUDE}; !site {}", own.replace("'error'", "'warning'"));
     assert_eq!(machine.broken(&own), ["claude-retries"]);
     assert!(noted(&machine, &own).contains(&"claude-retries".into()));
@@ -66,13 +112,21 @@ fn a_sites_rule_keeps_an_id_that_a_built_in_rule_took_later() {
     machine.approve(&format!("{raised}; A_HOME=fresh; !deny-warnings"));
 
     let twice = format!("{own}; {own}");
-    assert!(machine.broken(&twice).contains(&"policy-repeated-rule".into()));
+    assert!(
+        machine
+            .broken(&twice)
+            .contains(&"policy-repeated-rule".into())
+    );
 }
 
 #[test]
 fn the_reserved_ids_are_those_of_the_first_release() {
     let policy = Policy::built_in();
-    let reserved: Vec<&Rule> = policy.rules().iter().filter(|rule| policy.is_taken(&rule.id)).collect();
+    let reserved: Vec<&Rule> = policy
+        .rules()
+        .iter()
+        .filter(|rule| policy.is_taken(&rule.id))
+        .collect();
     assert_eq!(reserved.len(), 108);
     assert!(reserved.iter().all(|rule| rule.severity != Severity::Note));
 }
@@ -82,6 +136,14 @@ fn text_output_does_not_get_round_a_sites_rule_against_plain_text() {
     let machine = Machine::new();
     let site = "!site rule = [{ id = 'no-plain', severity = 'error', fact = 'answerer.output', \
                 require = { none_of = ['auto'] }, why = 'w', fix = 'f' }]";
-    let is_allowed = |output: &str| machine.evaluate(&format!("A_OUTPUT={output}; {site}")).approved.is_some();
-    assert_eq!(["auto", "text", "payload"].map(is_allowed), [false, false, true]);
+    let is_allowed = |output: &str| {
+        machine
+            .evaluate(&format!("A_OUTPUT={output}; {site}"))
+            .approved
+            .is_some()
+    };
+    assert_eq!(
+        ["auto", "text", "payload"].map(is_allowed),
+        [false, false, true]
+    );
 }

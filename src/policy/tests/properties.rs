@@ -11,30 +11,78 @@ use super::*;
 use crate::policy::facts::{Fact, Kind};
 
 fn runner(cases: u32) -> TestRunner {
-    TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..Config::default() })
+    TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(14),
+        failure_persistence: None,
+        ..Config::default()
+    })
 }
 
 /// Mostly settings that pass, mixed with some that break a rule.
 fn settings() -> impl Strategy<Value = String> {
-    let cases: Vec<_> =
-        cases::all().into_iter().filter(|case| !case.failing.contains("!site") && case.failing.len() < 999).collect();
-    let passing = select(cases.iter().map(|case| case.passing.clone()).collect::<Vec<_>>());
-    let failing = select(cases.into_iter().map(|case| case.failing).collect::<Vec<_>>());
+    let cases: Vec<_> = cases::all()
+        .into_iter()
+        .filter(|case| !case.failing.contains("!site") && case.failing.len() < 999)
+        .collect();
+    let passing = select(
+        cases
+            .iter()
+            .map(|case| case.passing.clone())
+            .collect::<Vec<_>>(),
+    );
+    let failing = select(
+        cases
+            .into_iter()
+            .map(|case| case.failing)
+            .collect::<Vec<_>>(),
+    );
     let change = prop_oneof![6 => passing, 2 => failing, 1 => Just("!deny-warnings".to_owned())];
     vec(change, 0..3).prop_map(|changes| changes.join("; "))
 }
 
 /// One thing that a site file might say, whether it tightens, loosens or is nonsense.
 fn site_file() -> impl Strategy<Value = String> {
-    let ids: Vec<String> = Policy::built_in().rules().iter().map(|rule| rule.id.clone()).collect();
+    let ids: Vec<String> = Policy::built_in()
+        .rules()
+        .iter()
+        .map(|rule| rule.id.clone())
+        .collect();
     let limit = (
-        select(vec!["timeout_seconds", "concurrency", "output_bytes", "attempts"]),
-        select(vec![0, 1, 2, 3, 100, 256, 257, 3600, 3601, 1 << 20, 1 << 21]),
+        select(vec![
+            "timeout_seconds",
+            "concurrency",
+            "output_bytes",
+            "attempts",
+        ]),
+        select(vec![
+            0,
+            1,
+            2,
+            3,
+            100,
+            256,
+            257,
+            3600,
+            3601,
+            1 << 20,
+            1 << 21,
+        ]),
     );
-    let role = (select(action::NAMES), select(vec!["replay", "record", "admin", "operator"]));
+    let role = (
+        select(action::NAMES),
+        select(vec!["replay", "record", "admin", "operator"]),
+    );
     let severity = (select(ids.clone()), select(vec!["warning", "error"]));
-    let inherit = subsequence(vec!["PATH", "HOME", "USER", "TMPDIR", "X", "SEMULA_SECRET"], 0..4);
-    let rule = (select(Fact::ALL), any::<bool>(), prop_oneof![3 => Just("site".to_owned()), 1 => select(ids)]);
+    let inherit = subsequence(
+        vec!["PATH", "HOME", "USER", "TMPDIR", "X", "SEMULA_SECRET"],
+        0..4,
+    );
+    let rule = (
+        select(Fact::ALL),
+        any::<bool>(),
+        prop_oneof![3 => Just("site".to_owned()), 1 => select(ids)],
+    );
     prop_oneof![
         limit.prop_map(|(name, value)| format!("limits.{name} = {value}")),
         role.prop_map(|(action, role)| format!("roles.{action} = '{role}'")),
@@ -45,7 +93,10 @@ fn site_file() -> impl Strategy<Value = String> {
             let require = match fact.kind() {
                 Kind::Flag => format!("is = {choice}"),
                 Kind::Number => format!("{} = 2", if choice { "at_least" } else { "at_most" }),
-                Kind::Text => format!("{} = ['command']", if choice { "one_of" } else { "none_of" }),
+                Kind::Text => format!(
+                    "{} = ['command']",
+                    if choice { "one_of" } else { "none_of" }
+                ),
             };
             site_rule(name, &require).replace("'site'", &format!("'{id}'"))
         }),
@@ -59,14 +110,25 @@ fn assert_no_wider(strict: &Approved, built_in: &Approved) {
         assert!(a.output_cap() <= b.output_cap() && a.attempts() <= b.attempts());
         assert_eq!(a.tripwire().len(), b.tripwire().len());
         if let (Target::Command(a), Target::Command(b)) = (a.target(), b.target()) {
-            assert!(a.env.iter().all(|(name, _)| b.env.iter().any(|(other, _)| other == name)));
+            assert!(
+                a.env
+                    .iter()
+                    .all(|(name, _)| b.env.iter().any(|(other, _)| other == name))
+            );
         }
     }
     assert!(strict.access().requires_max_misses() >= built_in.access().requires_max_misses());
     for action in action::NAMES {
         for role in [Role::Replay, Role::Record, Role::Admin] {
-            let who = Standing { role, is_bound: false, is_worker: false };
-            assert!(strict.access().decide(action, who).is_err() || built_in.access().decide(action, who).is_ok());
+            let who = Standing {
+                role,
+                is_bound: false,
+                is_worker: false,
+            };
+            assert!(
+                strict.access().decide(action, who).is_err()
+                    || built_in.access().decide(action, who).is_ok()
+            );
         }
     }
 }
@@ -78,13 +140,17 @@ fn what_a_site_accepts_the_built_in_policy_accepts_with_limits_no_wider() {
         let (env, options) = machine.setup(&settings);
         let sites: Vec<&[u8]> = sites.iter().map(String::as_bytes).collect();
         if let Some(strict) = evaluate_with(&env, &options, &sites).approved {
-            let built_in = evaluate_with(&env, &options, &[]).approved.expect("only the site's policy accepts this");
+            let built_in = evaluate_with(&env, &options, &[])
+                .approved
+                .expect("only the site's policy accepts this");
             assert_no_wider(&strict, &built_in);
             accepted.set(accepted.get() + 1);
         }
         Ok(())
     };
-    runner(256).run(&(settings(), vec(site_file(), 1..3)), check).unwrap();
+    runner(256)
+        .run(&(settings(), vec(site_file(), 1..3)), check)
+        .unwrap();
     assert!(accepted.get() > 64, "only {} were accepted", accepted.get());
 }
 
@@ -119,9 +185,17 @@ fn diagnostics_do_not_depend_on_the_bytes_of_a_secret() {
     let (machine, compared) = (Machine::new(), Cell::new(0));
     let secret = || prop_oneof![3 => "[a-zA-Z0-9]{16,40}", 1 => "[ -$&-:<-~é“]{1,30}"];
     let check = |(template, a, b): (Vec<&str>, String, String)| {
-        let [a, b] = [a, b].map(|secret| machine.evaluate(&template.join("; ").replace('§', &secret)).report);
+        let [a, b] = [a, b].map(|secret| {
+            machine
+                .evaluate(&template.join("; ").replace('§', &secret))
+                .report
+        });
         let outcomes = |report: &Report| {
-            report.findings().iter().map(|it| (it.rule.clone(), it.place.position, it.place.line)).collect::<Vec<_>>()
+            report
+                .findings()
+                .iter()
+                .map(|it| (it.rule.clone(), it.place.position, it.place.line))
+                .collect::<Vec<_>>()
         };
         if outcomes(&a) == outcomes(&b) {
             prop_assert_eq!(a.text(true), b.text(true));
@@ -130,6 +204,15 @@ fn diagnostics_do_not_depend_on_the_bytes_of_a_secret() {
         }
         Ok(())
     };
-    runner(200).run(&(vec(select(&WITH_A_SECRET[..]), 1..4), secret(), secret()), check).unwrap();
-    assert!(compared.get() > 100, "only {} pairs had the same outcomes", compared.get());
+    runner(200)
+        .run(
+            &(vec(select(&WITH_A_SECRET[..]), 1..4), secret(), secret()),
+            check,
+        )
+        .unwrap();
+    assert!(
+        compared.get() > 100,
+        "only {} pairs had the same outcomes",
+        compared.get()
+    );
 }

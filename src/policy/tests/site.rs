@@ -10,7 +10,11 @@ pub const EXAMPLE: &str = include_str!("../../../policy/site.example.toml");
 /// Each finding as `rule:line`.
 fn problems(site: &str) -> Vec<String> {
     let report = Machine::new().evaluate(&format!("!site {site}")).report;
-    report.findings().iter().map(|finding| format!("{}:{}", finding.rule, finding.place.line.unwrap())).collect()
+    report
+        .findings()
+        .iter()
+        .map(|finding| format!("{}:{}", finding.rule, finding.place.line.unwrap()))
+        .collect()
 }
 
 #[test]
@@ -18,7 +22,10 @@ fn every_way_to_loosen_is_refused_with_its_line() {
     let site = "[severity]\nenv-reserved-prefix = 'warning'\n[limits]\ntimeout_seconds = 3601\nconcurrency = 257\n\
                 output_bytes = 1048577\nattempts = 3\n[environment]\ninherit = ['PATH', 'AWS_SECRET']\n\
                 [roles]\ndisable_answerer = 'operator'\nenable_answerer = 'record'";
-    assert_eq!(problems(site), [2, 4, 5, 6, 7, 8, 11, 12].map(|line| format!("policy-loosens:{line}")));
+    assert_eq!(
+        problems(site),
+        [2, 4, 5, 6, 7, 8, 11, 12].map(|line| format!("policy-loosens:{line}"))
+    );
 }
 
 #[test]
@@ -26,15 +33,35 @@ fn a_later_file_cannot_undo_an_earlier_one() {
     let machine = Machine::new();
     for (strict, loose) in [
         ("limits.concurrency = 4", "limits.concurrency = 5"),
-        ("access.require_max_misses = true", "access.require_max_misses = false"),
-        ("severity.env-unset = 'error'", "severity.env-unset = 'warning'"),
+        (
+            "access.require_max_misses = true",
+            "access.require_max_misses = false",
+        ),
+        (
+            "severity.env-unset = 'error'",
+            "severity.env-unset = 'warning'",
+        ),
         ("roles.export = 'operator'", "roles.export = 'admin'"),
-        ("environment.inherit = ['HOME', 'USER']", "environment.inherit = ['HOME', 'USER', 'PATH']"),
+        (
+            "environment.inherit = ['HOME', 'USER']",
+            "environment.inherit = ['HOME', 'USER', 'PATH']",
+        ),
     ] {
-        assert_eq!(machine.broken(&format!("!site {strict}; !site {loose}")), ["policy-loosens"], "{loose}");
-        assert_eq!(machine.broken(&format!("!site {loose}; !site {strict}")), NONE, "{loose}");
+        assert_eq!(
+            machine.broken(&format!("!site {strict}; !site {loose}")),
+            ["policy-loosens"],
+            "{loose}"
+        );
+        assert_eq!(
+            machine.broken(&format!("!site {loose}; !site {strict}")),
+            NONE,
+            "{loose}"
+        );
     }
-    assert_eq!(machine.broken("!site roles.disable_answerer = 'admin'"), NONE);
+    assert_eq!(
+        machine.broken("!site roles.disable_answerer = 'admin'"),
+        NONE
+    );
 }
 
 #[test]
@@ -52,15 +79,24 @@ fn what_a_site_file_does_not_have_stops_the_load() {
         (&site_rule("process.colour", "is = true"), 4),
         (&site_rule("process.root", "equals = true"), 5),
         (&format!("{rule}unless = 1"), 8),
-        (&format!("{rule}when = {{ 'no.such' = {{ is = true }} }}"), 8),
+        (
+            &format!("{rule}when = {{ 'no.such' = {{ is = true }} }}"),
+            8,
+        ),
     ] {
-        assert_eq!(problems(site), [format!("policy-unknown-name:{line}")], "{site}");
+        assert_eq!(
+            problems(site),
+            [format!("policy-unknown-name:{line}")],
+            "{site}"
+        );
     }
 }
 
 #[test]
 fn a_rule_that_could_not_work_stops_the_load() {
-    let (rule, argv) = (site_rule("process.root", "is = false"), |require| site_rule("command.argv", require));
+    let (rule, argv) = (site_rule("process.root", "is = false"), |require| {
+        site_rule("command.argv", require)
+    });
     for site in [
         "limits.attempts = 0".to_owned(),
         "limits.attempts = '1'".to_owned(),
@@ -79,7 +115,11 @@ fn a_rule_that_could_not_work_stops_the_load() {
         argv("contains_one_of = [['a'], []]"),
         argv("contains_none_of = [[]]"),
     ] {
-        assert_eq!(Machine::new().broken(&format!("!site {site}")), ["policy-bad-value"], "{site}");
+        assert_eq!(
+            Machine::new().broken(&format!("!site {site}")),
+            ["policy-bad-value"],
+            "{site}"
+        );
     }
     assert_eq!(problems(&rule.replace("'site'", "'site-2'")), NONE);
 }
@@ -91,11 +131,30 @@ fn lowered_limits_reach_the_runner_and_bring_defaults_down() {
     let approved = machine.approve(site);
     let answerer = approved.answerer().unwrap();
     assert_eq!(answerer.timeout(), Duration::from_secs(30));
-    assert_eq!((answerer.concurrency(), answerer.output_cap(), answerer.attempts()), (1, 100, 1));
-    assert_eq!(machine.evaluate(site).report.json()["settings"]["SEMULA_ANSWERER_TIMEOUT"], "30");
+    assert_eq!(
+        (
+            answerer.concurrency(),
+            answerer.output_cap(),
+            answerer.attempts()
+        ),
+        (1, 100, 1)
+    );
+    assert_eq!(
+        machine.evaluate(site).report.json()["settings"]["SEMULA_ANSWERER_TIMEOUT"],
+        "30"
+    );
 
-    let report = machine.evaluate(&format!("A_TIMEOUT=31; A_CONCURRENCY=2; {site}")).report;
-    assert_eq!(report.findings().iter().map(|finding| finding.limit).collect::<Vec<_>>(), [Some(30), Some(1)]);
+    let report = machine
+        .evaluate(&format!("A_TIMEOUT=31; A_CONCURRENCY=2; {site}"))
+        .report;
+    assert_eq!(
+        report
+            .findings()
+            .iter()
+            .map(|finding| finding.limit)
+            .collect::<Vec<_>>(),
+        [Some(30), Some(1)]
+    );
 }
 
 #[test]
@@ -109,19 +168,33 @@ fn a_symlink_and_its_target_must_both_be_allowed() {
     machine.write("run/ok", "#!/bin/sh\n", 0o755);
     machine.write("binder/ok", "#!/bin/sh\n", 0o755);
     let site = site_rule("command.paths", "inside = ['/nowhere', '%/bin']");
-    let broken = |program: &str| machine.broken(&format!("A_COMMAND=[\"{program}\"]; !site {site}"));
+    let broken =
+        |program: &str| machine.broken(&format!("A_COMMAND=[\"{program}\"]; !site {site}"));
     assert_eq!((broken("ok"), broken("./bin/inner")), (vec![], vec![]));
-    for program in ["outward", "run/inward", "bin/../run/inward", "run/ok", "binder/ok"] {
+    for program in [
+        "outward",
+        "run/inward",
+        "bin/../run/inward",
+        "run/ok",
+        "binder/ok",
+    ] {
         assert_eq!(broken(program), ["site"], "{program}");
     }
 }
 
 #[test]
 fn a_wrapper_is_matched_by_its_absolute_path_and_first_arguments() {
-    let (machine, site) = (Machine::new(), site_rule("command.argv", "begins_with = ['%/bin/ok', '--jail']"));
+    let (machine, site) = (
+        Machine::new(),
+        site_rule("command.argv", "begins_with = ['%/bin/ok', '--jail']"),
+    );
     let broken = |items: &str| machine.broken(&format!("A_COMMAND=[{items}]; !site {site}"));
     assert_eq!(broken(r#""ok","--jail","x""#), NONE);
-    for items in [r#""ok""#, r#""ok","x","--jail""#, r#""python3","%/bin/ok","--jail""#] {
+    for items in [
+        r#""ok""#,
+        r#""ok","x","--jail""#,
+        r#""python3","%/bin/ok","--jail""#,
+    ] {
         assert_eq!(broken(items), ["site"], "{items}");
     }
 }
@@ -134,7 +207,10 @@ fn the_example_enforces_what_it_says() {
     let allowed = "S_POLICY=example.toml; A_COMMAND=; A_URL=https://ANSWERER.example.com:8443/x";
     assert!(machine.approve(allowed).access().requires_max_misses());
     assert!(!machine.approve("").access().requires_max_misses());
-    assert_eq!(broken("A_COMMAND=; A_URL=http://answerer.example.com@other.example/"), ["site-https", "site-hosts"]);
+    assert_eq!(
+        broken("A_COMMAND=; A_URL=http://answerer.example.com@other.example/"),
+        ["site-https", "site-hosts"]
+    );
     assert!(broken("!root").contains(&"site-no-root".to_owned()));
     if rustix::process::geteuid().is_root() {
         std::os::unix::fs::chown(machine.path("bin/ok"), Some(4242), None).unwrap();
@@ -143,10 +219,19 @@ fn the_example_enforces_what_it_says() {
     found.retain(|rule| rule.starts_with("site-"));
     assert_eq!(
         found,
-        ["directories", "executables", "owned-by-root", "confinement", "variables"].map(|name| format!("site-{name}"))
+        [
+            "directories",
+            "executables",
+            "owned-by-root",
+            "confinement",
+            "variables"
+        ]
+        .map(|name| format!("site-{name}"))
     );
     let escalated = machine.evaluate("A_ENV=X; !site severity.env-unset = 'error'");
-    assert!(escalated.approved.is_none() && escalated.report.findings()[0].severity == Severity::Error);
+    assert!(
+        escalated.approved.is_none() && escalated.report.findings()[0].severity == Severity::Error
+    );
 }
 
 #[test]
@@ -161,7 +246,14 @@ fn the_machines_directory_always_applies_and_each_file_counts_once() {
         0o644,
     );
     machine.write("policy.d/30-c.toml.bak", "not toml", 0o644);
-    assert_eq!(machine.approve("S_POLICY=: policy.d/10-a.toml :own.toml").answerer().unwrap().attempts(), 1);
+    assert_eq!(
+        machine
+            .approve("S_POLICY=: policy.d/10-a.toml :own.toml")
+            .answerer()
+            .unwrap()
+            .attempts(),
+        1
+    );
 
     machine.chmod("policy.d", 0o1777);
     assert_eq!(machine.broken(""), ["policy-writable"]);
@@ -179,9 +271,16 @@ fn the_machines_directory_always_applies_and_each_file_counts_once() {
 fn a_file_that_cannot_be_used_is_an_error_and_is_named_only_if_it_exists() {
     let machine = Machine::new();
     machine.chmod("huge", 0o644);
-    let report = machine.evaluate("S_POLICY=own.toml:absent:run:huge:binary").report;
-    let places =
-        report.findings().iter().map(|it| (it.rule.as_str(), it.place.position.unwrap(), it.place.file.is_some()));
+    let report = machine
+        .evaluate("S_POLICY=own.toml:absent:run:huge:binary")
+        .report;
+    let places = report.findings().iter().map(|it| {
+        (
+            it.rule.as_str(),
+            it.place.position.unwrap(),
+            it.place.file.is_some(),
+        )
+    });
     let expected = [
         ("file-unreadable", 2, false),
         ("file-unreadable", 3, true),
@@ -197,12 +296,19 @@ fn the_digest_follows_the_meaning_and_not_the_layout() {
     let digest = |sites: &[&str]| {
         let (env, options) = machine.setup("");
         let sites: Vec<&[u8]> = sites.iter().map(|site| site.as_bytes()).collect();
-        evaluate_with(&env, &options, &sites).approved.unwrap().digest().to_string()
+        evaluate_with(&env, &options, &sites)
+            .approved
+            .unwrap()
+            .digest()
+            .to_string()
     };
     let a = site_rule("process.root", "is = false");
     let b = a.replace("'site'", "'other'");
     assert_eq!(digest(&[]), digest(&["# nothing"]));
-    assert_eq!(digest(&["limits.attempts = 1"]), digest(&["\u{feff}[limits]\r\nattempts=1 # one\r\n"]));
+    assert_eq!(
+        digest(&["limits.attempts = 1"]),
+        digest(&["\u{feff}[limits]\r\nattempts=1 # one\r\n"])
+    );
     assert_eq!(digest(&[&a, &b]), digest(&[&b, &a]));
     let pattern = |text| site_rule("command.argv", &format!("none_match = '{text}'"));
     let changes = [
@@ -214,7 +320,12 @@ fn the_digest_follows_the_meaning_and_not_the_layout() {
         "roles.call = 'admin'",
         "severity.env-unset = 'error'",
     ];
-    let digests: std::collections::BTreeSet<String> = changes.iter().map(|site| digest(&[site])).collect();
+    let digests: std::collections::BTreeSet<String> =
+        changes.iter().map(|site| digest(&[site])).collect();
     assert_eq!(digests.len(), changes.len());
-    assert!(digests.iter().all(|digest| digest.starts_with("sha256:") && digest.len() == 71));
+    assert!(
+        digests
+            .iter()
+            .all(|digest| digest.starts_with("sha256:") && digest.len() == 71)
+    );
 }

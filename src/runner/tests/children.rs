@@ -11,10 +11,16 @@ use crate::runner::children;
 /// A shell in a group of its own, and the first line that it prints. It ends when its stdin closes.
 fn shell(script: &str) -> (Child, String) {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command
+        .args(["-c", script])
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let mut line = String::new();
-    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap())
+        .read_line(&mut line)
+        .unwrap();
     (child, line)
 }
 
@@ -32,7 +38,9 @@ fn a_process_that_is_not_our_child_is_never_signalled() {
 fn a_group_whose_founder_is_not_our_child_is_never_signalled() {
     if cfg!(target_os = "linux") {
         let (mut parent, line) = shell("setsid sh -c 'echo $$; read -r word; echo $word'; true");
-        assert!(!children::kill(Pid::from_raw(line.trim().parse().unwrap()).unwrap()));
+        assert!(!children::kill(
+            Pid::from_raw(line.trim().parse().unwrap()).unwrap()
+        ));
         parent.stdin.take().unwrap().write_all(b"alive\n").unwrap();
         assert_eq!(parent.wait_with_output().unwrap().stdout, b"alive\n");
     }

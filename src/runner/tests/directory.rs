@@ -7,8 +7,10 @@ use std::path::Path;
 use crate::runner::directory::{RunDirectory, sweep};
 
 fn names(directory: &Path) -> Vec<String> {
-    let mut names: Vec<_> =
-        fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = fs::read_dir(directory)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }
@@ -38,8 +40,14 @@ fn removal_follows_no_link_and_changes_no_mode_outside() {
     symlink(outside.path(), run.part("link")).unwrap();
     symlink(outside.path(), run.part("work/link")).unwrap();
     run.remove();
-    assert_eq!((names(root.path()).len(), names(outside.path())), (0, vec!["precious".to_owned()]));
-    assert_eq!(outside.path().metadata().unwrap().permissions().mode() & 0o777, 0o755);
+    assert_eq!(
+        (names(root.path()).len(), names(outside.path())),
+        (0, vec!["precious".to_owned()])
+    );
+    assert_eq!(
+        outside.path().metadata().unwrap().permissions().mode() & 0o777,
+        0o755
+    );
 }
 
 #[test]
@@ -47,7 +55,11 @@ fn a_directory_that_was_moved_is_emptied_where_it_is() {
     let root = tempfile::tempdir().unwrap();
     let run = RunDirectory::create(root.path(), &["work"]).unwrap();
     fs::write(run.part("work/history"), "").unwrap();
-    fs::rename(run.part("work").parent().unwrap(), root.path().join("moved")).unwrap();
+    fs::rename(
+        run.part("work").parent().unwrap(),
+        root.path().join("moved"),
+    )
+    .unwrap();
     run.remove();
     assert_eq!(names(&root.path().join("moved")), [""; 0]);
 }
@@ -73,8 +85,23 @@ fn a_sweep_takes_dead_runs_and_nothing_else() {
 
     sweep(root.path());
 
-    assert!(live.part("work").is_dir() && !root.path().join("semula-child-0123456789abcdef").exists());
-    assert!(others.iter().all(|name| root.path().join(name).join("inside").is_dir()));
-    assert_eq!(root.path().join(others[0]).metadata().unwrap().permissions().mode() & 0o777, 0o755);
+    assert!(
+        live.part("work").is_dir() && !root.path().join("semula-child-0123456789abcdef").exists()
+    );
+    assert!(
+        others
+            .iter()
+            .all(|name| root.path().join(name).join("inside").is_dir())
+    );
+    assert_eq!(
+        root.path()
+            .join(others[0])
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o755
+    );
     assert_eq!(names(root.path()).len(), 5);
 }

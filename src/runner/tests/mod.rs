@@ -1,4 +1,5 @@
-//! What can be shown without a supervisor. The rest is in `tests/suite/containment` and `tests/suite/webhook.rs`.
+//! What can be shown without a supervisor. The rest is in `tests/suite/containment` and
+//! `tests/suite/webhook.rs`.
 
 mod children;
 mod directory;
@@ -11,19 +12,41 @@ fn the_failure_reasons_are_a_closed_set() {
     let codes = "spawn_failed exit_status signal timeout no_output output_too_long not_utf8 secret_in_output \
                  supervisor_lost http_status unreachable rejected_twice refused";
     assert_eq!(Reason::ALL.map(Reason::code).join(" "), codes);
-    assert_eq!(Reason::ALL.map(|reason| Reason::from_code(reason.code())), Reason::ALL.map(Some));
+    assert_eq!(
+        Reason::ALL.map(|reason| Reason::from_code(reason.code())),
+        Reason::ALL.map(Some)
+    );
     assert_eq!(Reason::from_code("other"), None);
 }
 
 #[test]
 fn the_supervisor_drops_reserved_names_whatever_it_is_told() {
-    let told = ["SEMULA_API_KEY", "semula_secret", "PATH", "MY_SEMULA_X"].map(|name| (name.to_owned(), "v".into()));
+    let told = ["SEMULA_API_KEY", "semula_secret", "PATH", "MY_SEMULA_X"]
+        .map(|name| (name.to_owned(), "v".into()));
     let passed: Vec<_> = supervisor::passable(&told).map(|(name, _)| name).collect();
     assert_eq!(passed, ["PATH", "MY_SEMULA_X"]);
 }
 
 #[test]
 fn argument_values_are_masked_and_flag_names_are_not() {
-    let masked = ["--long-flag", "--key=12345678", "--key=1234567", "12345678", "1234567", "name=value"].map(value_of);
-    assert_eq!(masked, [None, Some("12345678"), None, Some("12345678"), None, Some("name=value")]);
+    let masked = [
+        "--long-flag",
+        "--key=12345678",
+        "--key=1234567",
+        "12345678",
+        "1234567",
+        "name=value",
+    ]
+    .map(value_of);
+    assert_eq!(
+        masked,
+        [
+            None,
+            Some("12345678"),
+            None,
+            Some("12345678"),
+            None,
+            Some("name=value")
+        ]
+    );
 }

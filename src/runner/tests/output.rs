@@ -41,7 +41,10 @@ const OTHER_JSON: [&str; 9] = [
 #[test]
 fn nothing_and_bytes_that_are_not_utf8_are_failures() {
     for blank in ["", " \r\n\t", "\u{feff}", "\u{feff}\n"] {
-        assert_eq!(Printed::new(blank.as_bytes()).unwrap_err(), Reason::NoOutput);
+        assert_eq!(
+            Printed::new(blank.as_bytes()).unwrap_err(),
+            Reason::NoOutput
+        );
     }
     for bytes in [&b"caf\xe9"[..], b"\xff\xfeh\0i\0", b"cut \xe2\x82"] {
         assert_eq!(Printed::new(bytes).unwrap_err(), Reason::NotUtf8);
@@ -64,7 +67,10 @@ fn a_completion_that_was_cut_is_broken_and_a_cut_quiz_is_text() {
     ] {
         assert_eq!(printed(cut).reply(false), Reply::BrokenPayload, "{cut}");
     }
-    for cut in [r#"{"question": "Why?", "choices": ["a", "#, r#"{"to": "Bob", "message": "Hel"#] {
+    for cut in [
+        r#"{"question": "Why?", "choices": ["a", "#,
+        r#"{"to": "Bob", "message": "Hel"#,
+    ] {
         assert_eq!(printed(cut).reply(false), Reply::Text(cut.trim_end()));
     }
 }
@@ -80,7 +86,10 @@ fn any_bare_object_or_array_is_the_payload() {
 fn a_fence_is_removed_from_a_payload_and_from_json_that_was_asked_for() {
     for payload in PAYLOADS {
         assert_eq!(fenced(payload).reply(false), Reply::Json(payload));
-        assert_eq!(printed(&format!("```\r\n{payload}\r\n```\r\n")).reply(false), Reply::Json(payload));
+        assert_eq!(
+            printed(&format!("```\r\n{payload}\r\n```\r\n")).reply(false),
+            Reply::Json(payload)
+        );
     }
     for json in OTHER_JSON {
         assert_eq!(fenced(json).reply(true), Reply::Json(json));
@@ -92,8 +101,13 @@ fn a_fence_is_removed_from_a_payload_and_from_json_that_was_asked_for() {
 
 #[test]
 fn a_payload_that_does_not_parse_is_broken_and_never_text() {
-    let broken =
-        [r#"{"content": "cut"#, "{ \n\"message\": {]", "{'content': 'x'}", r#"[ {"choices": ["#, r#"{"role":"a"} and"#];
+    let broken = [
+        r#"{"content": "cut"#,
+        "{ \n\"message\": {]",
+        "{'content': 'x'}",
+        r#"[ {"choices": ["#,
+        r#"{"role":"a"} and"#,
+    ];
     for text in broken {
         assert_eq!(
             (printed(text).reply(false), fenced(text).reply(false)),
@@ -118,7 +132,10 @@ fn everything_else_is_text_unchanged() {
         "```json\n{\"content\": \"x\"}\n```\nor\n```json\n{\"content\": \"y\"}\n```",
     ];
     for text in texts {
-        assert_eq!((printed(text).reply(false), printed(text).reply(true)), (Reply::Text(text), Reply::Text(text)));
+        assert_eq!(
+            (printed(text).reply(false), printed(text).reply(true)),
+            (Reply::Text(text), Reply::Text(text))
+        );
     }
 }
 
@@ -133,7 +150,10 @@ fn a_mebibyte_of_nesting_overflows_no_stack() {
 #[test]
 fn the_tripwire_sees_text_and_fenced_chunks() {
     let tripwire = Tripwire::new(["swordfish".into()]);
-    assert!(printed("a swordfish").trips(&tripwire) && fenced(r#"{"chunks": ["sword", "fish"]}"#).trips(&tripwire));
+    assert!(
+        printed("a swordfish").trips(&tripwire)
+            && fenced(r#"{"chunks": ["sword", "fish"]}"#).trips(&tripwire)
+    );
     assert!(!fenced(r#"{"chunks": ["fish", "sword"]}"#).trips(&tripwire));
 }
 

@@ -1,4 +1,5 @@
-//! The table of version 0.1. It is frozen: the keys of recordings that were made under it depend on every byte.
+//! The table of version 0.1. It is frozen: the keys of recordings that were made under it depend on
+//! every byte.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -20,13 +21,25 @@ const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})";
 const CREDENTIALS: [(bool, &str); 10] = [
     (true, r"(sk-[A-Za-z0-9_-]{16,})"),
     (true, r"((?:AKIA|ASIA)[A-Z0-9]{16})(?:[^A-Z0-9]|$)"),
-    (false, r#"(?i-u:secret[_ -]?access[_ -]?key)[\\"' :=]{1,8}([A-Za-z0-9/+=]{40,})"#),
-    (false, r"(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,})"),
+    (
+        false,
+        r#"(?i-u:secret[_ -]?access[_ -]?key)[\\"' :=]{1,8}([A-Za-z0-9/+=]{40,})"#,
+    ),
+    (
+        false,
+        r"(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,})",
+    ),
     (false, r"((?:xox[a-z]|xapp)-[A-Za-z0-9-]{10,})"),
     (false, r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})"),
     (false, r"(smla_[a-z]{1,16}_[A-Za-z0-9]{16,})"),
-    (false, r#"(?i-u:authorization[\\"' :=]{1,8}bearer)[ \t]+([A-Za-z0-9._~+/-]{7,}[A-Za-z0-9_~+/-]=*)"#),
-    (true, r"(?i-u:bearer)[ \t]+([A-Za-z0-9._~+/-]{15,}[A-Za-z0-9_~+/-]=*)"),
+    (
+        false,
+        r#"(?i-u:authorization[\\"' :=]{1,8}bearer)[ \t]+([A-Za-z0-9._~+/-]{7,}[A-Za-z0-9_~+/-]=*)"#,
+    ),
+    (
+        true,
+        r"(?i-u:bearer)[ \t]+([A-Za-z0-9._~+/-]{15,}[A-Za-z0-9_~+/-]=*)",
+    ),
     // A whole PEM key, or as much of one as was pasted.
     (
         false,
@@ -40,11 +53,24 @@ const CREDENTIALS: [(bool, &str); 10] = [
 pub fn find(text: &str) -> Vec<Range<usize>> {
     static HINTED: LazyLock<Regex> = LazyLock::new(|| constant(&HINTS.join("|")));
     static ANY: LazyLock<Regex> = LazyLock::new(|| {
-        constant(&CREDENTIALS.map(|(word, rule)| format!("{}{rule}", if word { WORD_START } else { "" })).join("|"))
+        constant(
+            &CREDENTIALS
+                .map(|(word, rule)| format!("{}{rule}", if word { WORD_START } else { "" }))
+                .join("|"),
+        )
     });
     if !HINTED.is_match(text) {
         return Vec::new();
     }
     let found = ANY.captures_iter(text);
-    found.filter_map(|groups| groups.iter().skip(1).flatten().next().map(|group| group.range())).collect()
+    found
+        .filter_map(|groups| {
+            groups
+                .iter()
+                .skip(1)
+                .flatten()
+                .next()
+                .map(|group| group.range())
+        })
+        .collect()
 }

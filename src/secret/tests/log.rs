@@ -15,7 +15,12 @@ fn stderr_of(act: impl FnOnce()) -> String {
         std::process::exit(0);
     }
     let mut copy = Command::new(std::env::current_exe().unwrap());
-    copy.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).env("IN_A_COPY", "1");
+    copy.args([
+        "--exact",
+        std::thread::current().name().unwrap(),
+        "--nocapture",
+    ])
+    .env("IN_A_COPY", "1");
     String::from_utf8(copy.output().unwrap().stderr).unwrap()
 }
 
@@ -26,7 +31,10 @@ fn libraries_are_not_logged_even_at_trace() {
         tracing::error!(target: "sqlx::query", "a row's values");
         log!(TRACE, "ours", count = 3_u32);
     });
-    assert!(logged.ends_with("TRACE ours count=3\n") && logged.lines().count() == 1, "{logged}");
+    assert!(
+        logged.ends_with("TRACE ours count=3\n") && logged.lines().count() == 1,
+        "{logged}"
+    );
 }
 
 #[test]
@@ -35,14 +43,29 @@ fn json_lines_hold_each_kind_of_field_and_obey_the_level() {
         start(Level::INFO, Format::Json);
         let address = SocketAddr::from(([127, 0, 0, 1], 80));
         log!(DEBUG, "too fine");
-        log!(INFO, "ours", word = "w", at = address, kind = ErrorKind::NotFound, some = Some(1), none = None::<i32>);
+        log!(
+            INFO,
+            "ours",
+            word = "w",
+            at = address,
+            kind = ErrorKind::NotFound,
+            some = Some(1),
+            none = None::<i32>
+        );
     });
     let mut line: Value = serde_json::from_str(&logged).unwrap();
     line.as_object_mut().unwrap().remove("timestamp");
     let kind = ErrorKind::NotFound.to_string();
     assert_eq!(
         line,
-        json!({"level": "INFO", "message": "ours", "word": "w", "at": "127.0.0.1:80", "kind": kind, "some": 1})
+        json!({
+            "level": "INFO",
+            "message": "ours",
+            "word": "w",
+            "at": "127.0.0.1:80",
+            "kind": kind,
+            "some": 1,
+        })
     );
 }
 
@@ -53,7 +76,8 @@ fn a_panic_prints_its_place_and_not_its_message() {
         panic!("private");
     });
     assert!(
-        logged.starts_with("semula: internal error at src/secret/tests/log.rs:") && !logged.contains("private"),
+        logged.starts_with("semula: internal error at src/secret/tests/log.rs:")
+            && !logged.contains("private"),
         "{logged}"
     );
 }

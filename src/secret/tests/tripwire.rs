@@ -27,22 +27,35 @@ fn every_json_escape_is_seen_through() {
 fn the_work_on_endless_escapes_is_bounded() {
     let escaped = |levels: usize| format!("\\{}u0073wordfish", "u005c".repeat(levels - 1));
     let secret = tripwire(&["swordfish"]);
-    assert_eq!([4, 5, 50_000].map(|levels| secret.is_in(&escaped(levels))), [true, false, false]);
+    assert_eq!(
+        [4, 5, 50_000].map(|levels| secret.is_in(&escaped(levels))),
+        [true, false, false]
+    );
 }
 
 #[test]
 fn a_secret_split_over_chunks_is_found() {
-    let delta = |text| json!({"id": "c", "choices": [{"delta": {"role": "assistant", "content": text}}]});
+    let delta =
+        |text| json!({"id": "c", "choices": [{"delta": {"role": "assistant", "content": text}}]});
     let arguments = |text| json!({"tool_calls": [{"function": {"name": "f", "arguments": text}}]});
     let split = [
         json!({"chunks": ["sw", {"content": "ord"}, "fish"]}),
         json!([delta("sword"), delta("fish")]),
-        json!({"content": [{"type": "text", "text": "sw"}, "ord", {"type": "text", "text": "fish"}]}),
+        json!({
+            "content": [{"type": "text", "text": "sw"}, "ord", {"type": "text", "text": "fish"}],
+        }),
         json!({"chunks": [arguments("{\"a\": \"sword"), arguments("\\u0066ish\"}")]}),
     ];
     let secret = tripwire(&["swordfish"]);
-    assert!(split.iter().all(|payload| secret.is_split_across(&payload.to_string())));
-    for apart in [json!({"content": "sword", "name": "fish"}), json!({"content": ["sword", {"type": "fish"}]})] {
+    assert!(
+        split
+            .iter()
+            .all(|payload| secret.is_split_across(&payload.to_string()))
+    );
+    for apart in [
+        json!({"content": "sword", "name": "fish"}),
+        json!({"content": ["sword", {"type": "fish"}]}),
+    ] {
         assert!(!secret.is_split_across(&apart.to_string()));
     }
 }
@@ -50,9 +63,18 @@ fn a_secret_split_over_chunks_is_found() {
 #[test]
 fn masking_hides_overlapping_escaped_and_cut_secrets() {
     let secrets = tripwire(&["swordfish", "fishcake", "or"]);
-    assert_eq!(secrets.mask(b"a swordfishcake, a sw", false), "a [REDACTED], a sw\n");
-    assert_eq!(secrets.mask(b"a swordfish, a sw", true), "a [REDACTED], a [REDACTED]\n");
-    assert_eq!(secrets.mask(b"one\r\nthe \\u0066ishcake\ntwo", false), "one\n[REDACTED]\ntwo\n");
+    assert_eq!(
+        secrets.mask(b"a swordfishcake, a sw", false),
+        "a [REDACTED], a sw\n"
+    );
+    assert_eq!(
+        secrets.mask(b"a swordfish, a sw", true),
+        "a [REDACTED], a [REDACTED]\n"
+    );
+    assert_eq!(
+        secrets.mask(b"one\r\nthe \\u0066ishcake\ntwo", false),
+        "one\n[REDACTED]\ntwo\n"
+    );
 }
 
 #[test]

@@ -17,16 +17,23 @@ pub struct Call {
 impl Call {
     pub fn new(project: Arc<Project>, mut request: Request, n: u32) -> Self {
         let keys = project.admit(&mut request);
-        Self { project, request, keys, n }
+        Self {
+            project,
+            request,
+            keys,
+            n,
+        }
     }
 
-    /// What its counters and parked calls are kept under. All the calls that one entry serves share them.
+    /// What its counters and parked calls are kept under. All the calls that one entry serves share
+    /// them.
     pub(super) fn key_of(&self, recording: Option<&Recording>) -> Key {
         recording.map_or(self.keys.current, |recording| recording.keys.own)
     }
 
     pub(super) fn differs_from(&self, recorded: &ParamHashes) -> Differing {
-        self.request.differing_params(recorded, &self.project.keying.matching)
+        self.request
+            .differing_params(recorded, &self.project.keying.matching)
     }
 
     pub(super) fn demand(&self) -> Demand {
@@ -34,8 +41,15 @@ impl Call {
     }
 
     /// The answers with these numbers, if they are all there.
-    pub(super) fn all_of(&self, recording: Option<&Recording>, samples: &[u32]) -> Option<Vec<Served>> {
-        samples.iter().map(|sample| self.project.servable(recording, *sample)).collect()
+    pub(super) fn all_of(
+        &self,
+        recording: Option<&Recording>,
+        samples: &[u32],
+    ) -> Option<Vec<Served>> {
+        samples
+            .iter()
+            .map(|sample| self.project.servable(recording, *sample))
+            .collect()
     }
 
     pub(super) fn lacks(&self, recording: Option<&Recording>, sample: u32) -> bool {

@@ -42,7 +42,8 @@ impl Choice {
 /// Who has the calls that are still parked. `record_timeout` runs only while nobody has one.
 enum Outlook {
     Answered,
-    /// The first claim lapses at that time. Nobody announces it if the replica that holds it has died.
+    /// The first claim lapses at that time. Nobody announces it if the replica that holds it has
+    /// died.
     WithAnswerer(Option<Time>),
     WithNobody,
 }
@@ -65,9 +66,19 @@ impl Held {
         choices: Vec<Choice>,
         reservation: Option<Reservation>,
     ) -> Self {
-        let watch = room.wakeups.watch(choices.iter().filter_map(Choice::pending).collect());
+        let watch = room
+            .wakeups
+            .watch(choices.iter().filter_map(Choice::pending).collect());
         let (project, timeout) = (project.id.clone(), project.record_timeout);
-        Self { room: room.clone(), project, timeout, choices, watch, reservation, line: None }
+        Self {
+            room: room.clone(),
+            project,
+            timeout,
+            choices,
+            watch,
+            reservation,
+            line: None,
+        }
     }
 
     /// The call's line in the log is filed when the wait ends.
@@ -90,14 +101,21 @@ impl Held {
         })
     }
 
-    /// Dropping this future is the app hanging up: the call stays parked, and its answer is still stored.
+    /// Dropping this future is the app hanging up: the call stays parked, and its answer is still
+    /// stored.
     pub async fn wait(mut self: Box<Self>) -> Result<Vec<Served>> {
         let mut waited = self.until_answered().await;
         if let Some(reservation) = self.reservation.take() {
             let ended = reservation.end(waited.is_ok()).await;
             waited = waited.and(ended);
         }
-        let ready = |choice| if let Choice::Ready(served) = choice { Some(served) } else { None };
+        let ready = |choice| {
+            if let Choice::Ready(served) = choice {
+                Some(served)
+            } else {
+                None
+            }
+        };
         let served = waited.map(|()| self.choices.drain(..).filter_map(ready).collect::<Vec<_>>());
         match (&served, &mut self.line) {
             (Ok(served), Some(line)) => line.served(CallOutcome::Recorded, served),
@@ -114,7 +132,8 @@ impl Held {
             let nap = match Box::pin(self.look()).await {
                 Ok(Outlook::Answered) => return Ok(()),
                 Ok(Outlook::WithAnswerer(until)) => {
-                    lapse = until.map(|until| self.room.store.now().until(until) + Duration::from_millis(1));
+                    lapse = until
+                        .map(|until| self.room.store.now().until(until) + Duration::from_millis(1));
                     None
                 }
                 Ok(Outlook::WithNobody) if left.is_zero() => return Err(self.timed_out()),
@@ -142,33 +161,66 @@ impl Held {
     async fn look(&mut self) -> Result<Outlook> {
         let project = self.room.projects.get(&self.project).await?;
         let mut db = self.room.store.read().await?;
-        // Before the calls are read, so that one which the answerer takes meanwhile is never refused.
+        // Before the calls are read, so that one which the answerer takes meanwhile is never
+        // refused.
         let ceiling = ceiling(&mut db, &project).await?;
         let mut outlook = Outlook::Answered;
         for choice in &mut self.choices {
             let Some(id) = choice.pending() else { continue };
-            let gone =
-                || Problem::new(Code::PENDING_NOT_FOUND, "The call was deleted while it was held. Send it again.");
+            let gone = || {
+                Problem::new(
+                    Code::PENDING_NOT_FOUND,
+                    "The call was deleted while it was held. Send it again.",
+                )
+            };
             let pending = db.pending(id).await?.ok_or_else(gone)?;
             if let Some(entry) = pending.progress.state.entry() {
                 let recording = db.recording_by_id(entry).await?.ok_or_else(gone)?;
-                let answer = recording.responses.get(pending.sample).ok_or_else(gone)?.answer.clone();
-                *choice = Choice::Ready(Served { id: AnswerRef { entry, sample: pending.sample }, answer });
+                let answer = recording
+                    .responses
+                    .get(pending.sample)
+                    .ok_or_else(gone)?
+                    .answer
+                    .clone();
+                *choice = Choice::Ready(Served {
+                    id: AnswerRef {
+                        entry,
+                        sample: pending.sample,
+                    },
+                    answer,
+                });
                 continue;
             }
-            outlook = match (pending.answerer_state(project.taker, ceiling, db.now()), outlook) {
+            outlook = match (
+                pending.answerer_state(project.taker, ceiling, db.now()),
+                outlook,
+            ) {
                 (Some(AnswererState::OverCeiling), _) => {
-                    let cause =
-                        format!("The answerer may take no more calls in this run, so this one stays parked as {id}.");
-                    return Err(over_ceiling(&project, &cause).with(Extra::Parked { pending_id: id }));
+                    let cause = format!(
+                        "The answerer may take no more calls in this run, so this one stays \
+                         parked as {id}."
+                    );
+                    return Err(
+                        over_ceiling(&project, &cause).with(Extra::Parked { pending_id: id })
+                    );
                 }
                 (Some(AnswererState::Failed(failure)), _) if project.settings.fail_fast => {
                     return Err(answerer_failed(id, failure));
                 }
-                (None | Some(AnswererState::Failed(_)), _) | (_, Outlook::WithNobody) => Outlook::WithNobody,
+                (None | Some(AnswererState::Failed(_)), _) | (_, Outlook::WithNobody) => {
+                    Outlook::WithNobody
+                }
                 (Some(state), so_far) => {
-                    let lapse = if let AnswererState::Running { until } = state { Some(until) } else { None };
-                    let earlier = if let Outlook::WithAnswerer(earlier) = so_far { earlier } else { None };
+                    let lapse = if let AnswererState::Running { until } = state {
+                        Some(until)
+                    } else {
+                        None
+                    };
+                    let earlier = if let Outlook::WithAnswerer(earlier) = so_far {
+                        earlier
+                    } else {
+                        None
+                    };
                     Outlook::WithAnswerer(lapse.into_iter().chain(earlier).min())
                 }
             };
@@ -182,22 +234,35 @@ impl Held {
 
     fn timed_out(&self) -> Problem {
         let seconds = self.timeout.as_secs_f64();
-        self.still_parked(Code::RECORD_TIMEOUT, &format!("Nobody answered this call within {seconds} s."))
+        self.still_parked(
+            Code::RECORD_TIMEOUT,
+            &format!("Nobody answered this call within {seconds} s."),
+        )
     }
 
     fn still_parked(&self, code: Code, cause: &str) -> Problem {
-        let Some(id) = self.first_parked() else { return Problem::new(code, cause) };
-        let message = format!("{cause} The call stays parked as {id}: a retry joins it, and a late answer is stored.");
+        let Some(id) = self.first_parked() else {
+            return Problem::new(code, cause);
+        };
+        let message = format!(
+            "{cause} The call stays parked as {id}: a retry joins it, and a late answer is stored."
+        );
         Problem::new(code, message).with(Extra::Parked { pending_id: id })
     }
 }
 
 fn answerer_failed(id: Id, failure: Failure) -> Problem {
     let reason = failure.reason.code();
-    let status = failure.status.map(|status| format!(" {status}")).unwrap_or_default();
+    let status = failure
+        .status
+        .map(|status| format!(" {status}"))
+        .unwrap_or_default();
     let message = format!(
-        "The answerer failed on call {id} ({reason}{status}). The call stays parked. \
-         `semula answerer try --show-stderr` helps to find the cause."
+        "The answerer failed on call {id} ({reason}{status}). The call stays parked. `semula \
+         answerer try --show-stderr` helps to find the cause."
     );
-    Problem::new(Code::ANSWERER_FAILED, message).with(Extra::Failed { pending_id: id, reason })
+    Problem::new(Code::ANSWERER_FAILED, message).with(Extra::Failed {
+        pending_id: id,
+        reason,
+    })
 }

@@ -1,4 +1,5 @@
-//! An app's call: replayed if it has a recording, else refused, or parked and held until it has one.
+//! An app's call: replayed if it has a recording, else refused, or parked and held until it has
+//! one.
 //!
 //! It enters at `replay.rs`, and a miss goes on to `park.rs` and `held.rs`.
 

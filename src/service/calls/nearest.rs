@@ -21,34 +21,59 @@ pub struct Explainer {
 impl Explainer {
     pub(super) async fn nearest(&self, call: &Call) -> Result<Option<Nearest>> {
         let probes = slow_work(|| call.request.probes()).await?;
-        let candidates = self.store.read().await?.neighbours(&call.project.id, &probes).await?;
+        let candidates = self
+            .store
+            .read()
+            .await?
+            .neighbours(&call.project.id, &probes)
+            .await?;
         let mut nearest: Option<Nearest> = None;
         for entry_id in candidates {
-            let Some(entry) = self.store.read().await?.entry(entry_id).await? else { continue };
+            let Some(entry) = self.store.read().await?.entry(entry_id).await? else {
+                continue;
+            };
             let (request, project) = (&call.request, &call.project);
             let candidate = slow_work(move || {
                 let stored = project.shown(&entry.request, KeyVersion::CURRENT);
                 let difference = request.compare(&stored, &project.keying.matching);
                 let (score, differs_at) = (difference.score, difference.differs_at);
-                Nearest { entry_id, score, differs_at, last_message: Some(stored.last_message()) }
+                Nearest {
+                    entry_id,
+                    score,
+                    differs_at,
+                    last_message: Some(stored.last_message()),
+                }
             });
             let candidate = candidate.await?;
-            if nearest.as_ref().is_none_or(|best| candidate.score > best.score) {
+            if nearest
+                .as_ref()
+                .is_none_or(|best| candidate.score > best.score)
+            {
                 nearest = Some(candidate);
             }
         }
-        Ok(nearest.map(|nearest| Nearest { score: (nearest.score * 1000.0).floor() / 1000.0, ..nearest }))
+        Ok(nearest.map(|nearest| Nearest {
+            score: (nearest.score * 1000.0).floor() / 1000.0,
+            ..nearest
+        }))
     }
 
     /// `recording` is the call's entry, where only a sample is missing.
-    pub(super) async fn no_match(&self, who: &Principal, call: &Call, recording: Option<&Recording>) -> Problem {
+    pub(super) async fn no_match(
+        &self,
+        who: &Principal,
+        call: &Call,
+        recording: Option<&Recording>,
+    ) -> Problem {
         let project = &call.project.id;
         let cause = match call.project.mode {
             Mode::Replay => format!("project '{project}' is in replay mode"),
             Mode::Record => format!("this key may only replay project '{project}'"),
         };
         if let Some(Recording { id, responses, .. }) = recording {
-            call.project.summary.miss(call.keys.current, Miss::Sample { entry: *id });
+            call.project
+                .summary
+                .miss(call.keys.current, Miss::Sample { entry: *id });
             let count = responses.iter().len();
             let message = format!(
                 "This call needs a sample that entry {id} lacks (it has {count}), and {cause}. \
@@ -58,19 +83,45 @@ impl Explainer {
         }
         let may_read = self.gate.permit::<action::ReadEntries>(who).is_ok();
         let nearest = match self.nearest(call).await {
-            Ok(nearest) => nearest.map(|nearest| if may_read { nearest } else { without_stored_text(nearest) }),
+            Ok(nearest) => nearest.map(|nearest| {
+                if may_read {
+                    nearest
+                } else {
+                    without_stored_text(nearest)
+                }
+            }),
             Err(problem) => return problem,
         };
-        let miss = nearest.as_ref().map(|it| Miss::Differs { entry: it.entry_id, at: it.differs_at.clone() });
-        call.project.summary.miss(call.keys.current, miss.unwrap_or(Miss::NoRecordings));
+        let miss = nearest.as_ref().map(|it| Miss::Differs {
+            entry: it.entry_id,
+            at: it.differs_at.clone(),
+        });
+        call.project
+            .summary
+            .miss(call.keys.current, miss.unwrap_or(Miss::NoRecordings));
         let hint = match &nearest {
             None => "The project has no recordings yet.".into(),
-            Some(Nearest { entry_id, differs_at, last_message, .. }) => {
-                let quoted = last_message.as_ref().map(|text| format!(" ({text:?})")).unwrap_or_default();
-                format!("The nearest is entry {entry_id}{quoted}, which first differs at {differs_at}.")
+            Some(Nearest {
+                entry_id,
+                differs_at,
+                last_message,
+                ..
+            }) => {
+                let quoted = last_message
+                    .as_ref()
+                    .map(|text| format!(" ({text:?})"))
+                    .unwrap_or_default();
+                format!(
+                    "The nearest is entry {entry_id}{quoted}, which first differs at {differs_at}."
+                )
             }
         };
-        let remedy = call.project.how_to_record.as_deref().filter(|_| may_read).unwrap_or_default();
+        let remedy = call
+            .project
+            .how_to_record
+            .as_deref()
+            .filter(|_| may_read)
+            .unwrap_or_default();
         let message = format!("No recording matches this call, and {cause}. {hint}{remedy}");
         Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest })
     }
@@ -78,6 +129,16 @@ impl Explainer {
 
 /// An exact position or score would let a caller spell out a stored prompt by trial.
 fn without_stored_text(nearest: Nearest) -> Nearest {
-    let field = nearest.differs_at.split(',').next().unwrap_or_default().to_owned();
-    Nearest { score: (nearest.score * 10.0).floor() / 10.0, differs_at: field, last_message: None, ..nearest }
+    let field = nearest
+        .differs_at
+        .split(',')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    Nearest {
+        score: (nearest.score * 10.0).floor() / 10.0,
+        differs_at: field,
+        last_message: None,
+        ..nearest
+    }
 }

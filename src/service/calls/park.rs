@@ -1,4 +1,5 @@
-//! Choosing a call's samples and parking the missing ones, in one transaction, so that ceilings are exact.
+//! Choosing a call's samples and parking the missing ones, in one transaction, so that ceilings are
+//! exact.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -31,8 +32,13 @@ pub enum Answers {
 
 impl Resolved {
     pub(super) fn hit(call: &Call, served: Vec<Served>, recording: Option<&Recording>) -> Self {
-        let differs = recording.map(|recording| call.differs_from(&recording.params)).unwrap_or_default();
-        Self { answers: Answers::Hit(served), differs }
+        let differs = recording
+            .map(|recording| call.differs_from(&recording.params))
+            .unwrap_or_default();
+        Self {
+            answers: Answers::Hit(served),
+            differs,
+        }
     }
 }
 
@@ -46,25 +52,44 @@ pub struct Parking {
 }
 
 impl Parking {
-    /// `seen` is what served the key a moment ago. It only decides what to do before taking the write lock.
-    pub(super) async fn decide(&self, who: &Principal, call: Call, seen: Option<&Recording>) -> Result<Resolved> {
+    /// `seen` is what served the key a moment ago. It only decides what to do before taking the
+    /// write lock.
+    pub(super) async fn decide(
+        &self,
+        who: &Principal,
+        call: Call,
+        seen: Option<&Recording>,
+    ) -> Result<Resolved> {
         let may_park = self.may_park(who, &call);
         if !may_park && !call.demand().is_counted(seen) {
             return Err(self.explainer.no_match(who, &call, seen).await);
         }
-        let is_checked = may_park && call.demand().candidates(seen).iter().any(|sample| call.lacks(seen, *sample));
+        let is_checked = may_park
+            && call
+                .demand()
+                .candidates(seen)
+                .iter()
+                .any(|sample| call.lacks(seen, *sample));
         if is_checked {
             check_schemas(&call.request).await?;
         }
         let tx = self.store.write_unsynced().await?;
-        self.store.in_one_go(self.serve_or_park(tx, who, call, is_checked)).await
+        self.store
+            .in_one_go(self.serve_or_park(tx, who, call, is_checked))
+            .await
     }
 
     fn may_park(&self, who: &Principal, call: &Call) -> bool {
         call.project.mode == Mode::Record && self.gate.permit::<action::Park>(who).is_ok()
     }
 
-    async fn serve_or_park(&self, mut tx: Tx, who: &Principal, mut call: Call, is_checked: bool) -> Result<Resolved> {
+    async fn serve_or_park(
+        &self,
+        mut tx: Tx,
+        who: &Principal,
+        mut call: Call,
+        is_checked: bool,
+    ) -> Result<Resolved> {
         let (stored, project) = self.projects.current(&mut tx, &call.project.id).await?;
         if project.settings != call.project.settings {
             call = Call::new(project, call.request, call.n);
@@ -92,15 +117,30 @@ impl Parking {
         let parked = tx.parked_under(id, key).await?;
         let differs = fit_to_entry(&mut tx, &mut call, &parked, recording).await?;
         let choices = park(&mut tx, &stored, &call, &parked, recording, &samples).await?;
-        let reservation =
-            if is_counted { Some(self.reservations.reserve(&mut tx, id, key, &samples).await?) } else { None };
+        let reservation = if is_counted {
+            Some(
+                self.reservations
+                    .reserve(&mut tx, id, key, &samples)
+                    .await?,
+            )
+        } else {
+            None
+        };
         tx.commit().await?;
         let held = Held::new(&self.room, &call.project, choices, reservation);
-        Ok(Resolved { answers: Answers::Held(Box::new(held)), differs })
+        Ok(Resolved {
+            answers: Answers::Held(Box::new(held)),
+            differs,
+        })
     }
 
     /// [`Self::decide`] without its writes.
-    pub(super) async fn would(&self, who: &Principal, call: &Call, recording: Option<&Recording>) -> Result<Would> {
+    pub(super) async fn would(
+        &self,
+        who: &Principal,
+        call: &Call,
+        recording: Option<&Recording>,
+    ) -> Result<Would> {
         let mut db = self.store.read().await?;
         let mut missing = choose_samples(&mut db, call, recording).await?;
         missing.retain(|sample| call.lacks(recording, *sample));
@@ -113,9 +153,19 @@ impl Parking {
         let (stored, _) = self.projects.current(&mut db, &call.project.id).await?;
         let mut parked = db.parked_under(&stored.id, call.key_of(recording)).await?;
         parked.retain(|other| missing.contains(&other.sample));
-        let new = missing.iter().filter(|sample| parked.iter().all(|other| other.sample != **sample)).count() as u64;
-        let misses = new + parked.iter().filter(|other| is_left_over(&stored, call, other)).count() as u64;
-        let is_refused = misses > 0 && limit_passed(&mut db, &stored, call, misses, new).await?.is_some();
+        let new = missing
+            .iter()
+            .filter(|sample| parked.iter().all(|other| other.sample != **sample))
+            .count() as u64;
+        let misses = new
+            + parked
+                .iter()
+                .filter(|other| is_left_over(&stored, call, other))
+                .count() as u64;
+        let is_refused = misses > 0
+            && limit_passed(&mut db, &stored, call, misses, new)
+                .await?
+                .is_some();
         Ok(if is_refused { Would::Miss } else { Would::Park })
     }
 }
@@ -130,35 +180,50 @@ async fn current_recording(db: &mut Db, call: &Call) -> Result<Option<Recording>
     })
 }
 
-async fn choose_samples(db: &mut Db, call: &Call, recording: Option<&Recording>) -> Result<Vec<u32>> {
+async fn choose_samples(
+    db: &mut Db,
+    call: &Call,
+    recording: Option<&Recording>,
+) -> Result<Vec<u32>> {
     let taken = match call.demand().is_counted(recording) {
-        true => db.samples_taken(&call.project.id, call.key_of(recording)).await?,
+        true => {
+            db.samples_taken(&call.project.id, call.key_of(recording))
+                .await?
+        }
         false => HashMap::new(),
     };
     Ok(call.demand().choose(recording, &taken))
 }
 
-/// An entry holds one request for all of its answers, so a further answer is asked for with that request's
-/// redaction and parameters: those of the calls that are parked for it already, else the stored ones. Returns the
-/// parameters that the call gives up.
+/// An entry holds one request for all of its answers, so a further answer is asked for with that
+/// request's redaction and parameters: those of the calls that are parked for it already, else the
+/// stored ones. Returns the parameters that the call gives up.
 async fn fit_to_entry(
     tx: &mut Tx,
     call: &mut Call,
     parked: &[Pending],
     recording: Option<&Recording>,
 ) -> Result<Differing> {
-    if let Some(older) = recording.map(|recording| recording.keys.version).filter(|it| *it != KeyVersion::CURRENT) {
+    if let Some(older) = recording
+        .map(|recording| recording.keys.version)
+        .filter(|it| *it != KeyVersion::CURRENT)
+    {
         call.request = call.project.shown(&call.request, older);
     }
     let first = match (parked.first(), recording) {
         _ if call.project.keying.matching.all_params => None,
-        (Some(first), _) => tx.pending_with_request(first.id).await?.map(|(_, request)| Arc::new(request)),
+        (Some(first), _) => tx
+            .pending_with_request(first.id)
+            .await?
+            .map(|(_, request)| Arc::new(request)),
         (None, Some(recording)) if !call.project.replaces_whole(recording) => {
             tx.entry(recording.id).await?.map(|entry| entry.request)
         }
         (None, _) => None,
     };
-    let Some(first) = first else { return Ok(Differing::default()) };
+    let Some(first) = first else {
+        return Ok(Differing::default());
+    };
     let differs = call.differs_from(&first.param_hashes());
     call.request.adopt_params(&first, &differs);
     Ok(differs)
@@ -178,7 +243,9 @@ async fn park(
     samples: &[u32],
 ) -> Result<Vec<Choice>> {
     let key = call.key_of(recording);
-    let known_entry = recording.map(|recording| recording.id).or(parked.first().map(|other| other.reserved_entry_id));
+    let known_entry = recording
+        .map(|recording| recording.id)
+        .or(parked.first().map(|other| other.reserved_entry_id));
     let entry = known_entry.unwrap_or_else(Id::new);
     let (mut choices, mut misses) = (Vec::new(), 0);
     for &sample in samples {
@@ -189,17 +256,29 @@ async fn park(
         let pending = match parked.iter().find(|other| other.sample == sample) {
             Some(left) if is_left_over(stored, call, left) => {
                 misses += 1;
-                tx.save_progress(left.id, &left.progress.move_to_run(stored.run)).await?;
+                tx.save_progress(left.id, &left.progress.move_to_run(stored.run))
+                    .await?;
                 left.id
             }
             Some(joined) => joined.id,
             None => {
                 misses += 1;
                 let (project, run, request) = (&stored.id, stored.run, &call.request);
-                tx.park(NewPending { project, key, sample, run, reserved_entry_id: entry, request }).await?
+                tx.park(NewPending {
+                    project,
+                    key,
+                    sample,
+                    run,
+                    reserved_entry_id: entry,
+                    request,
+                })
+                .await?
             }
         };
-        choices.push(Choice::Parked { pending, answer: AnswerRef { entry, sample } });
+        choices.push(Choice::Parked {
+            pending,
+            answer: AnswerRef { entry, sample },
+        });
     }
     if misses > 0 {
         if let Some(refusal) = limit_passed(tx, stored, call, misses, 0).await? {
@@ -224,9 +303,15 @@ async fn limit_passed(
     }
     let project = &stored.id;
     if let Some(most) = call.project.quotas.parked_per_project
-        && db.count_pending(Some(project), Some(Status::Pending)).await? + unwritten > most
+        && db
+            .count_pending(Some(project), Some(Status::Pending))
+            .await?
+            + unwritten
+            > most
     {
-        let message = format!("Project '{project}' may have {most} calls parked at once. Answer some, then try again.");
+        let message = format!(
+            "Project '{project}' may have {most} calls parked at once. Answer some, then try again."
+        );
         return Ok(Some(Problem::new(Code::TOO_MANY_PARKED, message)));
     }
     Ok(None)

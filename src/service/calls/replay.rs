@@ -1,4 +1,5 @@
-//! Where an app's call enters: it is replayed from memory where possible, else decided in the database.
+//! Where an app's call enters: it is replayed from memory where possible, else decided in the
+//! database.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -32,7 +33,12 @@ impl Calls {
     }
 
     pub async fn call(&self, permit: Calling<'_>, call: Call) -> Result<Resolved> {
-        let mut line = CallLine::begin(&self.journal, &call.project.summary, &call.project.id, call.keys.current);
+        let mut line = CallLine::begin(
+            &self.journal,
+            &call.project.summary,
+            &call.project.id,
+            call.keys.current,
+        );
         let mut resolved = self.replay_or_park(&permit, call).await;
         match &mut resolved {
             Ok(Resolved { answers, differs }) => {
@@ -66,10 +72,14 @@ impl Calls {
             Ok(recording) => return Ok(Some(recording)),
             Err(ticket) => ticket,
         };
-        let loading = Box::pin(async { self.store.read().await?.recording_for(project, keys).await });
-        let Some((key, recording)) = loading.await? else { return Ok(None) };
+        let loading =
+            Box::pin(async { self.store.read().await?.recording_for(project, keys).await });
+        let Some((key, recording)) = loading.await? else {
+            return Ok(None);
+        };
         let recording = Arc::new(recording);
-        self.cache.keep_recording(ticket, project, keys, key, &recording);
+        self.cache
+            .keep_recording(ticket, project, keys, key, &recording);
         Ok(Some(recording))
     }
 
@@ -87,19 +97,29 @@ impl Calls {
         {
             entry = db.entry(id).await?;
         }
-        Ok(entry.filter(|entry| entry.project == project.id).and_then(|entry| {
-            let answer = Answer::clone(&entry.recording.responses.get(reference.sample)?.answer);
-            Some((entry.request, answer))
-        }))
+        Ok(entry
+            .filter(|entry| entry.project == project.id)
+            .and_then(|entry| {
+                let answer =
+                    Answer::clone(&entry.recording.responses.get(reference.sample)?.answer);
+                Some((entry.request, answer))
+            }))
     }
 
     /// Tells the summary of `semula run` of an app's POST that ended in this problem. The path and
     /// the field are the app's own words, and so are redacted.
     pub async fn note_refusal(&self, path: &str, problem: &Problem) {
-        let Some((id, summary)) = self.session.summary().filter(|_| problem.code.is_refusal()) else { return };
+        let Some((id, summary)) = self.session.summary().filter(|_| problem.code.is_refusal())
+        else {
+            return;
+        };
         let project = self.projects.get(id).await.ok();
-        let redacted =
-            |text: &str| project.as_ref().map(|project| shorten(&project.redacted(text), 100)).unwrap_or_default();
+        let redacted = |text: &str| {
+            project
+                .as_ref()
+                .map(|project| shorten(&project.redacted(text), 100))
+                .unwrap_or_default()
+        };
         summary.refusal(Refusal {
             path: redacted(path),
             status: problem.code.0,

@@ -29,7 +29,10 @@ pub struct Reservation {
 
 impl Reservations {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store, live: Mutex::default() }
+        Self {
+            store,
+            live: Mutex::default(),
+        }
     }
 
     pub async fn reserve(
@@ -39,10 +42,16 @@ impl Reservations {
         key: Key,
         samples: &[u32],
     ) -> Result<Reservation> {
-        let reservation = Reservation { all: self.clone(), id: Id::new(), project: project.clone(), key };
+        let reservation = Reservation {
+            all: self.clone(),
+            id: Id::new(),
+            project: project.clone(),
+            key,
+        };
         lock(&self.live).insert(reservation.id);
         let until = tx.now().plus(LEASE);
-        tx.reserve(reservation.id, project, key, samples, until).await?;
+        tx.reserve(reservation.id, project, key, samples, until)
+            .await?;
         Ok(reservation)
     }
 
@@ -56,7 +65,12 @@ impl Reservations {
 impl Reservation {
     pub async fn end(self, delivered: bool) -> Result<()> {
         let mut tx = self.all.store.write_unsynced().await?;
-        for sample in tx.end_reservation(self.id).await?.into_iter().filter(|_| delivered) {
+        for sample in tx
+            .end_reservation(self.id)
+            .await?
+            .into_iter()
+            .filter(|_| delivered)
+        {
             tx.count_delivery(&self.project, self.key, sample).await?;
         }
         tx.commit().await?;

@@ -19,7 +19,9 @@ use crate::service::session::Project;
 use crate::service::threads::slow_work;
 use crate::store::{Audited, Db, EntryFilter, Store};
 use crate::wire::replies::{self, Deleted, History};
-use crate::wire::requests::{Asking, DeleteEntry, Forcing, ListEntries, Pinning, UpdateEntry, UpsertEntry};
+use crate::wire::requests::{
+    Asking, DeleteEntry, Forcing, ListEntries, Pinning, UpdateEntry, UpsertEntry,
+};
 use crate::wire::{Code, Extra, Problem, Result, Unread, field, must_be};
 
 type Reading<'p> = Permit<'p, action::ReadEntries>;
@@ -40,8 +42,23 @@ impl Entries {
         asked: Unread<ListEntries>,
     ) -> Result<replies::Entries> {
         let project = self.projects.named(&permit, project).await?;
-        let ListEntries { q: text, pinned, origin, never_hit, limit, offset } = asked.read()?;
-        let (filter, page) = (EntryFilter { text, pinned, origin, never_hit }, Page::asked(limit, offset));
+        let ListEntries {
+            q: text,
+            pinned,
+            origin,
+            never_hit,
+            limit,
+            offset,
+        } = asked.read()?;
+        let (filter, page) = (
+            EntryFilter {
+                text,
+                pinned,
+                origin,
+                never_hit,
+            },
+            Page::asked(limit, offset),
+        );
         self.journal.write_hit_counts().await;
         let (total, entries) = match &filter.text {
             Some(text) => search(&self.store, &project, &filter, text, page).await?,
@@ -51,9 +68,15 @@ impl Entries {
                 (total, db.entries(&project.id, &filter, page).await?)
             }
         };
-        let next_offset = Some(u64::from(page.offset) + entries.len() as u64).filter(|next| *next < total);
-        let entries = slow_work(move || entries.iter().map(|entry| view(&project, entry)).collect()).await?;
-        Ok(replies::Entries { total, next_offset, entries })
+        let next_offset =
+            Some(u64::from(page.offset) + entries.len() as u64).filter(|next| *next < total);
+        let entries =
+            slow_work(move || entries.iter().map(|entry| view(&project, entry)).collect()).await?;
+        Ok(replies::Entries {
+            total,
+            next_offset,
+            entries,
+        })
     }
 
     pub async fn get(&self, permit: Reading<'_>, id: &str) -> Result<replies::Entry> {
@@ -66,10 +89,15 @@ impl Entries {
         let mut db = self.store.read().await?;
         let entry = covered_entry(&permit, &mut db, id).await?;
         let entry_id = entry.recording.id;
-        Ok(History { entry_id, version: entry.version, revisions: db.revisions(entry_id).await? })
+        Ok(History {
+            entry_id,
+            version: entry.version,
+            revisions: db.revisions(entry_id).await?,
+        })
     }
 
-    /// Adds an entry, or with `version` replaces the response of the one that exists. True when it is new.
+    /// Adds an entry, or with `version` replaces the response of the one that exists. True when it
+    /// is new.
     pub async fn upsert(
         &self,
         permit: Writing<'_>,
@@ -78,15 +106,24 @@ impl Entries {
         origin: Origin,
     ) -> Result<(bool, replies::Entry)> {
         // The reply shows the entry.
-        self.gate.permit::<action::ReadEntries>(permit.principal())?;
+        self.gate
+            .permit::<action::ReadEntries>(permit.principal())?;
         let earlier = self.projects.named(&permit, project).await?;
         let mut request = parse_request(asked.peek::<Asking>()?.request)?;
-        let UpsertEntry { response, version, .. } = asked.read()?;
+        let UpsertEntry {
+            response, version, ..
+        } = asked.read()?;
         let mut keys = earlier.admit(&mut request);
-        check_schemas(&request).await.map_err(|problem| problem.within(field!(UpsertEntry.request)))?;
+        check_schemas(&request)
+            .await
+            .map_err(|problem| problem.within(field!(UpsertEntry.request)))?;
         let answer = judged(&request, field!(UpsertEntry.response), response).await?;
-        let answer =
-            answer.ok_or_else(|| must_be(field!(UpsertEntry.response), r#"given, such as {"content": "Hello"}"#))?;
+        let answer = answer.ok_or_else(|| {
+            must_be(
+                field!(UpsertEntry.response),
+                r#"given, such as {"content": "Hello"}"#,
+            )
+        })?;
         let probes = request.probes();
 
         let mut tx = self.store.write().await?;
@@ -97,10 +134,24 @@ impl Entries {
         let Some((_, existing)) = tx.recording_for(&project.id, keys).await? else {
             let (id, now) = (Id::new(), tx.now());
             let response = Response::new(0, answer, now);
-            let entry = Entry::new(id, project.id.clone(), keys.current, request, response, origin, now);
-            Author { who: permit.actor(), project: &project }.save_new(&mut tx, &entry, &probes).await?;
+            let entry = Entry::new(
+                id,
+                project.id.clone(),
+                keys.current,
+                request,
+                response,
+                origin,
+                now,
+            );
+            Author {
+                who: permit.actor(),
+                project: &project,
+            }
+            .save_new(&mut tx, &entry, &probes)
+            .await?;
             settle(&mut tx, &project, &entry.recording).await?;
-            tx.audit(permit.actor(), Some(&project.id), Audited::EntryCreated(id)).await?;
+            tx.audit(permit.actor(), Some(&project.id), Audited::EntryCreated(id))
+                .await?;
             tx.commit().await?;
             return Ok((true, view(&project, &entry)));
         };
@@ -108,18 +159,31 @@ impl Entries {
         let Some(version) = version else {
             let current = covered_entry(&permit, &mut tx, &id).await?;
             drop(tx);
-            let message =
-                format!("Entry {id} already answers this request. Send its `version` to replace the response.");
+            let message = format!(
+                "Entry {id} already answers this request. Send its `version` to replace the \
+                 response."
+            );
             return Err(
-                Problem::new(Code::ENTRY_EXISTS, message).with(Extra::Exists { current: view(&project, &current) })
+                Problem::new(Code::ENTRY_EXISTS, message).with(Extra::Exists {
+                    current: view(&project, &current),
+                }),
             );
         };
         drop(tx);
-        let changes = Changes { version, response: Some(answer), ..Changes::default() };
+        let changes = Changes {
+            version,
+            response: Some(answer),
+            ..Changes::default()
+        };
         Ok((false, self.change(&permit, &id, changes).await?))
     }
 
-    pub async fn update(&self, permit: Writing<'_>, id: &str, asked: Unread<UpdateEntry>) -> Result<replies::Entry> {
+    pub async fn update(
+        &self,
+        permit: Writing<'_>,
+        id: &str,
+        asked: Unread<UpdateEntry>,
+    ) -> Result<replies::Entry> {
         let who = permit.principal();
         self.gate.permit::<action::ReadEntries>(who)?;
         let pinned = asked.peek::<Pinning>()?.pinned;
@@ -130,21 +194,56 @@ impl Entries {
         if force {
             self.gate.permit::<action::ForceEntry>(who)?;
         }
-        let request = covered_entry(&permit, &mut self.store.read().await?, id).await?.request;
-        let (UpdateEntry { version, response, sample, add_response, selection, .. }, rest) = asked.split()?;
+        let request = covered_entry(&permit, &mut self.store.read().await?, id)
+            .await?
+            .request;
+        let (
+            UpdateEntry {
+                version,
+                response,
+                sample,
+                add_response,
+                selection,
+                ..
+            },
+            rest,
+        ) = asked.split()?;
         let response = judged(&request, field!(UpdateEntry.response), response).await?;
         let add_response = judged(&request, field!(UpdateEntry.add_response), add_response).await?;
         rest.finish()?;
-        self.change(&permit, id, Changes { version, response, sample, add_response, selection, pinned, force }).await
+        self.change(
+            &permit,
+            id,
+            Changes {
+                version,
+                response,
+                sample,
+                add_response,
+                selection,
+                pinned,
+                force,
+            },
+        )
+        .await
     }
 
-    async fn change(&self, permit: &Writing<'_>, id: &str, changes: Changes) -> Result<replies::Entry> {
+    async fn change(
+        &self,
+        permit: &Writing<'_>,
+        id: &str,
+        changes: Changes,
+    ) -> Result<replies::Entry> {
         let (who, forced) = (permit.actor(), changes.force);
         let mut tx = self.store.write().await?;
         let mut entry = covered_entry(permit, &mut tx, id).await?;
         let (_, project) = self.projects.current(&mut tx, &entry.project).await?;
         let edit = changes.apply(&mut entry, tx.now())?;
-        Author { who, project: &project }.save_edit(&mut tx, &mut entry, edit).await?;
+        Author {
+            who,
+            project: &project,
+        }
+        .save_edit(&mut tx, &mut entry, edit)
+        .await?;
         settle(&mut tx, &project, &entry.recording).await?;
         let event = Audited::EntryUpdated {
             entry: entry.recording.id,
@@ -173,7 +272,12 @@ impl Entries {
         check_write(&entry, asked.read()?.version, forced)?;
         let id = entry.recording.id;
         tx.delete_entry(&entry).await?;
-        tx.audit(permit.actor(), Some(&entry.project), Audited::EntryDeleted { entry: id, forced }).await?;
+        tx.audit(
+            permit.actor(),
+            Some(&entry.project),
+            Audited::EntryDeleted { entry: id, forced },
+        )
+        .await?;
         tx.commit().await?;
         Ok(Deleted { id, deleted: true })
     }
@@ -193,23 +297,38 @@ fn view(project: &Project, entry: &Entry) -> replies::Entry {
         created_at: recording.created_at,
         updated_at: recording.updated_at,
         last_message: request.last_message(),
-        preview: recording.responses.iter().next().map(|first| first.answer.preview()),
+        preview: recording
+            .responses
+            .iter()
+            .next()
+            .map(|first| first.answer.preview()),
         request: json!(request),
         responses: recording.responses.clone(),
     }
 }
 
 async fn covered_entry<A: Action>(permit: &Permit<'_, A>, db: &mut Db, id: &str) -> Result<Entry> {
-    let missing =
-        || Problem::new(Code::ENTRY_NOT_FOUND, "There is no such entry. `semula entry list PROJECT` shows them.");
+    let missing = || {
+        Problem::new(
+            Code::ENTRY_NOT_FOUND,
+            "There is no such entry. `semula entry list PROJECT` shows them.",
+        )
+    };
     let entry = db.entry(Id::parse(id).ok_or_else(missing)?).await?;
-    entry.filter(|entry| permit.covers(&entry.project)).ok_or_else(missing)
+    entry
+        .filter(|entry| permit.covers(&entry.project))
+        .ok_or_else(missing)
 }
 
-async fn judged(request: &Request, name: &str, sent: Option<Box<RawValue>>) -> Result<Option<Arc<Answer>>> {
+async fn judged(
+    request: &Request,
+    name: &str,
+    sent: Option<Box<RawValue>>,
+) -> Result<Option<Arc<Answer>>> {
     let Some(sent) = sent else { return Ok(None) };
     let answer = slow_work(|| judge(request, Submission::Json(sent.get()))).await?;
-    let answer = answer.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid).within(name))?;
+    let answer =
+        answer.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid).within(name))?;
     Ok(Some(Arc::new(answer)))
 }
 

@@ -25,26 +25,41 @@ impl Changes {
     pub fn apply(self, entry: &mut Entry, now: Time) -> Result<Edit> {
         let changes_answers = self.response.is_some() || self.add_response.is_some();
         let only_pins = !changes_answers && self.selection.is_none();
-        check_write(entry, self.version, self.force || only_pins || self.pinned == Some(false))?;
+        check_write(
+            entry,
+            self.version,
+            self.force || only_pins || self.pinned == Some(false),
+        )?;
         let recording = &mut entry.recording;
         let mut done = Vec::new();
         match (self.response, self.sample) {
             (Some(answer), Some(sample)) => {
-                let is_spare = recording.responses.get(sample).is_some_and(|replaced| replaced.is_spare);
-                recording.responses.set(Response { is_spare, ..Response::new(sample, answer, now) });
+                let is_spare = recording
+                    .responses
+                    .get(sample)
+                    .is_some_and(|replaced| replaced.is_spare);
+                recording.responses.set(Response {
+                    is_spare,
+                    ..Response::new(sample, answer, now)
+                });
                 done.push(format!("replaced sample {sample}"));
             }
             (Some(answer), None) => {
                 recording.responses = Responses::only(Response::new(0, answer, now));
                 done.push("replaced the response".into());
             }
-            (None, Some(_)) => return Err(must_be(field!(UpdateEntry.response), "given with `sample`")),
+            (None, Some(_)) => {
+                return Err(must_be(field!(UpdateEntry.response), "given with `sample`"));
+            }
             (None, None) => {}
         }
         if let Some(answer) = self.add_response {
             let sample = recording.responses.next_sample();
             if sample >= Responses::MOST {
-                return Err(must_be(field!(UpdateEntry.add_response), "left out: an entry has at most 128 responses"));
+                return Err(must_be(
+                    field!(UpdateEntry.add_response),
+                    "left out: an entry has at most 128 responses",
+                ));
             }
             recording.responses.set(Response::new(sample, answer, now));
             done.push(format!("added sample {sample}"));
@@ -63,19 +78,31 @@ impl Changes {
                 "given, or else `add_response`, `selection` or `pinned`",
             ));
         }
-        Ok(Edit { summary: done.join(", "), forced: self.force, changes_answers })
+        Ok(Edit {
+            summary: done.join(", "),
+            forced: self.force,
+            changes_answers,
+        })
     }
 }
 
 pub fn check_write(entry: &Entry, version: i64, overrides_pin: bool) -> Result<()> {
     if version != entry.version {
-        let message = format!("The entry is at version {}, not {version}. Read it again, then retry.", entry.version);
+        let message = format!(
+            "The entry is at version {}, not {version}. Read it again, then retry.",
+            entry.version
+        );
         return Err(Problem::new(Code::VERSION_CONFLICT, message)
             .at(field!(UpdateEntry.version))
-            .with(Extra::Version { version: entry.version }));
+            .with(Extra::Version {
+                version: entry.version,
+            }));
     }
     if entry.recording.pinned && !overrides_pin {
-        return Err(Problem::new(Code::ENTRY_PINNED, "The entry is pinned. An admin can unpin it, or pass `force`."));
+        return Err(Problem::new(
+            Code::ENTRY_PINNED,
+            "The entry is pinned. An admin can unpin it, or pass `force`.",
+        ));
     }
     Ok(())
 }

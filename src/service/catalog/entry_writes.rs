@@ -1,4 +1,5 @@
-//! What every write of an entry goes through: its history, the quotas, and the files of `--recordings`.
+//! What every write of an entry goes through: its history, the quotas, and the files of
+//! `--recordings`.
 
 use crate::call::Time;
 use crate::model::{Actor, Entry, Recording};
@@ -23,12 +24,19 @@ pub struct Author<'a> {
 
 impl Author<'_> {
     pub fn revision(self, entry: &Entry, summary: String, forced: bool, ts: Time) -> Revision {
-        Revision { version: entry.version, ts, actor: self.who.to_string(), summary, forced }
+        Revision {
+            version: entry.version,
+            ts,
+            actor: self.who.to_string(),
+            summary,
+            forced,
+        }
     }
 
     pub async fn save_new(self, tx: &mut Tx, entry: &Entry, probes: &[String]) -> Result<()> {
         tx.insert_entries(&[(entry, probes)]).await?;
-        self.add_revision(tx, entry, "created".into(), false).await?;
+        self.add_revision(tx, entry, "created".into(), false)
+            .await?;
         self.check_entry_quota(tx).await?;
         self.check_byte_quota(tx).await?;
         self.project.mirror(entry).await
@@ -40,7 +48,8 @@ impl Author<'_> {
         entry.recording.responses.date(entry.recording.updated_at);
         entry.recording.updated_at = tx.now();
         tx.update_entry(entry).await?;
-        self.add_revision(tx, entry, edit.summary, edit.forced).await?;
+        self.add_revision(tx, entry, edit.summary, edit.forced)
+            .await?;
         if edit.changes_answers {
             self.check_byte_quota(tx).await?;
         }
@@ -48,18 +57,41 @@ impl Author<'_> {
     }
 
     /// Gives an entry another's request and answers. Its id, history and aliases stay.
-    pub async fn save_over(self, tx: &mut Tx, old: &Entry, mut new: Entry, probes: &[String]) -> Result<()> {
-        let Recording { id, selection, created_at, .. } = old.recording;
-        new.recording = Recording { id, selection, created_at, ..new.recording };
+    pub async fn save_over(
+        self,
+        tx: &mut Tx,
+        old: &Entry,
+        mut new: Entry,
+        probes: &[String],
+    ) -> Result<()> {
+        let Recording {
+            id,
+            selection,
+            created_at,
+            ..
+        } = old.recording;
+        new.recording = Recording {
+            id,
+            selection,
+            created_at,
+            ..new.recording
+        };
         new.version = old.version + 1;
         tx.announce_entry(old).await?;
         tx.replace_entry(&new, probes).await?;
-        self.add_revision(tx, &new, "recorded afresh".into(), false).await?;
+        self.add_revision(tx, &new, "recorded afresh".into(), false)
+            .await?;
         self.check_byte_quota(tx).await?;
         self.project.mirror(&new).await
     }
 
-    async fn add_revision(self, tx: &mut Tx, entry: &Entry, summary: String, forced: bool) -> Result<()> {
+    async fn add_revision(
+        self,
+        tx: &mut Tx,
+        entry: &Entry,
+        summary: String,
+        forced: bool,
+    ) -> Result<()> {
         let revision = self.revision(entry, summary, forced, tx.now());
         Ok(tx.add_revisions(&[(entry.recording.id, revision)]).await?)
     }
@@ -67,7 +99,12 @@ impl Author<'_> {
     /// Quotas are checked after the write, and the error rolls the transaction back.
     pub async fn check_entry_quota(self, tx: &mut Tx) -> Result<()> {
         match self.project.quotas.entries {
-            Some(most) if tx.count_entries(&self.project.id, &EntryFilter::default()).await? > most => {
+            Some(most)
+                if tx
+                    .count_entries(&self.project.id, &EntryFilter::default())
+                    .await?
+                    > most =>
+            {
                 Err(self.over(most, "entries"))
             }
             _ => Ok(()),
@@ -76,15 +113,19 @@ impl Author<'_> {
 
     pub async fn check_byte_quota(self, tx: &mut Tx) -> Result<()> {
         match self.project.quotas.bytes {
-            Some(most) if tx.stored_bytes(&self.project.id).await? > most => Err(self.over(most, "bytes")),
+            Some(most) if tx.stored_bytes(&self.project.id).await? > most => {
+                Err(self.over(most, "bytes"))
+            }
             _ => Ok(()),
         }
     }
 
     fn over(self, most: u64, unit: &str) -> Problem {
         let project = &self.project.id;
-        let message =
-            format!("Project '{project}' may store {most} {unit}. Delete some entries, or ask the operator for more.");
+        let message = format!(
+            "Project '{project}' may store {most} {unit}. Delete some entries, or ask the \
+             operator for more."
+        );
         Problem::new(Code::QUOTA_EXCEEDED, message)
     }
 }

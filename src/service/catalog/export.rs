@@ -30,7 +30,8 @@ pub struct Export {
     pub credentials: Vec<Id>,
     pages: Pages,
     label: Label,
-    /// The version of each entry that the label was chosen for, so that only a changed one is judged again.
+    /// The version of each entry that the label was chosen for, so that only a changed one is
+    /// judged again.
     judged: HashMap<Id, i64>,
     /// The start of the document, until it is given out.
     opening: Option<String>,
@@ -58,18 +59,37 @@ struct Page {
 }
 
 impl Exporter {
-    pub async fn export(&self, permit: Permit<'_, action::Export>, id: &str, asked: Unread<Asked>) -> Result<Export> {
+    pub async fn export(
+        &self,
+        permit: Permit<'_, action::Export>,
+        id: &str,
+        asked: Unread<Asked>,
+    ) -> Result<Export> {
         let id = permit.project(id)?;
-        let label = |given: String| Label::parse(&given).ok_or_else(|| must_be(field!(Asked.format), "1 or 2"));
+        let label = |given: String| {
+            Label::parse(&given).ok_or_else(|| must_be(field!(Asked.format), "1 or 2"))
+        };
         let (Asked { format }, rest) = asked.split()?;
         let asked = format.map(label).transpose()?;
         rest.finish()?;
-        let stored = self.store.read().await?.project(&id).await?.ok_or_else(no_such_project)?;
+        let stored = self
+            .store
+            .read()
+            .await?
+            .project(&id)
+            .await?
+            .ok_or_else(no_such_project)?;
         let settings = stored_settings(&stored)?;
         let (source, list) = (self.clone(), Some(Kind::Entries));
         let mut export = Export {
             credentials: Vec::new(),
-            pages: Pages { source, project: id.clone(), created_at: stored.created_at, list, after: None },
+            pages: Pages {
+                source,
+                project: id.clone(),
+                created_at: stored.created_at,
+                list,
+                after: None,
+            },
             label: Label::for_settings(&settings).max(asked.unwrap_or(Label::One)),
             judged: HashMap::new(),
             opening: None,
@@ -78,14 +98,26 @@ impl Exporter {
         };
         export.survey().await?;
         if asked.is_some_and(|asked| asked < export.label) {
-            return Err(must_be(field!(Asked.format), "2, or left out: semula/1 cannot hold all of this project"));
+            return Err(must_be(
+                field!(Asked.format),
+                "2, or left out: semula/1 cannot hold all of this project",
+            ));
         }
         let mut tx = self.store.write().await?;
-        tx.audit(permit.actor(), Some(&id), Audited::Exported).await?;
+        tx.audit(permit.actor(), Some(&id), Audited::Exported)
+            .await?;
         tx.commit().await?;
-        let mut opening = sorted(manifest_json(export.label, &id, &stored.name, portable::exported(&settings)));
+        let mut opening = sorted(manifest_json(
+            export.label,
+            &id,
+            &stored.name,
+            portable::exported(&settings),
+        ));
         opening.pop();
-        Ok(Export { opening: Some(opening + r#","entries":["#), ..export })
+        Ok(Export {
+            opening: Some(opening + r#","entries":["#),
+            ..export
+        })
     }
 }
 
@@ -96,41 +128,77 @@ fn sorted(mut value: Value) -> String {
 
 impl Pages {
     async fn next(&mut self) -> Result<Option<Page>> {
-        let Some(kind) = self.list else { return Ok(None) };
+        let Some(kind) = self.list else {
+            return Ok(None);
+        };
         let mut db = self.source.store.read().await?;
         let (entries, aliases) = match kind {
-            Kind::Entries => (db.entries_after(&self.project, &EntryFilter::default(), self.after).await?, Vec::new()),
-            Kind::Aliases => (Vec::new(), db.aliases_after(&self.project, self.after).await?),
+            Kind::Entries => (
+                db.entries_after(&self.project, &EntryFilter::default(), self.after)
+                    .await?,
+                Vec::new(),
+            ),
+            Kind::Aliases => (
+                Vec::new(),
+                db.aliases_after(&self.project, self.after).await?,
+            ),
         };
         let (stored, project) = self.source.projects.current(&mut db, &self.project).await?;
         if stored.created_at != self.created_at {
             return Err(no_such_project());
         }
-        self.after = entries.last().map(|entry| entry.recording.id).or(aliases.last().map(|alias| alias.id));
+        self.after = entries
+            .last()
+            .map(|entry| entry.recording.id)
+            .or(aliases.last().map(|alias| alias.id));
         if self.after.is_none() {
             self.list = matches!(kind, Kind::Entries).then_some(Kind::Aliases);
         }
-        Ok(Some(Page { project, entries, aliases }))
+        Ok(Some(Page {
+            project,
+            entries,
+            aliases,
+        }))
     }
 }
 
 impl Page {
     fn items(&self, label: Label) -> impl Iterator<Item = (Id, Value)> {
-        let Self { project, entries, aliases } = self;
-        let entries = entries.iter().map(move |it| (it.recording.id, entry_json(label, it, &project.shown_of(it))));
+        let Self {
+            project,
+            entries,
+            aliases,
+        } = self;
+        let entries = entries.iter().map(move |it| {
+            (
+                it.recording.id,
+                entry_json(label, it, &project.shown_of(it)),
+            )
+        });
         let shown = |alias: &Alias| project.shown(&alias.request, alias.keys.version);
-        entries.chain(aliases.iter().map(move |alias| (alias.id, alias_json(label, alias, &shown(alias)))))
+        entries.chain(
+            aliases
+                .iter()
+                .map(move |alias| (alias.id, alias_json(label, alias, &shown(alias)))),
+        )
     }
 
     fn needs_more_than(&self, label: Label, judged: &HashMap<Id, i64>) -> bool {
-        let changed = self.entries.iter().filter(|entry| judged.get(&entry.recording.id) != Some(&entry.version));
+        let changed = self
+            .entries
+            .iter()
+            .filter(|entry| judged.get(&entry.recording.id) != Some(&entry.version));
         let needs = changed.map(|entry| Label::for_entry(entry, &self.project.settings));
-        label < Label::Two && needs.chain(self.aliases.iter().map(Label::for_alias)).any(|needed| needed > label)
+        label < Label::Two
+            && needs
+                .chain(self.aliases.iter().map(Label::for_alias))
+                .any(|needed| needed > label)
     }
 }
 
 impl Export {
-    /// A first reading of the project, since the label and the reply's head go out before any entry.
+    /// A first reading of the project, since the label and the reply's head go out before any
+    /// entry.
     async fn survey(&mut self) -> Result<()> {
         let mut pages = self.pages.clone();
         while let Some(page) = pages.next().await? {
@@ -138,9 +206,16 @@ impl Export {
                 if page.needs_more_than(self.label, &self.judged) {
                     self.label = Label::Two;
                 }
-                self.judged.extend(page.entries.iter().map(|entry| (entry.recording.id, entry.version)));
-                self.credentials
-                    .extend(page.items(self.label).filter(|(_, item)| holds_credential(item)).map(|(id, _)| id));
+                self.judged.extend(
+                    page.entries
+                        .iter()
+                        .map(|entry| (entry.recording.id, entry.version)),
+                );
+                self.credentials.extend(
+                    page.items(self.label)
+                        .filter(|(_, item)| holds_credential(item))
+                        .map(|(id, _)| id),
+                );
             })
             .await?;
         }
@@ -151,17 +226,33 @@ impl Export {
         if let Some(opening) = self.opening.take() {
             return Ok(Some(opening));
         }
-        let Some(mut page) = self.pages.next().await? else { return Ok(None) };
+        let Some(mut page) = self.pages.next().await? else {
+            return Ok(None);
+        };
         if self.pages.after.is_none() {
             self.list_has_items = false;
-            return Ok(Some(if self.pages.list.is_some() { r#"],"aliases":["# } else { "]}" }.into()));
+            return Ok(Some(
+                if self.pages.list.is_some() {
+                    r#"],"aliases":["#
+                } else {
+                    "]}"
+                }
+                .into(),
+            ));
         }
-        self.entries.extend(page.entries.iter().map(|entry| entry.recording.id));
-        page.aliases.retain(|alias| self.entries.contains(&alias.entry));
+        self.entries
+            .extend(page.entries.iter().map(|entry| entry.recording.id));
+        page.aliases
+            .retain(|alias| self.entries.contains(&alias.entry));
         let items = slow_work(|| {
-            // Written since the survey, and the label has gone out. The export breaks off, and the next one is right.
+            // Written since the survey, and the label has gone out. The export breaks off, and the
+            // next one is right.
             let fits = !page.needs_more_than(self.label, &self.judged);
-            fits.then(|| page.items(self.label).map(|(_, item)| sorted(item)).collect::<Vec<_>>())
+            fits.then(|| {
+                page.items(self.label)
+                    .map(|(_, item)| sorted(item))
+                    .collect::<Vec<_>>()
+            })
         });
         let mut piece = String::new();
         for item in items.await?.ok_or_else(Problem::internal)? {

@@ -34,22 +34,52 @@ async fn add_entry(tx: &mut Tx, reserved: Id, mut given: Given<'_>) -> Result<Id
     let superseded = match tx.recording_for(&given.project.id, keys).await? {
         Some((_, old)) if given.project.is_superseded(&old, keys) => tx.entry(old.id).await?,
         // The call was parked under the key of an older entry, which has been deleted since.
-        Some((key, other)) if key == keys.current => return add_response(tx, other.id, given).await,
+        Some((key, other)) if key == keys.current => {
+            return add_response(tx, other.id, given).await;
+        }
         _ => None,
     };
     // After a change of keys, an entry that no longer matches this call may have its reserved id.
-    let id = if tx.recording_by_id(reserved).await?.is_some() { Id::new() } else { reserved };
-    let Given { who, project, request, response, probes, origin } = given;
-    let new = Entry::new(id, project.id.clone(), keys.current, request, response, origin, tx.now());
+    let id = if tx.recording_by_id(reserved).await?.is_some() {
+        Id::new()
+    } else {
+        reserved
+    };
+    let Given {
+        who,
+        project,
+        request,
+        response,
+        probes,
+        origin,
+    } = given;
+    let new = Entry::new(
+        id,
+        project.id.clone(),
+        keys.current,
+        request,
+        response,
+        origin,
+        tx.now(),
+    );
     let author = Author { who, project };
     match superseded {
-        Some(old) => author.save_over(tx, &old, new, &probes).await.map(|()| old.recording.id),
+        Some(old) => author
+            .save_over(tx, &old, new, &probes)
+            .await
+            .map(|()| old.recording.id),
         None => author.save_new(tx, &new, &probes).await.map(|()| id),
     }
 }
 
 async fn add_response(tx: &mut Tx, id: Id, given: Given<'_>) -> Result<Id> {
-    let Given { who, project, request, mut response, .. } = given;
+    let Given {
+        who,
+        project,
+        request,
+        mut response,
+        ..
+    } = given;
     let mut entry = tx.entry(id).await?.ok_or_else(Problem::internal)?;
     let (recording, sample) = (&mut entry.recording, response.sample);
     let replaced = recording.responses.get(sample);
@@ -57,21 +87,31 @@ async fn add_response(tx: &mut Tx, id: Id, given: Given<'_>) -> Result<Id> {
     if recording.pinned && replaced.is_some() {
         return Ok(id);
     }
-    // An older entry may hold a credential that the answerer was not shown, and its bundle must still load.
+    // An older entry may hold a credential that the answerer was not shown, and its bundle must
+    // still load.
     if recording.keys.version != KeyVersion::CURRENT {
         // The reason could quote that credential, and would reach the answerer.
         let unfit = || {
             format!(
-                "The answer does not fit the request as entry {id} holds it. Delete that entry to record it afresh."
+                "The answer does not fit the request as entry {id} holds it. Delete that entry to \
+                 record it afresh."
             )
         };
-        judge_payload(&entry.request.as_asked(project.settings.legacy_match), json!(*response.answer))
-            .map_err(|_| Problem::new(Code::INVALID_ANSWER, unfit()).at("message"))?;
+        judge_payload(
+            &entry.request.as_asked(project.settings.legacy_match),
+            json!(*response.answer),
+        )
+        .map_err(|_| Problem::new(Code::INVALID_ANSWER, unfit()).at("message"))?;
     }
     // A pinned entry may gain a sample, but not one that its selection would then serve.
-    let is_first = recording.responses.iter().all(|other| other.is_spare || sample < other.sample);
+    let is_first = recording
+        .responses
+        .iter()
+        .all(|other| other.is_spare || sample < other.sample);
     let would_be_selected = is_first || recording.selection != Selection::First;
-    response.is_spare = replaced.map_or(recording.pinned && would_be_selected, |replaced| replaced.is_spare);
+    response.is_spare = replaced.map_or(recording.pinned && would_be_selected, |replaced| {
+        replaced.is_spare
+    });
 
     // An entry that is recorded afresh takes the parameters of its new answers.
     let differing = request.differing_params(&recording.params, &project.keying.matching);
@@ -82,6 +122,13 @@ async fn add_response(tx: &mut Tx, id: Id, given: Given<'_>) -> Result<Id> {
         entry.recording.params = entry.request.param_hashes();
         tx.replace_entry(&entry, &entry.request.probes()).await?;
     }
-    let edit = Edit { summary: format!("recorded sample {sample}"), forced: false, changes_answers: true };
-    Author { who, project }.save_edit(tx, &mut entry, edit).await.map(|()| id)
+    let edit = Edit {
+        summary: format!("recorded sample {sample}"),
+        forced: false,
+        changes_answers: true,
+    };
+    Author { who, project }
+        .save_edit(tx, &mut entry, edit)
+        .await
+        .map(|()| id)
 }

@@ -37,15 +37,40 @@ struct Plan {
 }
 
 async fn plan(db: &mut Db, id: &ProjectId, bundled: &Settings) -> Result<Plan> {
-    let before = db.project(id).await?.as_ref().map(stored_settings).transpose()?.unwrap_or_default();
+    let before = db
+        .project(id)
+        .await?
+        .as_ref()
+        .map(stored_settings)
+        .transpose()?
+        .unwrap_or_default();
     let takes_settings = !db.has_entries(id).await?;
-    let after = if takes_settings { portable::taken(&before, bundled)? } else { before.clone() };
-    Ok(Plan { before, after: Settings { answerer: false, ..after }, takes_settings })
+    let after = if takes_settings {
+        portable::taken(&before, bundled)?
+    } else {
+        before.clone()
+    };
+    Ok(Plan {
+        before,
+        after: Settings {
+            answerer: false,
+            ..after
+        },
+        takes_settings,
+    })
 }
 
 impl Importer {
-    pub async fn import(&self, permit: Permit<'_, action::Import>, asked: Unread<Import>) -> Result<Imported> {
-        let Import { bundle, project, force } = asked.read()?;
+    pub async fn import(
+        &self,
+        permit: Permit<'_, action::Import>,
+        asked: Unread<Import>,
+    ) -> Result<Imported> {
+        let Import {
+            bundle,
+            project,
+            force,
+        } = asked.read()?;
         let force = force.unwrap_or(false);
         if force {
             self.gate.permit::<action::ForceEntry>(permit.principal())?;
@@ -61,11 +86,17 @@ impl Importer {
         project: Option<ProjectId>,
         force: bool,
     ) -> Result<Imported> {
-        let Bundle { manifest, entries, aliases } = bundle;
+        let Bundle {
+            manifest,
+            entries,
+            aliases,
+        } = bundle;
         let (who, id) = (permit.principal(), target(permit, project, &manifest)?);
         let mut notices = Vec::new();
         // This compiles the bundle's patterns, which can be slow.
-        let bundled = block_in_place(|| portable::read(manifest.label, manifest.settings.clone(), &mut notices))?;
+        let bundled = block_in_place(|| {
+            portable::read(manifest.label, manifest.settings.clone(), &mut notices)
+        })?;
         let foreseen = plan(&mut self.store.read().await?, &id, &bundled).await?;
         let mut rules = Rules::of(&foreseen.after)?;
         let mut entries = rules.prepare(entries, Rules::entry).await?;
@@ -75,13 +106,20 @@ impl Importer {
         let plan = plan(&mut tx, &id, &bundled).await?;
         if !plan.after.makes_the_same_keys_as(&foreseen.after) {
             rules = Rules::of(&plan.after)?;
-            entries = rules.rekey(entries, |entry| (&mut entry.request, &mut entry.keys)).await?;
-            aliases = rules.rekey(aliases, |alias| (&mut alias.request, &mut alias.keys)).await?;
+            entries = rules
+                .rekey(entries, |entry| (&mut entry.request, &mut entry.keys))
+                .await?;
+            aliases = rules
+                .rekey(aliases, |alias| (&mut alias.request, &mut alias.keys))
+                .await?;
         }
         let project_created = self.apply_plan(&mut tx, who, &id, &manifest, &plan).await?;
         let (_, project) = self.projects.current(&mut tx, &id).await?;
         let may_pin = self.gate.permit::<action::PinEntry>(who).map(drop);
-        let author = Author { who: who.actor(), project: &project };
+        let author = Author {
+            who: who.actor(),
+            project: &project,
+        };
         let mut merge = Merge::new(author, may_pin, force, tx.now());
         for batch in entries {
             merge.entries(&mut tx, batch).await?;
@@ -92,8 +130,24 @@ impl Importer {
         let tallies = merge.finish(&mut tx, &mut notices).await?;
         settle_all(&mut tx, &project).await?;
         let (created, updated) = (tallies.entries.created, tallies.entries.updated);
-        tx.audit(who.actor(), Some(&id), Audited::Imported { created, updated, forced: force }).await?;
-        let was_held_on = release_switch(&mut tx, &self.session, who.actor(), &id, plan.before.answerer).await?;
+        tx.audit(
+            who.actor(),
+            Some(&id),
+            Audited::Imported {
+                created,
+                updated,
+                forced: force,
+            },
+        )
+        .await?;
+        let was_held_on = release_switch(
+            &mut tx,
+            &self.session,
+            who.actor(),
+            &id,
+            plan.before.answerer,
+        )
+        .await?;
         tx.commit().await?;
 
         Ok(Imported {
@@ -103,7 +157,10 @@ impl Importer {
             skipped_pinned: tallies.skipped_pinned,
             aliases: tallies.aliases,
             settings_taken: plan.takes_settings,
-            settings_differ: portable::differences(&plan.after, &bundled).into_iter().map(String::from).collect(),
+            settings_differ: portable::differences(&plan.after, &bundled)
+                .into_iter()
+                .map(String::from)
+                .collect(),
             answerer_switched_off: plan.before.answerer || was_held_on,
             notices,
         })
@@ -121,14 +178,28 @@ impl Importer {
         let is_new = tx.project(id).await?.is_none();
         if is_new {
             self.gate.permit::<action::CreateProject>(who)?;
-            add_project(tx, who.actor(), id, manifest.name.as_deref().unwrap_or(id.as_str())).await?;
+            add_project(
+                tx,
+                who.actor(),
+                id,
+                manifest.name.as_deref().unwrap_or(id.as_str()),
+            )
+            .await?;
         }
         let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
-        let name = manifest.name.as_ref().filter(|_| plan.takes_settings && manifest.id == *id).unwrap_or(&stored.name);
+        let name = manifest
+            .name
+            .as_ref()
+            .filter(|_| plan.takes_settings && manifest.id == *id)
+            .unwrap_or(&stored.name);
         if *name != stored.name || !portable::differences(&plan.before, &plan.after).is_empty() {
             self.gate.permit::<action::ConfigureProject>(who)?;
         }
-        if plan.takes_settings && manifest.settings.contains_key(field!(Settings.include_params)) {
+        if plan.takes_settings
+            && manifest
+                .settings
+                .contains_key(field!(Settings.include_params))
+        {
             tx.set_chose_params(id, true).await?;
         }
         save_settings(tx, &self.projects, who.actor(), &stored, name, &plan.after).await?;
@@ -136,11 +207,16 @@ impl Importer {
     }
 }
 
-fn target(permit: &Permit<'_, action::Import>, asked: Option<ProjectId>, manifest: &Manifest) -> Result<ProjectId> {
+fn target(
+    permit: &Permit<'_, action::Import>,
+    asked: Option<ProjectId>,
+    manifest: &Manifest,
+) -> Result<ProjectId> {
     match asked {
         Some(id) => permit.project(id.as_str()),
         None => permit.project(manifest.id.as_str()).map_err(|_| {
-            let message = "The bundle is of a project that this token is not bound to. Name the token's as `project`.";
+            let message = "The bundle is of a project that this token is not bound to. Name the \
+                           token's as `project`.";
             Problem::new(Code::PROJECT_NOT_FOUND, message).at("project")
         }),
     }

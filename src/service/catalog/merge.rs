@@ -1,4 +1,5 @@
-//! Laying a bundle's entries and aliases over a project's, by id. Nothing is deleted, and no version goes down.
+//! Laying a bundle's entries and aliases over a project's, by id. Nothing is deleted, and no
+//! version goes down.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -32,51 +33,104 @@ pub struct Merge<'a> {
     now: Time,
     tallies: Tallies,
     skipped: Vec<Id>,
-    /// Entries that were edited more often here than in the bundle, and have the bundle's content now.
+    /// Entries that were edited more often here than in the bundle, and have the bundle's content
+    /// now.
     overtaken: Vec<Id>,
 }
 
-/// The order of their fields does not count. `bundled` is redacted already, and may have lost a key version that it did not need.
-fn is_same_request(project: &Project, stored: (&Request, StoredKeys), bundled: (&Request, StoredKeys)) -> bool {
-    bundled.1.version <= stored.1.version && json!(project.shown(stored.0, stored.1.version)) == json!(bundled.0)
+/// The order of their fields does not count. `bundled` is redacted already, and may have lost a key
+/// version that it did not need.
+fn is_same_request(
+    project: &Project,
+    stored: (&Request, StoredKeys),
+    bundled: (&Request, StoredKeys),
+) -> bool {
+    bundled.1.version <= stored.1.version
+        && json!(project.shown(stored.0, stored.1.version)) == json!(bundled.0)
 }
 
 fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry) -> bool {
-    let Recording { pinned, selection, responses, keys, .. } = &stored.recording;
+    let Recording {
+        pinned,
+        selection,
+        responses,
+        keys,
+        ..
+    } = &stored.recording;
     (*pinned, *selection) == (bundled.pinned, bundled.selection)
         && responses.serve_the_same_as(&bundled.responses)
-        && is_same_request(project, (&stored.request, *keys), (&bundled.request, bundled.keys))
+        && is_same_request(
+            project,
+            (&stored.request, *keys),
+            (&bundled.request, bundled.keys),
+        )
 }
 
 /// Does not say which project, which a tenant must not learn.
 fn in_other_project(place: Place) -> Problem {
-    let problem = "belongs to another project on this server. Import into that one, or delete it there first";
-    Problem { code: Code::ENTRY_IN_OTHER_PROJECT, ..place.refuse(Invalid::at("id", problem)) }
+    let problem =
+        "belongs to another project on this server. Import into that one, or delete it there first";
+    Problem {
+        code: Code::ENTRY_IN_OTHER_PROJECT,
+        ..place.refuse(Invalid::at("id", problem))
+    }
 }
 
 impl<'a> Merge<'a> {
     pub fn new(author: Author<'a>, may_pin: Result<()>, force: bool, now: Time) -> Self {
-        Self { author, may_pin, force, now, tallies: Tallies::default(), skipped: Vec::new(), overtaken: Vec::new() }
+        Self {
+            author,
+            may_pin,
+            force,
+            now,
+            tallies: Tallies::default(),
+            skipped: Vec::new(),
+            overtaken: Vec::new(),
+        }
     }
 
     pub async fn entries(&mut self, tx: &mut Tx, batch: Vec<Ready<BundledEntry>>) -> Result<()> {
         let ids: Vec<Id> = batch.iter().map(|ready| ready.place.id).collect();
-        let stored = tx.entries_by_id(&ids).await?.into_iter().map(|entry| (entry.recording.id, entry));
+        let stored = tx
+            .entries_by_id(&ids)
+            .await?
+            .into_iter()
+            .map(|entry| (entry.recording.id, entry));
         let (mut stored, project) = (stored.collect::<HashMap<_, _>>(), self.author.project);
         let compared = slow_work(move || {
             let compare = |ready: Ready<BundledEntry>| {
                 let stored = stored.remove(&ready.place.id);
-                (stored.as_ref().is_some_and(|stored| is_same_entry(project, stored, &ready.item)), stored, ready)
+                (
+                    stored
+                        .as_ref()
+                        .is_some_and(|stored| is_same_entry(project, stored, &ready.item)),
+                    stored,
+                    ready,
+                )
             };
             batch.into_iter().map(compare).collect::<Vec<_>>()
         });
 
         let (mut new, mut revisions) = (Vec::new(), Vec::new());
-        for (is_same, stored, Ready { place, item, probes }) in compared.await? {
-            if stored.as_ref().is_some_and(|stored| stored.project != self.author.project.id) {
+        for (
+            is_same,
+            stored,
+            Ready {
+                place,
+                item,
+                probes,
+            },
+        ) in compared.await?
+        {
+            if stored
+                .as_ref()
+                .is_some_and(|stored| stored.project != self.author.project.id)
+            {
                 return Err(in_other_project(place));
             }
-            let was_pinned = stored.as_ref().is_some_and(|stored| stored.recording.pinned);
+            let was_pinned = stored
+                .as_ref()
+                .is_some_and(|stored| stored.recording.pinned);
             if was_pinned && !is_same && !self.force {
                 self.skipped.push(place.id);
                 continue;
@@ -84,9 +138,19 @@ impl<'a> Merge<'a> {
             if item.pinned != was_pinned {
                 self.may_pin.clone()?;
             }
-            let BundledEntry { keys, request, responses, pinned, selection, version, created_at, updated_at } = item;
-            let created_at =
-                created_at.or(stored.as_ref().map(|stored| stored.recording.created_at)).unwrap_or(self.now);
+            let BundledEntry {
+                keys,
+                request,
+                responses,
+                pinned,
+                selection,
+                version,
+                created_at,
+                updated_at,
+            } = item;
+            let created_at = created_at
+                .or(stored.as_ref().map(|stored| stored.recording.created_at))
+                .unwrap_or(self.now);
             let (params, updated_at) = (request.param_hashes(), updated_at.unwrap_or(self.now));
             let mut entry = Entry {
                 recording: Recording {
@@ -110,7 +174,8 @@ impl<'a> Merge<'a> {
                 None => counts.created += 1,
                 Some(stored) if is_same => {
                     counts.unchanged += 1;
-                    // A higher version is taken even so, or the next export would lower the one in git.
+                    // A higher version is taken even so, or the next export would lower the one in
+                    // git.
                     if version <= stored.version {
                         continue;
                     }
@@ -119,43 +184,74 @@ impl<'a> Merge<'a> {
                 Some(stored) => {
                     counts.updated += 1;
                     if version <= stored.version {
-                        (entry.version, entry.recording.updated_at) = (stored.version + 1, self.now);
+                        (entry.version, entry.recording.updated_at) =
+                            (stored.version + 1, self.now);
                     }
-                    self.overtaken.extend((version < stored.version).then_some(place.id));
+                    self.overtaken
+                        .extend((version < stored.version).then_some(place.id));
                 }
             }
-            revisions
-                .push((place.id, self.author.revision(&entry, "imported".into(), was_pinned && !is_same, self.now)));
+            revisions.push((
+                place.id,
+                self.author
+                    .revision(&entry, "imported".into(), was_pinned && !is_same, self.now),
+            ));
             match stored {
                 Some(_) => tx.replace_entry(&entry, &probes).await?,
                 None => new.push((entry, probes)),
             }
         }
-        tx.insert_entries(&new.iter().map(|(entry, probes)| (entry, probes.as_slice())).collect::<Vec<_>>()).await?;
+        tx.insert_entries(
+            &new.iter()
+                .map(|(entry, probes)| (entry, probes.as_slice()))
+                .collect::<Vec<_>>(),
+        )
+        .await?;
         Ok(tx.add_revisions(&revisions).await?)
     }
 
     /// After the entries. An alias may also name an entry of an earlier import.
     pub async fn aliases(&mut self, tx: &mut Tx, batch: Vec<Ready<BundledAlias>>) -> Result<()> {
         let ids: Vec<Id> = batch.iter().map(|ready| ready.place.id).collect();
-        let stored: HashMap<_, _> = tx.aliases_by_id(&ids).await?.into_iter().map(|alias| (alias.id, alias)).collect();
+        let stored: HashMap<_, _> = tx
+            .aliases_by_id(&ids)
+            .await?
+            .into_iter()
+            .map(|alias| (alias.id, alias))
+            .collect();
         let targets: Vec<Id> = batch.iter().map(|ready| ready.item.entry).collect();
         let targets = tx.ids_in_project(&self.author.project.id, &targets).await?;
 
         let (counts, mut changed) = (&mut self.tallies.aliases, Vec::new());
-        for Ready { place, item: BundledAlias { keys, entry, request, created_at }, .. } in batch {
+        for Ready {
+            place,
+            item:
+                BundledAlias {
+                    keys,
+                    entry,
+                    request,
+                    created_at,
+                },
+            ..
+        } in batch
+        {
             let stored = stored.get(&place.id);
             if stored.is_some_and(|stored| stored.project != self.author.project.id) {
                 return Err(in_other_project(place));
             }
             if !targets.contains(&entry) {
-                let problem = "names no entry of the bundle or the project. Restore that entry, or delete this alias";
+                let problem = "names no entry of the bundle or the project. Restore that entry, \
+                               or delete this alias";
                 return Err(place.refuse(Invalid::at("entry_id", problem)));
             }
             match stored {
                 Some(stored)
                     if stored.entry == entry
-                        && is_same_request(self.author.project, (&stored.request, stored.keys), (&request, keys)) =>
+                        && is_same_request(
+                            self.author.project,
+                            (&stored.request, stored.keys),
+                            (&request, keys),
+                        ) =>
                 {
                     counts.unchanged += 1;
                     continue;
@@ -163,7 +259,9 @@ impl<'a> Merge<'a> {
                 Some(_) => counts.updated += 1,
                 None => counts.created += 1,
             }
-            let created_at = created_at.or(stored.map(|stored| stored.created_at)).unwrap_or(self.now);
+            let created_at = created_at
+                .or(stored.map(|stored| stored.created_at))
+                .unwrap_or(self.now);
             changed.push(Alias {
                 id: place.id,
                 project: self.author.project.id.clone(),
@@ -177,7 +275,12 @@ impl<'a> Merge<'a> {
     }
 
     pub async fn finish(self, tx: &mut Tx, notices: &mut Vec<String>) -> Result<Tallies> {
-        let (project, Tallies { entries, aliases, .. }) = (&self.author.project.id, &self.tallies);
+        let (
+            project,
+            Tallies {
+                entries, aliases, ..
+            },
+        ) = (&self.author.project.id, &self.tallies);
         if entries.created > 0 {
             self.author.check_entry_quota(tx).await?;
         }
@@ -185,11 +288,26 @@ impl<'a> Merge<'a> {
             self.author.check_byte_quota(tx).await?;
         }
         let mut tell = |ids: &[Id], what: &str| {
-            notices.extend((!ids.is_empty()).then(|| format!("{what}: {}.", listed(ids.iter().map(Id::to_string)))));
+            notices.extend(
+                (!ids.is_empty())
+                    .then(|| format!("{what}: {}.", listed(ids.iter().map(Id::to_string)))),
+            );
         };
-        tell(&self.skipped, "Pinned here and left as they are, unless the import is forced");
-        tell(&self.overtaken, "Replaced by an older version from the bundle, under a new version number");
-        tell(&tx.shadowed_entries(project).await?, "Never served, since an older entry matches the same calls");
-        Ok(Tallies { skipped_pinned: self.skipped.len() as u64, ..self.tallies })
+        tell(
+            &self.skipped,
+            "Pinned here and left as they are, unless the import is forced",
+        );
+        tell(
+            &self.overtaken,
+            "Replaced by an older version from the bundle, under a new version number",
+        );
+        tell(
+            &tx.shadowed_entries(project).await?,
+            "Never served, since an older entry matches the same calls",
+        );
+        Ok(Tallies {
+            skipped_pinned: self.skipped.len() as u64,
+            ..self.tallies
+        })
     }
 }

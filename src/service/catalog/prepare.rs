@@ -26,23 +26,44 @@ pub struct Rules {
 
 impl Rules {
     pub fn of(settings: &Settings) -> Result<Self> {
-        Ok(Self { keying: compile(settings)?, legacy_match: settings.legacy_match })
+        Ok(Self {
+            keying: compile(settings)?,
+            legacy_match: settings.legacy_match,
+        })
     }
 
     pub fn entry(&self, item: Item) -> Result<Ready<BundledEntry>> {
         let (place, item) = (item.place, item.entry(&self.keying, self.legacy_match)?);
-        Ok(Ready { place, probes: item.request.probes(), item })
+        Ok(Ready {
+            place,
+            probes: item.request.probes(),
+            item,
+        })
     }
 
     pub fn alias(&self, item: Item) -> Result<Ready<BundledAlias>> {
         let (place, item) = (item.place, item.alias(&self.keying)?);
-        Ok(Ready { place, probes: Vec::new(), item })
+        Ok(Ready {
+            place,
+            probes: Vec::new(),
+            item,
+        })
     }
 
-    pub async fn prepare<T>(&self, items: Vec<Item>, read: fn(&Self, Item) -> Result<Ready<T>>) -> Result<Batches<T>> {
+    pub async fn prepare<T>(
+        &self,
+        items: Vec<Item>,
+        read: fn(&Self, Item) -> Result<Ready<T>>,
+    ) -> Result<Batches<T>> {
         let (mut items, mut batches) = (items.into_iter(), Vec::new());
         while items.len() > 0 {
-            let reading = || items.by_ref().take(IDS_PER_LOOKUP).map(|item| read(self, item)).collect::<Result<_>>();
+            let reading = || {
+                items
+                    .by_ref()
+                    .take(IDS_PER_LOOKUP)
+                    .map(|item| read(self, item))
+                    .collect::<Result<_>>()
+            };
             batches.push(slow_work(reading).await??);
         }
         Ok(batches)

@@ -36,13 +36,21 @@ pub async fn save_settings(
         tx.level_sample_counts(id).await?;
     }
     if settings.answerer != before.answerer {
-        tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: settings.answerer }).await?;
+        tx.audit(
+            who,
+            Some(id),
+            Audited::AnswererSwitched {
+                enabled: settings.answerer,
+            },
+        )
+        .await?;
     }
     let mut changed = settings.differences(&before);
     changed.retain(|name| *name != "answerer");
     changed.extend((name != stored.name).then_some("name"));
     if !changed.is_empty() {
-        tx.audit(who, Some(id), Audited::ProjectConfigured { changed }).await?;
+        tx.audit(who, Some(id), Audited::ProjectConfigured { changed })
+            .await?;
     }
     Ok(())
 }
@@ -58,7 +66,8 @@ pub async fn release_switch(
 ) -> Result<bool> {
     let was_held = session.release_switch(who, id);
     if was_held && !was_stored_on {
-        tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: false }).await?;
+        tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: false })
+            .await?;
     }
     Ok(was_held)
 }

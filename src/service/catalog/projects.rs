@@ -13,11 +13,13 @@ use crate::service::live::Projects;
 use crate::service::session::{Session, stored_settings};
 use crate::store::{Audited, Db, EntryFilter, Store};
 use crate::wire::replies::{self, Deleted, ProjectMode, ProjectSummary, ServerStatus};
-use crate::wire::requests::{CreateProject, InProject, Nothing, Paged, SetMode, SettingsPatch, UpdateProject};
+use crate::wire::requests::{
+    CreateProject, InProject, Nothing, Paged, SetMode, SettingsPatch, UpdateProject,
+};
 use crate::wire::{Code, Problem, Result, Unread, field};
 
-const NO_CEILING: &str =
-    "The answerer is on and max_misses is not set, so an app that loops can start any number of runs.";
+const NO_CEILING: &str = "The answerer is on and max_misses is not set, so an app that loops can \
+    start any number of runs.";
 
 pub struct ProjectAdmin {
     pub(in crate::service) store: Arc<Store>,
@@ -51,13 +53,20 @@ impl ProjectAdmin {
         let Paged { limit, offset } = asked.read()?;
         let mut db = self.store.read().await?;
         let mut projects = Vec::new();
-        for stored in db.projects(permit.scope(None)?.as_ref(), Page::asked(limit, offset)).await? {
+        for stored in db
+            .projects(permit.scope(None)?.as_ref(), Page::asked(limit, offset))
+            .await?
+        {
             projects.push(self.summary(&mut db, &stored).await?);
         }
         Ok(replies::Projects { projects })
     }
 
-    pub async fn get(&self, permit: Permit<'_, action::ReadProjects>, id: &str) -> Result<replies::Project> {
+    pub async fn get(
+        &self,
+        permit: Permit<'_, action::ReadProjects>,
+        id: &str,
+    ) -> Result<replies::Project> {
         self.in_full(&permit.project(id)?).await
     }
 
@@ -68,7 +77,14 @@ impl ProjectAdmin {
     ) -> Result<replies::Project> {
         let CreateProject { id, name } = asked.read()?;
         let mut tx = self.store.write().await?;
-        if !add_project(&mut tx, permit.actor(), &id, name.as_deref().unwrap_or(id.as_str())).await? {
+        if !add_project(
+            &mut tx,
+            permit.actor(),
+            &id,
+            name.as_deref().unwrap_or(id.as_str()),
+        )
+        .await?
+        {
             let message = format!("Project '{id}' exists already.");
             return Err(Problem::new(Code::PROJECT_EXISTS, message).at(field!(CreateProject.id)));
         }
@@ -91,33 +107,49 @@ impl ProjectAdmin {
         let mut tx = self.store.write().await?;
         tx.project(&id).await?.ok_or_else(no_such_project)?;
         tx.delete_project(&id).await?;
-        tx.audit(permit.actor(), Some(&id), Audited::ProjectDeleted).await?;
+        tx.audit(permit.actor(), Some(&id), Audited::ProjectDeleted)
+            .await?;
         tx.commit().await?;
         Ok(Deleted { id, deleted: true })
     }
 
-    pub async fn start_run(&self, permit: Permit<'_, action::StartRun>, id: &str) -> Result<replies::Project> {
+    pub async fn start_run(
+        &self,
+        permit: Permit<'_, action::StartRun>,
+        id: &str,
+    ) -> Result<replies::Project> {
         let id = permit.project(id)?;
         let mut tx = self.store.write().await?;
         tx.project(&id).await?.ok_or_else(no_such_project)?;
         tx.start_run(&id).await?;
-        tx.audit(permit.actor(), Some(&id), Audited::RunStarted).await?;
+        tx.audit(permit.actor(), Some(&id), Audited::RunStarted)
+            .await?;
         tx.commit().await?;
         self.in_full(&id).await
     }
 
     /// Takes a principal, because which permits it needs depends on what the request changes.
-    pub async fn update(&self, who: &Principal, id: &str, asked: Unread<UpdateProject>) -> Result<replies::Project> {
+    pub async fn update(
+        &self,
+        who: &Principal,
+        id: &str,
+        asked: Unread<UpdateProject>,
+    ) -> Result<replies::Project> {
         let patch = Patch(asked.peek::<SettingsPatch>()?.settings.unwrap_or_default());
         if patch.switch() == Some(true) {
             self.gate.permit::<action::EnableAnswerer>(who)?;
         }
         let name = asked.peek::<UpdateProject>()?.name;
-        let only_switches_off = patch.switch() == Some(false) && patch.0.len() == 1 && name.is_none();
+        let only_switches_off =
+            patch.switch() == Some(false) && patch.0.len() == 1 && name.is_none();
         let id = if only_switches_off {
-            self.gate.permit::<action::DisableAnswerer>(who)?.project(id)?
+            self.gate
+                .permit::<action::DisableAnswerer>(who)?
+                .project(id)?
         } else {
-            self.gate.permit::<action::ConfigureProject>(who)?.project(id)?
+            self.gate
+                .permit::<action::ConfigureProject>(who)?
+                .project(id)?
         };
         if patch.starts_run() {
             self.gate.permit::<action::StartRun>(who)?;
@@ -127,7 +159,13 @@ impl ProjectAdmin {
         self.in_full(&id).await
     }
 
-    async fn apply(&self, who: &Principal, id: &ProjectId, name: Option<String>, patch: &Patch) -> Result<()> {
+    async fn apply(
+        &self,
+        who: &Principal,
+        id: &ProjectId,
+        name: Option<String>,
+        patch: &Patch,
+    ) -> Result<()> {
         let (who, switches_on) = (who.actor(), patch.switch() == Some(true));
         let mut tx = self.store.write().await?;
         let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
@@ -157,9 +195,11 @@ impl ProjectAdmin {
 
     fn check_switch(&self, settings: &Settings, switches_on: bool) -> Result<()> {
         if switches_on && !self.session.has_answerer {
-            let message =
-                "This server has no answerer. Start it with SEMULA_ANSWERER_COMMAND or SEMULA_ANSWERER_URL set.";
-            return Err(Problem::new(Code::ANSWERER_NOT_CONFIGURED, message).at("settings.answerer"));
+            let message = "This server has no answerer. Start it with SEMULA_ANSWERER_COMMAND or \
+                           SEMULA_ANSWERER_URL set.";
+            return Err(
+                Problem::new(Code::ANSWERER_NOT_CONFIGURED, message).at("settings.answerer")
+            );
         }
         if self.session.requires_max_misses && settings.max_misses.is_none() {
             let message = "This server's policy needs `max_misses` set while the answerer is on.";
@@ -173,7 +213,9 @@ impl ProjectAdmin {
         permit: Permit<'_, action::ReadStatus>,
         asked: Unread<InProject>,
     ) -> Result<ProjectMode> {
-        let id = permit.scope(asked.peek::<InProject>()?.project)?.unwrap_or_default();
+        let id = permit
+            .scope(asked.peek::<InProject>()?.project)?
+            .unwrap_or_default();
         asked.read()?;
         self.mode(id).await
     }
@@ -183,16 +225,24 @@ impl ProjectAdmin {
         permit: Permit<'_, action::ConfigureProject>,
         asked: Unread<SetMode>,
     ) -> Result<ProjectMode> {
-        let id = permit.scope(asked.peek::<InProject>()?.project)?.unwrap_or_default();
+        let id = permit
+            .scope(asked.peek::<InProject>()?.project)?
+            .unwrap_or_default();
         let patch = Map::from_iter([(field!(Settings.mode).into(), json!(asked.read()?.mode))]);
-        self.apply(permit.principal(), &id, None, &Patch(patch)).await?;
+        self.apply(permit.principal(), &id, None, &Patch(patch))
+            .await?;
         self.mode(id).await
     }
 
     pub async fn status(&self, permit: Permit<'_, action::ReadStatus>) -> Result<ServerStatus> {
         let scope = permit.scope(None)?;
         let ProjectMode { project, mode } = self.mode(scope.clone().unwrap_or_default()).await?;
-        let pending = self.store.read().await?.count_pending(scope.as_ref(), Some(Status::Pending)).await?;
+        let pending = self
+            .store
+            .read()
+            .await?
+            .count_pending(scope.as_ref(), Some(Status::Pending))
+            .await?;
         Ok(ServerStatus {
             version: env!("CARGO_PKG_VERSION").into(),
             role: permit.principal().role(),
@@ -204,7 +254,10 @@ impl ProjectAdmin {
     }
 
     async fn mode(&self, project: ProjectId) -> Result<ProjectMode> {
-        Ok(ProjectMode { mode: self.projects.get(&project).await?.mode, project })
+        Ok(ProjectMode {
+            mode: self.projects.get(&project).await?.mode,
+            project,
+        })
     }
 
     async fn summary(&self, db: &mut Db, stored: &StoredProject) -> Result<ProjectSummary> {
@@ -212,8 +265,12 @@ impl ProjectAdmin {
             id: stored.id.clone(),
             name: stored.name.clone(),
             created_at: stored.created_at,
-            entries: db.count_entries(&stored.id, &EntryFilter::default()).await?,
-            pending: db.count_pending(Some(&stored.id), Some(Status::Pending)).await?,
+            entries: db
+                .count_entries(&stored.id, &EntryFilter::default())
+                .await?,
+            pending: db
+                .count_pending(Some(&stored.id), Some(Status::Pending))
+                .await?,
             mode: self.projects.resolve(stored)?.mode,
         })
     }
@@ -226,7 +283,10 @@ impl ProjectAdmin {
             summary: self.summary(&mut db, &stored).await?,
             settings: project.settings.clone(),
             misses: stored.misses,
-            warnings: has_no_ceiling.then(|| NO_CEILING.into()).into_iter().collect(),
+            warnings: has_no_ceiling
+                .then(|| NO_CEILING.into())
+                .into_iter()
+                .collect(),
         })
     }
 }

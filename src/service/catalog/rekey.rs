@@ -1,5 +1,5 @@
-//! Making keys again from stored requests. Nothing is merged or rewritten, so changing a setting back undoes it:
-//! when two entries come to share a key, both stay and the older serves.
+//! Making keys again from stored requests. Nothing is merged or rewritten, so changing a setting
+//! back undoes it: when two entries come to share a key, both stay and the older serves.
 
 use super::settle::settle_all;
 use crate::model::Page;
@@ -10,8 +10,9 @@ use crate::service::threads::slow_work;
 use crate::store::{Keyed, KeyedRequest, StoreError, Tx};
 use crate::wire::Result;
 
-/// Raise it whenever a key, a probe or the hash of a parameter would come out differently, or one more is needed.
-/// The next start then makes them all again, each under its entry's own key version.
+/// Raise it whenever a key, a probe or the hash of a parameter would come out differently, or one
+/// more is needed. The next start then makes them all again, each under its entry's own key
+/// version.
 const DERIVATION: i64 = 2;
 
 pub async fn rekey(tx: &mut Tx, project: &Project, probes_too: bool) -> Result<()> {
@@ -22,20 +23,32 @@ pub async fn rekey(tx: &mut Tx, project: &Project, probes_too: bool) -> Result<(
             let page = tx.keyed_requests(kind, &project.id, after).await?;
             let Some(last) = page.last() else { break };
             after = Some(last.id);
-            let rekey = |KeyedRequest { id, version, mut request }| (id, keying.stored(&mut request, version), request);
-            for (id, keys, mut request) in slow_work(move || page.into_iter().map(rekey).collect::<Vec<_>>()).await? {
+            let rekey =
+                |KeyedRequest {
+                     id,
+                     version,
+                     mut request,
+                 }| (id, keying.stored(&mut request, version), request);
+            for (id, keys, mut request) in
+                slow_work(move || page.into_iter().map(rekey).collect::<Vec<_>>()).await?
+            {
                 match kind {
                     Keyed::Entries => {
                         tx.set_entry_keys(id, keys, &request.param_hashes()).await?;
                         if probes_too {
-                            tx.replace_probes(&project.id, id, &request.probes()).await?;
+                            tx.replace_probes(&project.id, id, &request.probes())
+                                .await?;
                         }
                     }
                     Keyed::Aliases => tx.set_alias_keys(id, keys).await?,
                     // A call that waits for a further sample is kept under the key of its entry.
                     Keyed::Parked => {
-                        let entry =
-                            tx.recording_for(&project.id, slow_work(|| keying.admit(&mut request)).await?).await?;
+                        let entry = tx
+                            .recording_for(
+                                &project.id,
+                                slow_work(|| keying.admit(&mut request)).await?,
+                            )
+                            .await?;
                         let key = entry.map_or(keys.own, |(_, recording)| recording.keys.own);
                         tx.set_parked_key(id, key, &request.last_message()).await?;
                     }

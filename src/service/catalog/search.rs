@@ -1,4 +1,5 @@
-//! Finding entries by their text. What a later pattern hides is still stored, and a search must not give it away.
+//! Finding entries by their text. What a later pattern hides is still stored, and a search must not
+//! give it away.
 
 use crate::model::{Entry, Page};
 use crate::service::session::Project;
@@ -19,7 +20,10 @@ pub async fn search(
     let needle = quoted.get(1..quoted.len() - 1).unwrap_or_default();
     let size_if_shown = |entry: &Entry| {
         let responses = entry.recording.responses.plainest();
-        let texts = [serde_json::to_string(&project.shown_of(entry)).ok()?, serde_json::to_string(&responses).ok()?];
+        let texts = [
+            serde_json::to_string(&project.shown_of(entry)).ok()?,
+            serde_json::to_string(&responses).ok()?,
+        ];
         texts
             .iter()
             .any(|text| text.to_lowercase().contains(needle))
@@ -27,11 +31,20 @@ pub async fn search(
     };
     let (mut total, mut bytes, mut listed, mut after) = (0, 0, Vec::new(), None);
     loop {
-        let stored = store.read().await?.entries_after(&project.id, filter, after).await?;
-        let Some(last) = stored.last() else { return Ok((total, listed)) };
+        let stored = store
+            .read()
+            .await?
+            .entries_after(&project.id, filter, after)
+            .await?;
+        let Some(last) = stored.last() else {
+            return Ok((total, listed));
+        };
         after = Some(last.recording.id);
         let shown = slow_work(|| {
-            stored.into_iter().filter_map(|entry| Some((size_if_shown(&entry)?, entry))).collect::<Vec<_>>()
+            stored
+                .into_iter()
+                .filter_map(|entry| Some((size_if_shown(&entry)?, entry)))
+                .collect::<Vec<_>>()
         });
         for (size, entry) in shown.await? {
             total += 1;

@@ -17,7 +17,10 @@ pub async fn settle(tx: &mut Tx, project: &Project, recording: &Recording) -> Re
 
 /// After an import, or a change of keys.
 pub async fn settle_all(tx: &mut Tx, project: &Project) -> Result<()> {
-    for pending in tx.pending_rows(Some(&project.id), Some(Status::Pending), Page::EVERYTHING).await? {
+    for pending in tx
+        .pending_rows(Some(&project.id), Some(Status::Pending), Page::EVERYTHING)
+        .await?
+    {
         let recording = tx.recording(&project.id, pending.key).await?;
         if let Some(served) = project.servable(recording.as_ref(), pending.sample) {
             tx.mark_answered(&pending, served.id.entry).await?;

@@ -46,7 +46,9 @@ impl Gate {
             access: approved.access().clone(),
             is_open: server.host.is_loopback() && server.api_key.is_none() && !server.hosted,
             operator_key: KeyHash::of(keys.operator),
-            run_key: keys.run.map(|(key, project)| (KeyHash::of(key), project.clone())),
+            run_key: keys
+                .run
+                .map(|(key, project)| (KeyHash::of(key), project.clone())),
             store,
             cache,
         };
@@ -66,8 +68,13 @@ impl Gate {
     pub async fn identify(&self, keys: [Option<&[u8]>; 2], is_for_v1: bool) -> Result<Principal> {
         let needs_no_key = is_for_v1 && self.is_open;
         let mut refusal = None;
-        // An app's key for the real provider is ignored where no key is needed. One of ours is always judged.
-        for key in keys.into_iter().flatten().filter(|key| !needs_no_key || looks_like_ours(key)) {
+        // An app's key for the real provider is ignored where no key is needed. One of ours is
+        // always judged.
+        for key in keys
+            .into_iter()
+            .flatten()
+            .filter(|key| !needs_no_key || looks_like_ours(key))
+        {
             match self.authenticate(key).await {
                 Err(problem) if problem.code == Code::INVALID_API_KEY => refusal = Some(problem),
                 known => return known,
@@ -77,8 +84,8 @@ impl Gate {
             Some(problem) => Err(problem),
             None if needs_no_key => Ok(Principal::new(Actor::Open, Role::Record, None)),
             None => {
-                let message =
-                    "This needs a key: send the operator key or a token as `Authorization: Bearer` or `X-API-Key`.";
+                let message = "This needs a key: send the operator key or a token as \
+                               `Authorization: Bearer` or `X-API-Key`.";
                 Err(Problem::new(Code::INVALID_API_KEY, message))
             }
         }
@@ -88,9 +95,12 @@ impl Gate {
         Permit::ask(&self.access, who)
     }
 
-    /// For a request whose body has arrived since it was identified. Like that, it trusts the cache.
+    /// For a request whose body has arrived since it was identified. Like that, it trusts the
+    /// cache.
     pub async fn check_after_body(&self, who: &Principal) -> Result<()> {
-        let Actor::Token(id) = who.actor() else { return Ok(()) };
+        let Actor::Token(id) = who.actor() else {
+            return Ok(());
+        };
         match self.cache.by_id(id) {
             Some(token) => self.valid(Some(&token)).map(drop),
             None => Box::pin(self.check_after_wait(who)).await,
@@ -99,7 +109,9 @@ impl Gate {
 
     /// For a request that has waited since it was identified. It asks the database.
     pub async fn check_after_wait(&self, who: &Principal) -> Result<()> {
-        let Actor::Token(id) = who.actor() else { return Ok(()) };
+        let Actor::Token(id) = who.actor() else {
+            return Ok(());
+        };
         let token = self.store.read().await?.token_by_id(id).await?;
         self.valid(token.as_ref()).map(drop)
     }
@@ -109,12 +121,28 @@ impl Gate {
         if hash.is(&self.operator_key) {
             return Ok(Principal::new(Actor::Operator, Role::Operator, None));
         }
-        if let Some((_, project)) = self.run_key.as_ref().filter(|(run_key, _)| hash.is(run_key)) {
-            return Ok(Principal::new(Actor::Run, Role::Record, Some(project.clone())));
+        if let Some((_, project)) = self
+            .run_key
+            .as_ref()
+            .filter(|(run_key, _)| hash.is(run_key))
+        {
+            return Ok(Principal::new(
+                Actor::Run,
+                Role::Record,
+                Some(project.clone()),
+            ));
         }
-        let token = if looks_like_ours(key) { self.token(&hash).await? } else { None };
+        let token = if looks_like_ours(key) {
+            self.token(&hash).await?
+        } else {
+            None
+        };
         let token = self.valid(token.as_deref())?;
-        Ok(Principal::new(Actor::Token(token.id), token.scope, token.project.clone()))
+        Ok(Principal::new(
+            Actor::Token(token.id),
+            token.scope,
+            token.project.clone(),
+        ))
     }
 
     async fn token(&self, hash: &KeyHash) -> Result<Option<Arc<Token>>> {
@@ -134,8 +162,14 @@ impl Gate {
     fn valid<'t>(&self, token: Option<&'t Token>) -> Result<&'t Token> {
         let refusal = match token {
             None => "This key is neither the operator key nor a token of this server.",
-            Some(Token { revoked_at: Some(_), .. }) => "This token was revoked. Ask the operator for a new one.",
-            Some(Token { expires_at: Some(end), .. }) if *end <= self.store.now() => {
+            Some(Token {
+                revoked_at: Some(_),
+                ..
+            }) => "This token was revoked. Ask the operator for a new one.",
+            Some(Token {
+                expires_at: Some(end),
+                ..
+            }) if *end <= self.store.now() => {
                 "This token has expired. Ask the operator for a new one."
             }
             Some(token) => return Ok(token),

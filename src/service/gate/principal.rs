@@ -16,7 +16,11 @@ pub struct Principal {
 
 impl Principal {
     pub(super) fn new(actor: Actor, role: Role, project: Option<ProjectId>) -> Self {
-        Self { actor, role, project }
+        Self {
+            actor,
+            role,
+            project,
+        }
     }
 
     pub fn actor(&self) -> Actor {
@@ -51,7 +55,10 @@ impl<'p, A: Action> Permit<'p, A> {
             is_bound: principal.project.is_some(),
             is_worker: principal.actor == Actor::Answerer,
         })?;
-        Ok(Self { principal, action: PhantomData })
+        Ok(Self {
+            principal,
+            action: PhantomData,
+        })
     }
 
     pub fn principal(&self) -> &'p Principal {
@@ -68,7 +75,9 @@ impl<'p, A: Action> Permit<'p, A> {
 
     /// The project of this name, if the permit covers it. It need not exist.
     pub fn project(&self, name: &str) -> Result<ProjectId> {
-        ProjectId::parse(name).filter(|id| self.covers(id)).ok_or_else(no_such_project)
+        ProjectId::parse(name)
+            .filter(|id| self.covers(id))
+            .ok_or_else(no_such_project)
     }
 
     /// The one project that a list is limited to: the one asked for, else the token's, else none.
@@ -83,6 +92,7 @@ impl<'p, A: Action> Permit<'p, A> {
 
 /// Also for a project that a token is not bound to, so that a tenant learns nothing of the others.
 pub fn no_such_project() -> Problem {
-    let message = "There is no such project. `semula project list` shows them, and `semula project create` makes one.";
+    let message = "There is no such project. `semula project list` shows them, and \
+                   `semula project create` makes one.";
     Problem::new(Code::PROJECT_NOT_FOUND, message).at("project")
 }

@@ -21,7 +21,10 @@ fn token() -> (KeyHash, Arc<Token>) {
         expires_at: None,
         revoked_at: None,
     };
-    (KeyHash::of_bytes(id.to_string().as_bytes()), Arc::new(token))
+    (
+        KeyHash::of_bytes(id.to_string().as_bytes()),
+        Arc::new(token),
+    )
 }
 
 fn look_up_and_keep(cache: &TokenCache) -> (KeyHash, Id) {

@@ -1,4 +1,5 @@
-//! Tokens that were used lately, so that a replay needs no database. An unknown key is never cached.
+//! Tokens that were used lately, so that a replay needs no database. An unknown key is never
+//! cached.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -42,7 +43,10 @@ impl TokenCache {
             return;
         }
         if kept.by_hash.len() >= MOST_TOKENS {
-            *kept = Kept { ticket, ..Kept::default() };
+            *kept = Kept {
+                ticket,
+                ..Kept::default()
+            };
         }
         kept.by_id.insert(token.id, token.clone());
         kept.by_hash.insert(hash.0, token.clone());
@@ -51,7 +55,10 @@ impl TokenCache {
     pub fn forget(&self, change: &Change) {
         if matches!(change, Change::Tokens | Change::Everything) {
             let mut kept = lock(&self.0);
-            *kept = Kept { ticket: Ticket(kept.ticket.0 + 1), ..Kept::default() };
+            *kept = Kept {
+                ticket: Ticket(kept.ticket.0 + 1),
+                ..Kept::default()
+            };
         }
     }
 }

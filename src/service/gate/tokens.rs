@@ -26,8 +26,17 @@ impl Tokens {
     }
 
     /// The reply is the only place where the key ever appears.
-    pub async fn create(&self, permit: Managing<'_>, asked: Unread<CreateToken>) -> Result<NewToken> {
-        let CreateToken { name, scope, project, expires_at } = asked.read()?;
+    pub async fn create(
+        &self,
+        permit: Managing<'_>,
+        asked: Unread<CreateToken>,
+    ) -> Result<NewToken> {
+        let CreateToken {
+            name,
+            scope,
+            project,
+            expires_at,
+        } = asked.read()?;
         let created_at = self.store.now();
         if scope == Role::Operator {
             return Err(must_be(field!(CreateToken.scope), CreateToken::SCOPES));
@@ -35,7 +44,15 @@ impl Tokens {
         if expires_at.is_some_and(|end| end <= created_at) {
             return Err(must_be(field!(CreateToken.expires_at), CreateToken::EXPIRY));
         }
-        let record = Token { id: Id::new(), name, scope, project, created_at, expires_at, revoked_at: None };
+        let record = Token {
+            id: Id::new(),
+            name,
+            scope,
+            project,
+            created_at,
+            expires_at,
+            revoked_at: None,
+        };
         let key = new_key().map_err(|_| Problem::internal())?;
 
         let mut tx = self.store.write().await?;
@@ -43,24 +60,52 @@ impl Tokens {
             tx.project(project).await?.ok_or_else(no_such_project)?;
         }
         tx.insert_token(&record, &KeyHash::of(&key).0).await?;
-        let event = Audited::TokenCreated { token: record.id, scope };
-        tx.audit(permit.actor(), record.project.as_ref(), event).await?;
+        let event = Audited::TokenCreated {
+            token: record.id,
+            scope,
+        };
+        tx.audit(permit.actor(), record.project.as_ref(), event)
+            .await?;
         tx.commit().await?;
-        Ok(NewToken { record, token: key.expose_secret().into() })
+        Ok(NewToken {
+            record,
+            token: key.expose_secret().into(),
+        })
     }
 
-    pub async fn list(&self, _permit: Managing<'_>, asked: Unread<Paged>) -> Result<replies::Tokens> {
+    pub async fn list(
+        &self,
+        _permit: Managing<'_>,
+        asked: Unread<Paged>,
+    ) -> Result<replies::Tokens> {
         let Paged { limit, offset } = asked.read()?;
-        let tokens = self.store.read().await?.tokens(Page::asked(limit, offset)).await?;
+        let tokens = self
+            .store
+            .read()
+            .await?
+            .tokens(Page::asked(limit, offset))
+            .await?;
         Ok(replies::Tokens { tokens })
     }
 
     pub async fn revoke(&self, permit: Managing<'_>, id: &str) -> Result<Token> {
-        let missing =
-            || Problem::new(Code::TOKEN_NOT_FOUND, "There is no token with this id. `semula token list` shows them.");
+        let missing = || {
+            Problem::new(
+                Code::TOKEN_NOT_FOUND,
+                "There is no token with this id. `semula token list` shows them.",
+            )
+        };
         let mut tx = self.store.write().await?;
-        let token = tx.revoke_token(Id::parse(id).ok_or_else(missing)?).await?.ok_or_else(missing)?;
-        tx.audit(permit.actor(), token.project.as_ref(), Audited::TokenRevoked(token.id)).await?;
+        let token = tx
+            .revoke_token(Id::parse(id).ok_or_else(missing)?)
+            .await?
+            .ok_or_else(missing)?;
+        tx.audit(
+            permit.actor(),
+            token.project.as_ref(),
+            Audited::TokenRevoked(token.id),
+        )
+        .await?;
         tx.commit().await?;
         Ok(token)
     }

@@ -65,8 +65,20 @@ impl CallLine {
 
 impl Drop for CallLine {
     fn drop(&mut self) {
-        let Self { outcome, entry_id, pending_id, .. } = *self;
-        log!(DEBUG, "call", project = self.project, outcome = outcome.as_str(), entry = entry_id, pending = pending_id);
+        let Self {
+            outcome,
+            entry_id,
+            pending_id,
+            ..
+        } = *self;
+        log!(
+            DEBUG,
+            "call",
+            project = self.project,
+            outcome = outcome.as_str(),
+            entry = entry_id,
+            pending = pending_id
+        );
         if pending_id.is_some() {
             self.journal.metrics.held.dec();
         }
@@ -74,7 +86,12 @@ impl Drop for CallLine {
             ts: self.journal.now(),
             project: self.project.clone(),
             outcome,
-            latency_us: self.started.elapsed().as_micros().try_into().unwrap_or(u64::MAX),
+            latency_us: self
+                .started
+                .elapsed()
+                .as_micros()
+                .try_into()
+                .unwrap_or(u64::MAX),
             entry_id,
             pending_id,
         });

@@ -1,4 +1,5 @@
-//! The call log and hit counts. They gather in memory and are written in batches, and before anyone reads them.
+//! The call log and hit counts. They gather in memory and are written in batches, and before anyone
+//! reads them.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -14,7 +15,8 @@ pub struct Journal {
     pub metrics: Metrics,
     store: Arc<Store>,
     unwritten: Mutex<Unwritten>,
-    /// The batch on its way, which a reader must wait for too. If that reader hangs up, it stays for the next.
+    /// The batch on its way, which a reader must wait for too. If that reader hangs up, it stays
+    /// for the next.
     writing: tokio::sync::Mutex<Unwritten>,
 }
 
@@ -26,7 +28,12 @@ struct Unwritten {
 
 impl Journal {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { metrics: Metrics::default(), store, unwritten: Mutex::default(), writing: Default::default() }
+        Self {
+            metrics: Metrics::default(),
+            store,
+            unwritten: Mutex::default(),
+            writing: Default::default(),
+        }
     }
 
     pub(super) fn now(&self) -> Time {
@@ -51,7 +58,11 @@ impl Journal {
         {
             let newer = &mut lock(&self.unwritten).calls;
             // Swapped where possible, which copies nothing and reuses the memory of both.
-            if calls.is_empty() { std::mem::swap(calls, newer) } else { calls.append(newer) }
+            if calls.is_empty() {
+                std::mem::swap(calls, newer)
+            } else {
+                calls.append(newer)
+            }
         }
         calls.drain(..calls.len().saturating_sub(CALLS_KEPT));
         if !calls.is_empty() {
@@ -70,7 +81,9 @@ impl Journal {
         {
             let newer = &mut lock(&self.unwritten).hits;
             std::mem::swap(hits, newer);
-            newer.drain().for_each(|(entry, left_over)| *hits.entry(entry).or_default() += left_over);
+            newer
+                .drain()
+                .for_each(|(entry, left_over)| *hits.entry(entry).or_default() += left_over);
         }
         if !hits.is_empty() {
             let writing = async {
@@ -86,6 +99,10 @@ impl Journal {
 
 async fn commit_or_warn(written: store::Result<Tx>) {
     if let Err(error) = async { written?.commit().await }.await {
-        log!(WARN, "a batch of the call log or of hit counts was lost", cause = error.cause());
+        log!(
+            WARN,
+            "a batch of the call log or of hit counts was lost",
+            cause = error.cause()
+        );
     }
 }

@@ -50,16 +50,55 @@ impl Default for Metrics {
         let run_time = Histogram::new(exponential_buckets(0.005, 3.0, 13));
         let mut registry = Registry::with_prefix("semula");
         registry.register("calls", "Calls from apps, by outcome", calls.clone());
-        registry.register("runs", "Calls that the answerer took, by how that ended", runs.clone());
-        registry.register_with_unit("run_duration", "The answerer's time on one call", Unit::Seconds, run_time.clone());
-        registry.register("running", "Calls that this server's answerer has now", running.clone());
-        registry.register("held", "Connections that wait for an answer on this server", held.clone());
-        registry.register("queue_depth", "Parked calls in the database", parked.clone());
-        registry.register("storage_up", "1 if the database answered this scrape", storage_up.clone());
-        let metrics = Self { registry, calls, runs, run_time, running, held, parked, storage_up };
+        registry.register(
+            "runs",
+            "Calls that the answerer took, by how that ended",
+            runs.clone(),
+        );
+        registry.register_with_unit(
+            "run_duration",
+            "The answerer's time on one call",
+            Unit::Seconds,
+            run_time.clone(),
+        );
+        registry.register(
+            "running",
+            "Calls that this server's answerer has now",
+            running.clone(),
+        );
+        registry.register(
+            "held",
+            "Connections that wait for an answer on this server",
+            held.clone(),
+        );
+        registry.register(
+            "queue_depth",
+            "Parked calls in the database",
+            parked.clone(),
+        );
+        registry.register(
+            "storage_up",
+            "1 if the database answered this scrape",
+            storage_up.clone(),
+        );
+        let metrics = Self {
+            registry,
+            calls,
+            runs,
+            run_time,
+            running,
+            held,
+            parked,
+            storage_up,
+        };
         // Every series exists from the start, so that its first increase is seen.
-        CallOutcome::ALL.into_iter().for_each(|outcome| _ = metrics.calls(outcome));
-        let ends = Reason::ALL.into_iter().map(RunEnd::Failed).chain([RunEnd::Answered, RunEnd::Cancelled]);
+        CallOutcome::ALL
+            .into_iter()
+            .for_each(|outcome| _ = metrics.calls(outcome));
+        let ends = Reason::ALL
+            .into_iter()
+            .map(RunEnd::Failed)
+            .chain([RunEnd::Answered, RunEnd::Cancelled]);
         ends.for_each(|end| _ = metrics.runs(end));
         metrics
     }
@@ -67,16 +106,24 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn count_call(&self, outcome: CallOutcome) {
-        self.calls.get_or_create(&[("outcome", outcome.as_str())]).inc();
+        self.calls
+            .get_or_create(&[("outcome", outcome.as_str())])
+            .inc();
     }
 
     pub fn calls(&self, outcome: CallOutcome) -> u64 {
-        self.calls.get_or_create(&[("outcome", outcome.as_str())]).get()
+        self.calls
+            .get_or_create(&[("outcome", outcome.as_str())])
+            .get()
     }
 
     pub fn time_run(&self) -> RunTimer<'_> {
         self.running.inc();
-        RunTimer { metrics: self, started: Instant::now(), end: RunEnd::Failed(Reason::Refused) }
+        RunTimer {
+            metrics: self,
+            started: Instant::now(),
+            end: RunEnd::Failed(Reason::Refused),
+        }
     }
 
     pub fn runs(&self, end: RunEnd) -> u64 {
@@ -109,6 +156,8 @@ impl Drop for RunTimer<'_> {
     fn drop(&mut self) {
         self.metrics.running.dec();
         self.metrics.runs.get_or_create(&self.end.label()).inc();
-        self.metrics.run_time.observe(self.started.elapsed().as_secs_f64());
+        self.metrics
+            .run_time
+            .observe(self.started.elapsed().as_secs_f64());
     }
 }

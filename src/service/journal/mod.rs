@@ -1,4 +1,5 @@
-//! What is noted about calls: the call log, hit counts, the metrics, and the summary of `semula run`.
+//! What is noted about calls: the call log, hit counts, the metrics, and the summary of `semula
+//! run`.
 
 mod call_line;
 mod call_log;

@@ -1,5 +1,5 @@
-//! What `semula run` tells of its calls. It ends up in CI logs, so it holds counts, ids and the names of fields, and
-//! no text of a prompt or an answer.
+//! What `semula run` tells of its calls. It ends up in CI logs, so it holds counts, ids and the
+//! names of fields, and no text of a prompt or an answer.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
@@ -91,8 +91,15 @@ impl Summary {
         // Searched outside the lock, since an answer can be long.
         let holds_credential = self.0.is_some() && response.answer.holds_credential();
         self.note(|seen| {
-            seen.recorded.insert(AnswerRef { entry, sample: response.sample });
-            let Details { answers_with_credentials, entries_with_credentials: named, .. } = &mut seen.details;
+            seen.recorded.insert(AnswerRef {
+                entry,
+                sample: response.sample,
+            });
+            let Details {
+                answers_with_credentials,
+                entries_with_credentials: named,
+                ..
+            } = &mut seen.details;
             *answers_with_credentials += u64::from(holds_credential);
             named.extend((holds_credential && named.len() < MOST_LISTED).then_some(entry));
         });
@@ -100,17 +107,35 @@ impl Summary {
 
     pub fn delivery(&self, key: Key, served: &[Served], differs: &Differing) {
         self.note(|seen| {
-            let new = served.iter().filter(|served| seen.delivered.insert((key, served.id, differs.clone()))).count();
-            let Details { repeats, differing, differing_params: names, .. } = &mut seen.details;
+            let new = served
+                .iter()
+                .filter(|served| seen.delivered.insert((key, served.id, differs.clone())))
+                .count();
+            let Details {
+                repeats,
+                differing,
+                differing_params: names,
+                ..
+            } = &mut seen.details;
             *repeats += u64::from(new < served.len());
             *differing += u64::from(!differs.is_empty());
-            names.extend(differs.names().take(MOST_LISTED - names.len()).map(|name| shorten(name, 64)));
+            names.extend(
+                differs
+                    .names()
+                    .take(MOST_LISTED - names.len())
+                    .map(|name| shorten(name, 64)),
+            );
         });
     }
 
     pub fn miss(&self, key: Key, miss: Miss) {
         self.note(|seen| {
-            match seen.missed.iter().zip(&mut seen.details.first_misses).find(|(other, _)| **other == key) {
+            match seen
+                .missed
+                .iter()
+                .zip(&mut seen.details.first_misses)
+                .find(|(other, _)| **other == key)
+            {
                 Some((_, (_, calls))) => *calls += 1,
                 None if seen.missed.len() < MOST_LISTED => {
                     seen.missed.push(key);
@@ -123,11 +148,19 @@ impl Summary {
 
     pub fn refusal(&self, refusal: Refusal) {
         self.note(|seen| {
-            let Details { refused, first_refusals, .. } = &mut seen.details;
+            let Details {
+                refused,
+                first_refusals,
+                ..
+            } = &mut seen.details;
             *refused += 1;
-            match first_refusals.iter_mut().find(|(other, _)| *other == refusal) {
+            match first_refusals
+                .iter_mut()
+                .find(|(other, _)| *other == refusal)
+            {
                 Some((_, calls)) => *calls += 1,
-                None => first_refusals.extend((first_refusals.len() < MOST_LISTED).then_some((refusal, 1))),
+                None => first_refusals
+                    .extend((first_refusals.len() < MOST_LISTED).then_some((refusal, 1))),
             }
         });
     }
@@ -141,8 +174,9 @@ impl Summary {
     }
 
     pub fn tally(&self, metrics: &Metrics, queued: u64) -> Tally {
-        let failures =
-            Reason::ALL.into_iter().map(|reason| (reason.code().into(), metrics.runs(RunEnd::Failed(reason))));
+        let failures = Reason::ALL
+            .into_iter()
+            .map(|reason| (reason.code().into(), metrics.runs(RunEnd::Failed(reason))));
         let mut tally = Tally {
             hits: metrics.calls(CallOutcome::Hit),
             misses: metrics.calls(CallOutcome::Miss),

@@ -1,4 +1,5 @@
-//! What replay needs, kept in memory up to a limit. Only what was found is cached, never an absence.
+//! What replay needs, kept in memory up to a limit. Only what was found is cached, never an
+//! absence.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,8 +15,8 @@ const RECORDING_OVERHEAD: u64 = 352;
 const ANSWER_OVERHEAD: u64 = 192;
 const MOST_PROJECTS: usize = 1_000;
 
-/// Handed out by a look-up that missed. What is then read from the database is kept only if nothing changed
-/// in between, so a slow reader cannot put back what an edit has just removed.
+/// Handed out by a look-up that missed. What is then read from the database is kept only if nothing
+/// changed in between, so a slow reader cannot put back what an edit has just removed.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub struct Ticket(u64);
 
@@ -35,14 +36,19 @@ struct Kept {
 /// What serves a key.
 struct Found {
     recording: Arc<Recording>,
-    /// The version 1 key of the call that found it. That key comes first, so a call with another must ask again.
-    /// Entries of version 1 come only by an import or a change of settings, which both forget the whole project.
+    /// The version 1 key of the call that found it. That key comes first, so a call with another
+    /// must ask again. Entries of version 1 come only by an import or a change of settings, which
+    /// both forget the whole project.
     v1: Key,
 }
 
 impl Found {
     fn weight(&self) -> u64 {
-        let answers = self.recording.responses.iter().map(|response| ANSWER_OVERHEAD + response.answer.weight() as u64);
+        let answers = self
+            .recording
+            .responses
+            .iter()
+            .map(|response| ANSWER_OVERHEAD + response.answer.weight() as u64);
         RECORDING_OVERHEAD + self.recording.params.weight() as u64 + answers.sum::<u64>()
     }
 }
@@ -56,7 +62,10 @@ impl Kept {
 
 impl Cache {
     pub fn new(limit: u64) -> Self {
-        Self { limit, kept: Mutex::default() }
+        Self {
+            limit,
+            kept: Mutex::default(),
+        }
     }
 
     pub fn project(&self, id: &ProjectId) -> Result<Arc<Project>, Ticket> {
@@ -66,8 +75,15 @@ impl Cache {
 
     pub fn recording(&self, project: &ProjectId, keys: CallKeys) -> Result<Arc<Recording>, Ticket> {
         let kept = lock(&self.kept);
-        let under = |key| kept.recordings.get(&(project.clone(), key)).filter(|found| found.v1 == keys.v1);
-        under(keys.v1).or_else(|| under(keys.current)).map(|found| found.recording.clone()).ok_or(kept.now)
+        let under = |key| {
+            kept.recordings
+                .get(&(project.clone(), key))
+                .filter(|found| found.v1 == keys.v1)
+        };
+        under(keys.v1)
+            .or_else(|| under(keys.current))
+            .map(|found| found.recording.clone())
+            .ok_or(kept.now)
     }
 
     fn keep(&self, ticket: Ticket, insert: impl FnOnce(&mut Kept)) {
@@ -96,9 +112,15 @@ impl Cache {
         recording: &Arc<Recording>,
     ) {
         self.keep(ticket, |kept| {
-            let found = Found { recording: recording.clone(), v1: keys.v1 };
+            let found = Found {
+                recording: recording.clone(),
+                v1: keys.v1,
+            };
             kept.bytes += found.weight();
-            kept.bytes -= kept.recordings.insert((project.clone(), key), found).map_or(0, |replaced| replaced.weight());
+            kept.bytes -= kept
+                .recordings
+                .insert((project.clone(), key), found)
+                .map_or(0, |replaced| replaced.weight());
             while kept.bytes > self.limit {
                 // Drops every eighth, in the map's own random order. An eval asks in cycles, so
                 // dropping the least recently used would drop just what is needed next.
@@ -113,14 +135,20 @@ impl Cache {
         match change {
             Change::Work | Change::Pending(_) | Change::Tokens => return,
             Change::Recording(project, key) => {
-                let removed = Key::from_hex(key).and_then(|key| kept.recordings.remove(&(project.clone(), key)));
+                let removed = Key::from_hex(key)
+                    .and_then(|key| kept.recordings.remove(&(project.clone(), key)));
                 kept.bytes -= removed.map_or(0, |found| found.weight());
             }
             Change::Project(id) => {
                 kept.projects.remove(id);
                 kept.drop_recordings(|project| project == id);
             }
-            Change::Everything => *kept = Kept { now: kept.now, ..Kept::default() },
+            Change::Everything => {
+                *kept = Kept {
+                    now: kept.now,
+                    ..Kept::default()
+                }
+            }
         }
         kept.now.0 += 1;
     }

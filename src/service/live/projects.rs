@@ -18,10 +18,18 @@ pub struct Projects {
 
 impl Projects {
     pub fn new(store: Arc<Store>, cache: Arc<Cache>, session: Arc<Session>) -> Self {
-        Self { store, cache, session }
+        Self {
+            store,
+            cache,
+            session,
+        }
     }
 
-    pub async fn named<A: Action>(&self, permit: &Permit<'_, A>, name: &str) -> Result<Arc<Project>> {
+    pub async fn named<A: Action>(
+        &self,
+        permit: &Permit<'_, A>,
+        name: &str,
+    ) -> Result<Arc<Project>> {
         self.get(&permit.project(name)?).await
     }
 
@@ -51,7 +59,11 @@ impl Projects {
     }
 
     /// For use inside a transaction, where the database decides and the cache only saves compiling.
-    pub async fn current(&self, db: &mut Db, id: &ProjectId) -> Result<(StoredProject, Arc<Project>)> {
+    pub async fn current(
+        &self,
+        db: &mut Db,
+        id: &ProjectId,
+    ) -> Result<(StoredProject, Arc<Project>)> {
         let stored = db.project(id).await?.ok_or_else(no_such_project)?;
         let project = self.resolve(&stored)?;
         Ok((stored, project))

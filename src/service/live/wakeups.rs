@@ -1,4 +1,5 @@
-//! Waking whoever waits for a change. A wake-up carries no news: the one woken reads the database again.
+//! Waking whoever waits for a change. A wake-up carries no news: the one woken reads the database
+//! again.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -27,8 +28,13 @@ impl Wakeups {
     pub fn watch(self: &Arc<Self>, ids: Vec<Id>) -> Watch {
         let bell = Arc::new(Notify::new());
         let mut watchers = lock(&self.watchers);
-        ids.iter().for_each(|id| watchers.entry(*id).or_default().push(bell.clone()));
-        Watch { wakeups: self.clone(), ids, bell }
+        ids.iter()
+            .for_each(|id| watchers.entry(*id).or_default().push(bell.clone()));
+        Watch {
+            wakeups: self.clone(),
+            ids,
+            bell,
+        }
     }
 
     /// Changes whenever there may be a new call to take.
@@ -45,11 +51,18 @@ impl Wakeups {
         match change {
             Change::Work => self.work.send_replace(()),
             Change::Pending(id) => {
-                lock(&self.watchers).get(id).into_iter().flatten().for_each(|bell| bell.notify_one());
+                lock(&self.watchers)
+                    .get(id)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|bell| bell.notify_one());
                 self.calls.send_replace(());
             }
             Change::Project(_) | Change::Everything => {
-                lock(&self.watchers).values().flatten().for_each(|bell| bell.notify_one());
+                lock(&self.watchers)
+                    .values()
+                    .flatten()
+                    .for_each(|bell| bell.notify_one());
                 self.work.send_replace(());
                 self.calls.send_replace(());
             }
@@ -68,7 +81,9 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let mut watchers = lock(&self.wakeups.watchers);
         for id in &self.ids {
-            let Some(bells) = watchers.get_mut(id) else { continue };
+            let Some(bells) = watchers.get_mut(id) else {
+                continue;
+            };
             bells.retain(|bell| !Arc::ptr_eq(bell, &self.bell));
             if bells.is_empty() {
                 watchers.remove(id);

@@ -1,4 +1,5 @@
-//! The one way in which a parked call is answered, for the answerer, REST, MCP and the command line alike.
+//! The one way in which a parked call is answered, for the answerer, REST, MCP and the command line
+//! alike.
 
 use std::sync::Arc;
 
@@ -21,7 +22,10 @@ pub enum Payload {
     /// JSON as it was sent, so that its numbers keep their spelling.
     Json(String),
     /// What the answerer printed, and how that is to be read.
-    Output { printed: Arc<Printed>, output: Output },
+    Output {
+        printed: Arc<Printed>,
+        output: Output,
+    },
 }
 
 struct Accepted {
@@ -32,8 +36,12 @@ struct Accepted {
 }
 
 fn still_open(pending: &Pending) -> Result<()> {
-    let Some(entry) = pending.progress.state.entry() else { return Ok(()) };
-    let message = format!("This call is already answered, by entry {entry}. Edit that entry to change the answer.");
+    let Some(entry) = pending.progress.state.entry() else {
+        return Ok(());
+    };
+    let message = format!(
+        "This call is already answered, by entry {entry}. Edit that entry to change the answer."
+    );
     Err(Problem::new(Code::ALREADY_ANSWERED, message).with(Extra::AnsweredBy { entry_id: entry }))
 }
 
@@ -58,20 +66,47 @@ impl Answering {
                 Payload::Json(text) => judge(&request, Submission::Json(text)),
                 Payload::Output { printed, output } => judge_output(&request, printed, *output),
             };
-            answer.map(|answer| Accepted { answer: Arc::new(answer), probes: request.probes(), request, origin })
+            answer.map(|answer| Accepted {
+                answer: Arc::new(answer),
+                probes: request.probes(),
+                request,
+                origin,
+            })
         });
-        let accepted = judged.await?.map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
+        let accepted = judged
+            .await?
+            .map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
         let tx = self.store.write().await?;
-        self.store.in_one_go(self.store_answer(tx, who, id, accepted)).await
+        self.store
+            .in_one_go(self.store_answer(tx, who, id, accepted))
+            .await
     }
 
-    async fn store_answer(&self, mut tx: Tx, who: Actor, id: Id, accepted: Accepted) -> Result<Answered> {
-        let Accepted { answer, probes, request, origin } = accepted;
+    async fn store_answer(
+        &self,
+        mut tx: Tx,
+        who: Actor,
+        id: Id,
+        accepted: Accepted,
+    ) -> Result<Answered> {
+        let Accepted {
+            answer,
+            probes,
+            request,
+            origin,
+        } = accepted;
         let call = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&call)?;
         let response = Response::new(call.sample, answer, tx.now());
         let (_, project) = self.projects.current(&mut tx, &call.project).await?;
-        let given = Given { who, project: &project, request, response: response.clone(), probes, origin };
+        let given = Given {
+            who,
+            project: &project,
+            request,
+            response: response.clone(),
+            probes,
+            origin,
+        };
         let entry = file_answer(&mut tx, &call, given).await?;
         // A change of keys can leave two parked calls that are now the same.
         for same in tx.parked_under(&call.project, call.key).await? {
@@ -80,10 +115,19 @@ impl Answering {
             }
         }
         if who != Actor::Answerer {
-            tx.audit(who, Some(&call.project), Audited::PendingAnswered { pending: id, entry }).await?;
+            tx.audit(
+                who,
+                Some(&call.project),
+                Audited::PendingAnswered { pending: id, entry },
+            )
+            .await?;
         }
         project.note_recorded(entry, &response);
         tx.commit().await?;
-        Ok(Answered { entry_id: entry, pending_id: id, status: Status::Answered })
+        Ok(Answered {
+            entry_id: entry,
+            pending_id: id,
+            status: Status::Answered,
+        })
     }
 }

@@ -9,7 +9,8 @@ use crate::wire::{Code, Problem, Result};
 pub fn refuse_misses(project: &Project, stored: &StoredProject, misses: u64) -> Option<Problem> {
     let most = Allowance::of(stored, project.settings.max_misses).passed_by(misses)?;
     let cause = format!(
-        "This call has no recording, and this run of project '{}' has used {} of its {most} misses.",
+        "This call has no recording, and this run of project '{}' has used {} of its {most} \
+         misses.",
         stored.id, stored.misses
     );
     Some(over_ceiling(project, &cause))
@@ -28,5 +29,8 @@ pub async fn ceiling(db: &mut Db, project: &Project) -> Result<Ceiling> {
 }
 
 pub fn over_ceiling(project: &Project, cause: &str) -> Problem {
-    Problem::new(Code::MISS_CEILING, format!("{cause} {}", project.how_to_pass_ceiling))
+    Problem::new(
+        Code::MISS_CEILING,
+        format!("{cause} {}", project.how_to_pass_ceiling),
+    )
 }

@@ -38,18 +38,44 @@ impl Listing {
         permit: Permit<'_, action::ReadPending>,
         asked: Unread<ListPending>,
     ) -> Result<PendingList> {
-        let project = self.projects.existing_scope(&permit, asked.peek::<InProject>()?.project).await?;
-        let ListPending { status, wait, limit, offset, .. } = asked.read()?;
-        let (status, page) = (status.unwrap_or_default().status(), Page::asked(limit, offset));
-        let news = if status == Some(Status::Answered) { self.wakeups.calls() } else { self.wakeups.work() };
+        let project = self
+            .projects
+            .existing_scope(&permit, asked.peek::<InProject>()?.project)
+            .await?;
+        let ListPending {
+            status,
+            wait,
+            limit,
+            offset,
+            ..
+        } = asked.read()?;
+        let (status, page) = (
+            status.unwrap_or_default().status(),
+            Page::asked(limit, offset),
+        );
+        let news = if status == Some(Status::Answered) {
+            self.wakeups.calls()
+        } else {
+            self.wakeups.work()
+        };
         let mut poll = LongPoll::new(&self.gate, &self.stop, permit.principal(), news, wait);
         let calls = loop {
-            let calls = self.store.read().await?.pending_rows(project.as_ref(), status, page).await?;
+            let calls = self
+                .store
+                .read()
+                .await?
+                .pending_rows(project.as_ref(), status, page)
+                .await?;
             if !calls.is_empty() || !poll.look_again(None).await? {
                 break calls;
             }
         };
-        let total = self.store.read().await?.count_pending(project.as_ref(), status).await?;
+        let total = self
+            .store
+            .read()
+            .await?
+            .count_pending(project.as_ref(), status)
+            .await?;
         let (mut pending, mut ceilings) = (Vec::new(), HashMap::new());
         for call in &calls {
             match self.summary(call, &mut ceilings).await {
@@ -60,8 +86,13 @@ impl Listing {
         Ok(PendingList { pending, total })
     }
 
-    pub async fn get(&self, permit: Permit<'_, action::ReadPending>, id: &str) -> Result<PendingCall> {
-        self.in_full(&permit, Id::parse(id).ok_or_else(no_such_call)?).await
+    pub async fn get(
+        &self,
+        permit: Permit<'_, action::ReadPending>,
+        id: &str,
+    ) -> Result<PendingCall> {
+        self.in_full(&permit, Id::parse(id).ok_or_else(no_such_call)?)
+            .await
     }
 
     /// A claim keeps other claimants and the answerer away, but anyone may still answer.
@@ -70,39 +101,85 @@ impl Listing {
         permit: Permit<'_, action::ClaimPending>,
         asked: Unread<ClaimNext>,
     ) -> Result<Claimed> {
-        let project = self.projects.existing_scope(&permit, asked.peek::<InProject>()?.project).await?;
-        let ClaimNext { lease_seconds, worker, wait, .. } = asked.read()?;
+        let project = self
+            .projects
+            .existing_scope(&permit, asked.peek::<InProject>()?.project)
+            .await?;
+        let ClaimNext {
+            lease_seconds,
+            worker,
+            wait,
+            ..
+        } = asked.read()?;
         let lease_seconds = lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS);
         let worker = worker.unwrap_or_else(|| permit.actor().id());
         if worker == "answerer" {
-            return Err(must_be(field!(ClaimNext.worker), "another name: `answerer` is the server's own"));
+            return Err(must_be(
+                field!(ClaimNext.worker),
+                "another name: `answerer` is the server's own",
+            ));
         }
         // A claim shows the call.
-        self.gate.permit::<action::ReadPending>(permit.principal())?;
+        self.gate
+            .permit::<action::ReadPending>(permit.principal())?;
 
-        let mut poll = LongPoll::new(&self.gate, &self.stop, permit.principal(), self.wakeups.work(), wait);
+        let mut poll = LongPoll::new(
+            &self.gate,
+            &self.stop,
+            permit.principal(),
+            self.wakeups.work(),
+            wait,
+        );
         let (id, expires_at) = loop {
-            match self.try_claim(project.as_ref(), &worker, Duration::from_secs(lease_seconds.into())).await? {
+            match self
+                .try_claim(
+                    project.as_ref(),
+                    &worker,
+                    Duration::from_secs(lease_seconds.into()),
+                )
+                .await?
+            {
                 Attempt::Got { id, until } => break (id, until),
                 Attempt::NoneFree { lapse } if poll.look_again(lapse).await? => {}
                 Attempt::NoneFree { .. } => return Ok(Claimed { pending: None }),
             }
         };
         let call = self.in_full(&permit, id).await?;
-        Ok(Claimed { pending: Some(ClaimedCall { call, claim: Claim { worker, expires_at, lease_seconds } }) })
+        Ok(Claimed {
+            pending: Some(ClaimedCall {
+                call,
+                claim: Claim {
+                    worker,
+                    expires_at,
+                    lease_seconds,
+                },
+            }),
+        })
     }
 
-    async fn try_claim(&self, project: Option<&ProjectId>, worker: &str, lease: Duration) -> Result<Attempt> {
+    async fn try_claim(
+        &self,
+        project: Option<&ProjectId>,
+        worker: &str,
+        lease: Duration,
+    ) -> Result<Attempt> {
         let mut tx = self.store.write_unsynced().await?;
         let now = tx.now();
         let until = now.plus(lease);
         let oldest = tx.oldest_free(project, now).await?;
-        let attempt = match oldest.and_then(|call| Some((call.id, call.progress.claim(worker, now, until)?))) {
+        let attempt = match oldest
+            .and_then(|call| Some((call.id, call.progress.claim(worker, now, until)?)))
+        {
             Some((id, claimed)) => {
                 tx.save_progress(id, &claimed).await?;
                 Attempt::Got { id, until }
             }
-            None => Attempt::NoneFree { lapse: tx.next_claim_to_lapse(now).await?.map(|lapse| now.until(lapse)) },
+            None => Attempt::NoneFree {
+                lapse: tx
+                    .next_claim_to_lapse(now)
+                    .await?
+                    .map(|lapse| now.until(lapse)),
+            },
         };
         tx.commit().await?;
         Ok(attempt)
@@ -114,17 +191,27 @@ impl Listing {
         let project = self.projects.get(&call.project).await?;
         slow_work(move || {
             project.redact(&mut request);
-            PendingCall { summary, request: json!(request), shape: request.shape() }
+            PendingCall {
+                summary,
+                request: json!(request),
+                shape: request.shape(),
+            }
         })
         .await
     }
 
     /// `ceilings` keeps what was found out, for the next call of a list.
-    async fn summary(&self, call: &Pending, ceilings: &mut HashMap<ProjectId, Ceiling>) -> Result<PendingSummary> {
+    async fn summary(
+        &self,
+        call: &Pending,
+        ceilings: &mut HashMap<ProjectId, Ceiling>,
+    ) -> Result<PendingSummary> {
         let project = self.projects.get(&call.project).await?;
         let ceiling = match ceilings.entry(project.id.clone()) {
             Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(place) => *place.insert(ceiling(&mut self.store.read().await?, &project).await?),
+            Entry::Vacant(place) => {
+                *place.insert(ceiling(&mut self.store.read().await?, &project).await?)
+            }
         };
         let (state, now) = (&call.progress.state, self.store.now());
         let (claimed_by, claimed_until) = state.holder_at(now).unzip();
@@ -136,7 +223,8 @@ impl Listing {
             sample: call.sample,
             created_at: call.created_at,
             entry_id: state.entry(),
-            // A change of keys leaves answered calls alone, and a pattern may have been added since.
+            // A change of keys leaves answered calls alone, and a pattern may have been added
+            // since.
             last_message: project.redacted(&call.last_message),
             claimed_by: claimed_by.map(String::from),
             claimed_until,
@@ -164,14 +252,28 @@ fn report(state: AnswererState, attempts: u32) -> AnswererReport {
         AnswererState::Failed(failure) => (Stage::Failed, Some(failure)),
     };
     let reason = failure.map(|failure| failure.reason.code().into());
-    AnswererReport { state, attempts, reason, status: failure.and_then(|failure| failure.status) }
+    AnswererReport {
+        state,
+        attempts,
+        reason,
+        status: failure.and_then(|failure| failure.status),
+    }
 }
 
 pub fn no_such_call() -> Problem {
-    Problem::new(Code::PENDING_NOT_FOUND, "There is no such parked call. `semula pending` lists them.")
+    Problem::new(
+        Code::PENDING_NOT_FOUND,
+        "There is no such parked call. `semula pending` lists them.",
+    )
 }
 
-pub async fn covered_call<A: Action>(store: &Store, permit: &Permit<'_, A>, id: Id) -> Result<(Pending, Request)> {
+pub async fn covered_call<A: Action>(
+    store: &Store,
+    permit: &Permit<'_, A>,
+    id: Id,
+) -> Result<(Pending, Request)> {
     let found = store.read().await?.pending_with_request(id).await?;
-    found.filter(|(call, _)| permit.covers(&call.project)).ok_or_else(no_such_call)
+    found
+        .filter(|(call, _)| permit.covers(&call.project))
+        .ok_or_else(no_such_call)
 }

@@ -27,7 +27,13 @@ impl<'a> LongPoll<'a> {
         seconds: Option<f64>,
     ) -> Self {
         let wait = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        Self { gate, stop, who, deadline: Instant::now() + wait.unwrap_or_default(), news }
+        Self {
+            gate,
+            stop,
+            who,
+            deadline: Instant::now() + wait.unwrap_or_default(),
+            news,
+        }
     }
 
     /// Waits until there is news, or a claim lapses after `lapse`. False when the time is up.

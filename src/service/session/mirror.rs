@@ -22,11 +22,29 @@ pub struct Mirror {
 impl Mirror {
     pub async fn write(&self, entry: &Entry) -> Result<()> {
         slow_work(|| self.write_now(entry)).await?.map_err(|error| {
-            log!(ERROR, "cannot write to the recordings directory", cause = error.kind());
-            // The worker keeps an answer through an outage, which a full disk is. Other faults will not pass.
-            let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
-            let code = if is_full { Code::STORAGE_UNAVAILABLE } else { Code::RECORDINGS_UNAVAILABLE };
-            Problem::new(code, format!("semula cannot write to the recordings directory: {}.", error.kind()))
+            log!(
+                ERROR,
+                "cannot write to the recordings directory",
+                cause = error.kind()
+            );
+            // The worker keeps an answer through an outage, which a full disk is. Other faults will
+            // not pass.
+            let is_full = matches!(
+                error.kind(),
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+            );
+            let code = if is_full {
+                Code::STORAGE_UNAVAILABLE
+            } else {
+                Code::RECORDINGS_UNAVAILABLE
+            };
+            Problem::new(
+                code,
+                format!(
+                    "semula cannot write to the recordings directory: {}.",
+                    error.kind()
+                ),
+            )
         })
     }
 
@@ -36,8 +54,14 @@ impl Mirror {
             self.summary.notice(notice);
         }
         let recording = &entry.recording;
-        let earlier = recording.responses.iter().filter(|response| response.recorded_at < Some(self.began));
+        let earlier = recording
+            .responses
+            .iter()
+            .filter(|response| response.recorded_at < Some(self.began));
         let stale = earlier.filter(|response| self.rerecord.is_stale(recording, response));
-        recordings.store(entry, stale.map(|response| recording.time_of(response)).min())
+        recordings.store(
+            entry,
+            stale.map(|response| recording.time_of(response)).min(),
+        )
     }
 }

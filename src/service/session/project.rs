@@ -44,17 +44,26 @@ impl Project {
     }
 
     pub fn redact(&self, request: &mut Request) {
-        with_patterns(&self.settings, || request.redact(self.keying.redactor(KeyVersion::CURRENT)));
+        with_patterns(&self.settings, || {
+            request.redact(self.keying.redactor(KeyVersion::CURRENT))
+        });
     }
 
     pub fn redacted(&self, text: &str) -> String {
-        with_patterns(&self.settings, || self.keying.redactor(KeyVersion::CURRENT).redact(text).into())
+        with_patterns(&self.settings, || {
+            self.keying
+                .redactor(KeyVersion::CURRENT)
+                .redact(text)
+                .into()
+        })
     }
 
     /// A stored request as it may be shown: patterns added since it was stored apply too.
     pub fn shown(&self, request: &Request, version: KeyVersion) -> Request {
         let mut request = request.clone();
-        with_patterns(&self.settings, || request.redact(self.keying.redactor(version)));
+        with_patterns(&self.settings, || {
+            request.redact(self.keying.redactor(version))
+        });
         request
     }
 
@@ -68,21 +77,34 @@ impl Project {
     /// The answer with this number, unless it is missing or `--rerecord` is to replace it.
     pub fn servable(&self, recording: Option<&Recording>, sample: u32) -> Option<Served> {
         let recording = recording?;
-        let response =
-            recording.responses.get(sample).filter(|response| !self.rerecord.is_stale(recording, response))?;
-        Some(Served { id: AnswerRef { entry: recording.id, sample }, answer: response.answer.clone() })
+        let response = recording
+            .responses
+            .get(sample)
+            .filter(|response| !self.rerecord.is_stale(recording, response))?;
+        Some(Served {
+            id: AnswerRef {
+                entry: recording.id,
+                sample,
+            },
+            answer: response.answer.clone(),
+        })
     }
 
-    /// Whether `--rerecord` has all of an entry's answers still to replace, and so may change its request too.
+    /// Whether `--rerecord` has all of an entry's answers still to replace, and so may change its
+    /// request too.
     pub fn replaces_whole(&self, recording: &Recording) -> bool {
         recording.responses.next_sample() <= self.settings.samples
-            && recording.responses.iter().all(|response| self.rerecord.is_stale(recording, response))
+            && recording
+                .responses
+                .iter()
+                .all(|response| self.rerecord.is_stale(recording, response))
     }
 
     /// Whether `--rerecord` replaces an entry instead of its answers. Key version 1 redacted some
     /// different prompts into one, and a new answer under that key would again serve them all.
     pub fn is_superseded(&self, recording: &Recording, keys: CallKeys) -> bool {
-        let was_merged = recording.keys.own == keys.v1 && recording.keys.fallback != Some(keys.current);
+        let was_merged =
+            recording.keys.own == keys.v1 && recording.keys.fallback != Some(keys.current);
         was_merged && self.replaces_whole(recording)
     }
 
@@ -92,7 +114,8 @@ impl Project {
         self.summary.recording(entry, response);
     }
 
-    /// Call it before the entry's transaction commits, so that an answer is on disk before the app sees it.
+    /// Call it before the entry's transaction commits, so that an answer is on disk before the app
+    /// sees it.
     pub async fn mirror(&self, entry: &Entry) -> Result<()> {
         match &self.mirror {
             Some(mirror) => mirror.write(entry).await,
@@ -115,5 +138,9 @@ pub fn compile(settings: &Settings) -> Result<Keying> {
 
 /// A tenant decides what its own patterns cost, so other calls move to another thread meanwhile.
 fn with_patterns<T>(settings: &Settings, work: impl FnOnce() -> T) -> T {
-    if settings.has_patterns() { tokio::task::block_in_place(work) } else { work() }
+    if settings.has_patterns() {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
+    }
 }

@@ -18,19 +18,33 @@ pub struct Rerecord {
 
 impl Rerecord {
     pub fn before(time: Option<Time>) -> Self {
-        Self { before: time, ..Self::default() }
+        Self {
+            before: time,
+            ..Self::default()
+        }
     }
 
     /// Unpinned, older than the limit, and not given in this run.
     pub fn is_stale(&self, recording: &Recording, response: &Response) -> bool {
-        let is_old = self.before.is_some_and(|time| recording.time_of(response) < time);
-        let answer = AnswerRef { entry: recording.id, sample: response.sample };
+        let is_old = self
+            .before
+            .is_some_and(|time| recording.time_of(response) < time);
+        let answer = AnswerRef {
+            entry: recording.id,
+            sample: response.sample,
+        };
         is_old && !recording.pinned && lock(&self.fresh).get(&answer) != Some(&response.recorded_at)
     }
 
     pub fn note_fresh(&self, entry: Id, response: &Response) {
         if self.before.is_some() {
-            lock(&self.fresh).insert(AnswerRef { entry, sample: response.sample }, response.recorded_at);
+            lock(&self.fresh).insert(
+                AnswerRef {
+                    entry,
+                    sample: response.sample,
+                },
+                response.recorded_at,
+            );
         }
     }
 }

@@ -79,7 +79,10 @@ impl RunState {
             answerer: self.holds_switch() || (flags.answerer && stored.answerer),
             fail_fast: flags.answerer,
             samples: flags.samples.unwrap_or(stored.samples),
-            max_misses: flags.max_misses.or(stored.max_misses).or(Some(DEFAULT_MAX_MISSES)),
+            max_misses: flags
+                .max_misses
+                .or(stored.max_misses)
+                .or(Some(DEFAULT_MAX_MISSES)),
             ..stored
         }
     }
@@ -115,15 +118,24 @@ impl Session {
 
     pub fn resolve(&self, stored: &StoredProject) -> Result<Project> {
         let settings = stored_settings(stored)?;
-        let Some(run) = &self.run else { return self.served(stored, settings) };
+        let Some(run) = &self.run else {
+            return self.served(stored, settings);
+        };
         // The summary of a run says how to record.
         if run.flags.project != stored.id {
-            return Ok(Project { taker: None, how_to_record: None, ..self.served(stored, settings)? });
+            return Ok(Project {
+                taker: None,
+                how_to_record: None,
+                ..self.served(stored, settings)?
+            });
         }
         let served = self.served(stored, run.lay_over(settings))?;
         // A run answers only the calls made during it. A project that is deleted and made again
         // counts its runs afresh.
-        let from_run = run.first_run.get().map_or(stored.run, |first| stored.run.min(*first));
+        let from_run = run
+            .first_run
+            .get()
+            .map_or(stored.run, |first| stored.run.min(*first));
         Ok(Project {
             taker: served.taker.map(|taker| Taker { from_run, ..taker }),
             recounts_leftovers: true,
@@ -139,7 +151,11 @@ impl Session {
     fn served(&self, stored: &StoredProject, settings: Settings) -> Result<Project> {
         let id = &stored.id;
         let chosen_mode = settings.mode.or(self.mode);
-        let implied_mode = if settings.answerer { Mode::Record } else { Mode::Replay };
+        let implied_mode = if settings.answerer {
+            Mode::Record
+        } else {
+            Mode::Replay
+        };
         let is_within_site_policy = settings.max_misses.is_some() || !self.requires_max_misses;
         let is_answered = settings.answerer && self.has_answerer && is_within_site_policy;
         // As on a first start.
@@ -151,10 +167,15 @@ impl Session {
             models: settings.models.as_ref().unwrap_or(&self.models).clone(),
             quotas: self.quotas,
             keying: compile(&settings)?,
-            taker: is_answered.then_some(Taker { server: self.server, from_run: 0 }),
+            taker: is_answered.then_some(Taker {
+                server: self.server,
+                from_run: 0,
+            }),
             recounts_leftovers: false,
             how_to_record: replays_by_default.then(|| self.how_to_record(id)),
-            how_to_pass_ceiling: format!("Raise max_misses, or start a new run: semula project new-run {id}"),
+            how_to_pass_ceiling: format!(
+                "Raise max_misses, or start a new run: semula project new-run {id}"
+            ),
             summary: Summary::default(),
             rerecord: Arc::default(),
             mirror: None,
@@ -165,22 +186,32 @@ impl Session {
 
     fn how_to_record(&self, id: &ProjectId) -> String {
         if self.has_answerer {
-            format!(r#" To record: semula project settings {id} --set '{{"answerer": true, "max_misses": 200}}'"#)
+            format!(
+                r#" To record: semula project settings {id} --set '{{"answerer": true, "max_misses": 200}}'"#
+            )
         } else {
-            format!(" To park calls for a person or an agent to answer: semula mode record --project {id}")
+            format!(
+                " To park calls for a person or an agent to answer: semula mode record --project \
+                 {id}"
+            )
         }
     }
 
     /// An admin who switches the answerer off outranks a run that holds it on. The run's own import
     /// of its recordings does not. True if the switch was held until now.
     pub fn release_switch(&self, who: Actor, project: &ProjectId) -> bool {
-        let run = self.run.as_ref().filter(|run| run.flags.project == *project && who != Actor::Run);
+        let run = self
+            .run
+            .as_ref()
+            .filter(|run| run.flags.project == *project && who != Actor::Run);
         run.is_some_and(|run| run.holds_switch.swap(false, Ordering::SeqCst))
     }
 
     /// For a call that was refused before its project was known: the summary that is being kept,
     /// and the project whose patterns redact it.
     pub fn summary(&self) -> Option<(&ProjectId, &Summary)> {
-        self.run.as_ref().map(|run| (&run.flags.project, &run.summary))
+        self.run
+            .as_ref()
+            .map(|run| (&run.flags.project, &run.summary))
     }
 }

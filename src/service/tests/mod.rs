@@ -66,20 +66,42 @@ impl Server {
             max_misses: None,
             rerecord_before: None,
         };
-        Self::start_with(&[], Some(RunSetup { flags, key: RUN_KEY.into(), recordings: None })).await
+        Self::start_with(
+            &[],
+            Some(RunSetup {
+                flags,
+                key: RUN_KEY.into(),
+                recordings: None,
+            }),
+        )
+        .await
     }
 
     async fn start_with(settings: &[(&str, &str)], run: Option<RunSetup>) -> Self {
         let directory = TempDir::new().unwrap();
         let answerer = [("SEMULA_ANSWERER_COMMAND", r#"["/bin/cat"]"#)];
-        let environment = Environment::new(answerer.iter().chain(settings).copied(), directory.path().into());
-        let approved = policy::evaluate(&environment, &Options::default()).approved.unwrap();
+        let environment = Environment::new(
+            answerer.iter().chain(settings).copied(),
+            directory.path().into(),
+        );
+        let approved = policy::evaluate(&environment, &Options::default())
+            .approved
+            .unwrap();
         let database = directory.path().join("semula.db");
         let key = OPERATOR_KEY.into();
-        let Opened { service, answerer, .. } =
-            ok(Service::open(&approved, Location::File(&database), &key, run, Clock(now)).await);
-        let operator = ok(service.gate.identify([Some(OPERATOR_KEY.as_bytes()), None], false).await);
-        Self { service, operator, answerer, _directory: directory }
+        let Opened {
+            service, answerer, ..
+        } = ok(Service::open(&approved, Location::File(&database), &key, run, Clock(now)).await);
+        let operator = ok(service
+            .gate
+            .identify([Some(OPERATOR_KEY.as_bytes()), None], false)
+            .await);
+        Self {
+            service,
+            operator,
+            answerer,
+            _directory: directory,
+        }
     }
 
     fn permit<A: Action>(&self) -> Permit<'_, A> {
@@ -87,14 +109,28 @@ impl Server {
     }
 
     async fn configure(&self, settings: Value) {
-        ok(self.service.projects.update(&self.operator, "default", asking(json!({"settings": settings}))).await);
+        ok(self
+            .service
+            .projects
+            .update(
+                &self.operator,
+                "default",
+                asking(json!({"settings": settings})),
+            )
+            .await);
     }
 
     async fn park(&self, prompt: &str) -> Result<Box<Held>> {
         let calls = &self.service.calls;
         let project = calls.project(&self.permit(), "default").await?;
-        let request = Request::from_chat(json!({"model": "m", "messages": [{"role": "user", "content": prompt}]}))?;
-        match calls.call(self.permit(), Call::new(project, request, 1)).await?.answers {
+        let request = Request::from_chat(
+            json!({"model": "m", "messages": [{"role": "user", "content": prompt}]}),
+        )?;
+        match calls
+            .call(self.permit(), Call::new(project, request, 1))
+            .await?
+            .answers
+        {
             Answers::Held(held) => Ok(held),
             Answers::Hit(_) => panic!("{prompt} has a recording"),
         }

@@ -19,12 +19,23 @@ impl Server {
     }
 
     async fn take(&self) -> Option<Job> {
-        if let Next::Job(job) = self.next().await { Some(job) } else { None }
+        if let Next::Job(job) = self.next().await {
+            Some(job)
+        } else {
+            None
+        }
     }
 
     async fn stages(&self) -> Vec<Option<Stage>> {
-        let list = ok(self.service.pending.list(self.permit(), asking(json!({}))).await);
-        list.pending.into_iter().map(|call| call.answerer.map(|report| report.state)).collect()
+        let list = ok(self
+            .service
+            .pending
+            .list(self.permit(), asking(json!({})))
+            .await);
+        list.pending
+            .into_iter()
+            .map(|call| call.answerer.map(|report| report.state))
+            .collect()
     }
 }
 
@@ -34,7 +45,12 @@ async fn a_claim_keeps_the_answerer_away_until_it_lapses() {
     server.configure(json!({"answerer": true})).await;
     ok(server.park("a").await);
     let claim = async || {
-        ok(server.service.pending.claim_next(server.permit(), asking(json!({"lease_seconds": 5}))).await).pending
+        ok(server
+            .service
+            .pending
+            .claim_next(server.permit(), asking(json!({"lease_seconds": 5})))
+            .await)
+        .pending
     };
     assert!(claim().await.is_some());
 
@@ -56,7 +72,9 @@ async fn the_ceiling_counts_a_call_once_however_often_it_is_taken() {
         ok(server.park(prompt).await);
     }
     let over = ok(server.park("c").await);
-    server.configure(json!({"answerer": true, "max_misses": 2})).await;
+    server
+        .configure(json!({"answerer": true, "max_misses": 2}))
+        .await;
     assert!(server.stages().await == [Stage::Queued, Stage::Queued, Stage::OverCeiling].map(Some));
     assert_eq!(refusal(over.wait().await), Some(Code::MISS_CEILING));
 
@@ -76,7 +94,9 @@ async fn the_ceiling_counts_a_call_once_however_often_it_is_taken() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_run_parks_up_to_its_ceiling() {
     let server = Server::start(&[]).await;
-    server.configure(json!({"answerer": true, "max_misses": 2})).await;
+    server
+        .configure(json!({"answerer": true, "max_misses": 2}))
+        .await;
     for prompt in ["a", "b", "a"] {
         ok(server.park(prompt).await);
     }
@@ -88,14 +108,26 @@ async fn a_cancelled_call_is_taken_again_and_a_failed_one_is_not() {
     let server = Server::start(&[]).await;
     server.configure(json!({"answerer": true})).await;
     ok(server.park("a").await);
-    let (jobs, permit) = (&server.service.jobs, ok(server.service.gate.permit(&server.answerer)));
+    let (jobs, permit) = (
+        &server.service.jobs,
+        ok(server.service.gate.permit(&server.answerer)),
+    );
 
     let job = server.take().await.unwrap();
     ok(jobs.give_up(&permit, job.id, None).await);
     assert!(!ok(jobs.retry(&permit, &job, 2, LEASE).await));
     let job = server.take().await.unwrap();
     assert!(ok(jobs.retry(&permit, &job, 2, LEASE).await));
-    ok(jobs.give_up(&permit, job.id, Some(Failure { reason: Reason::Timeout, status: None })).await);
+    ok(jobs
+        .give_up(
+            &permit,
+            job.id,
+            Some(Failure {
+                reason: Reason::Timeout,
+                status: None,
+            }),
+        )
+        .await);
     wait(3_600_000);
     assert!(server.take().await.is_none());
     assert!(server.stages().await == [Some(Stage::Failed)]);
@@ -104,11 +136,17 @@ async fn a_cancelled_call_is_taken_again_and_a_failed_one_is_not() {
 #[tokio::test(flavor = "multi_thread")]
 async fn no_run_starts_after_the_switch_is_off() {
     let server = Server::start(&[]).await;
-    server.configure(json!({"answerer": true, "mode": "record"})).await;
+    server
+        .configure(json!({"answerer": true, "mode": "record"}))
+        .await;
     ok(server.park("a").await);
     ok(server.park("b").await);
     let job = server.take().await.unwrap();
     server.configure(json!({"answerer": false})).await;
-    assert!(!ok(server.service.jobs.retry(&server.permit(), &job, 2, LEASE).await));
+    assert!(!ok(server
+        .service
+        .jobs
+        .retry(&server.permit(), &job, 2, LEASE)
+        .await));
     assert!(server.take().await.is_none());
 }

@@ -9,8 +9,11 @@ use crate::wire::unread::{field, request};
 const VERSION: &str = "the entry's current version, as last read";
 
 /// The fields that hold an answer, whose numbers must keep their spelling.
-pub const ANSWER_FIELDS: [&str; 3] =
-    [field!(UpsertEntry.response), field!(UpdateEntry.response), field!(UpdateEntry.add_response)];
+pub const ANSWER_FIELDS: [&str; 3] = [
+    field!(UpsertEntry.response),
+    field!(UpdateEntry.response),
+    field!(UpdateEntry.add_response),
+];
 
 request! {
     /// `GET /projects/{id}/entries`

@@ -5,7 +5,10 @@ use crate::model::{CallOutcome, ProjectId};
 use crate::wire::unread::request;
 
 fn outcomes() -> String {
-    format!("one of {}", CallOutcome::ALL.map(CallOutcome::as_str).join(", "))
+    format!(
+        "one of {}",
+        CallOutcome::ALL.map(CallOutcome::as_str).join(", ")
+    )
 }
 
 request! {

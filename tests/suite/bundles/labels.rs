@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Tree, assert_replays_python_bundle, bundle, entry, export, import, plant, python_bundle, tree};
+use super::{
+    Tree, assert_replays_python_bundle, bundle, entry, export, import, plant, python_bundle, tree,
+};
 use crate::support::{Eval, Setup, StandIn, chat, with};
 
 fn manifest(files: &Tree) -> Value {
@@ -14,29 +16,71 @@ fn manifest(files: &Tree) -> Value {
 /// A request, its answer, and whether release 0.1 would read them otherwise.
 fn recordings() -> Vec<(Value, Value, bool)> {
     let wanting = |prompt, schema: Value| {
-        with(chat(prompt), json!({"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}))
+        with(
+            chat(prompt),
+            json!({"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}),
+        )
     };
     let text = json!({"content": "x"});
-    let calls = ["a", "b"].map(|id| json!({"id": id, "function": {"name": "f", "arguments": "{}"}}));
+    let calls =
+        ["a", "b"].map(|id| json!({"id": id, "function": {"name": "f", "arguments": "{}"}}));
     let result = |id: &str| json!({"role": "tool", "tool_call_id": id, "content": id});
     vec![
         (chat("Plain"), text.clone(), false),
-        (chat("No template"), json!({"content": "{{x}}", "templates": false}), false),
-        (chat("Cut text"), json!({"content": "x", "finish_reason": "length"}), false),
-        (wanting("Unsorted", json!({"required": ["b", "a"]})), json!({"content": r#"{"a": 1, "b": 2}"#}), false),
-        (chat("A template"), json!({"content": "{{now}}", "templates": false}), true),
-        (chat("Refused"), json!({"refusal": "No."}), true),
-        (chat("Filtered"), json!({"finish_reason": "content_filter"}), true),
-        (wanting("Cut JSON", json!({})), json!({"content": "{", "finish_reason": "length"}), true),
-        (wanting("A time", json!({"format": "time"})), json!({"content": "\"09:30:00\""}), true),
-        (wanting("Loose", json!({"required": null})), json!({"content": "{}"}), true),
         (
-            json!({"messages": [{"role": "assistant", "tool_calls": calls}, result("b"), result("a")]}),
+            chat("No template"),
+            json!({"content": "{{x}}", "templates": false}),
+            false,
+        ),
+        (
+            chat("Cut text"),
+            json!({"content": "x", "finish_reason": "length"}),
+            false,
+        ),
+        (
+            wanting("Unsorted", json!({"required": ["b", "a"]})),
+            json!({"content": r#"{"a": 1, "b": 2}"#}),
+            false,
+        ),
+        (
+            chat("A template"),
+            json!({"content": "{{now}}", "templates": false}),
+            true,
+        ),
+        (chat("Refused"), json!({"refusal": "No."}), true),
+        (
+            chat("Filtered"),
+            json!({"finish_reason": "content_filter"}),
+            true,
+        ),
+        (
+            wanting("Cut JSON", json!({})),
+            json!({"content": "{", "finish_reason": "length"}),
+            true,
+        ),
+        (
+            wanting("A time", json!({"format": "time"})),
+            json!({"content": "\"09:30:00\""}),
+            true,
+        ),
+        (
+            wanting("Loose", json!({"required": null})),
+            json!({"content": "{}"}),
+            true,
+        ),
+        (
+            json!({
+                "messages": [{"role": "assistant", "tool_calls": calls}, result("b"), result("a")],
+            }),
             text.clone(),
             true,
         ),
         (chat("Review sk-learn-spam-classifier"), text.clone(), true),
-        (chat("Open postgres://app:made-up-pass-1@db.example.com/"), text, true),
+        (
+            chat("Open postgres://app:made-up-pass-1@db.example.com/"),
+            text,
+            true,
+        ),
     ]
 }
 
@@ -47,26 +91,53 @@ fn an_export_is_semula_1_unless_the_project_needs_more_or_2_is_asked_for() {
         let project = format!("p{number}");
         let path = |rest: &str| format!("/api/v1/projects/{project}/{rest}");
         server.create_project(&project);
-        server.post(&path("entries"), &json!({"request": request, "response": response})).expect(201);
+        server
+            .post(
+                &path("entries"),
+                &json!({"request": request, "response": response}),
+            )
+            .expect(201);
         let exported = export(&server, &project);
-        assert_eq!(exported["format"], if needs_more { "semula/2" } else { "semula/1" }, "{request}");
+        assert_eq!(
+            exported["format"],
+            if needs_more { "semula/2" } else { "semula/1" },
+            "{request}"
+        );
         let text = exported.to_string();
-        assert_eq!(["key_version", "source"].map(|field| text.contains(field)), [needs_more; 2]);
+        assert_eq!(
+            ["key_version", "source"].map(|field| text.contains(field)),
+            [needs_more; 2]
+        );
         assert!(needs_more || !text.contains("templates"));
-        assert_eq!(server.get(&path("export?format=1")).status, if needs_more { 400 } else { 200 });
+        assert_eq!(
+            server.get(&path("export?format=1")).status,
+            if needs_more { 400 } else { 200 }
+        );
         let asked = server.get(&path("export?format=2")).expect(200);
         assert!(
-            asked["format"] == "semula/2" && asked["entries"][0]["responses"][0]["source"]["recorded_at"].is_string()
+            asked["format"] == "semula/2"
+                && asked["entries"][0]["responses"][0]["source"]["recorded_at"].is_string()
         );
 
         assert_eq!(import(&server, &exported).expect(200)["unchanged"], 1);
         import(&copy, &exported).expect(200);
-        let [here, there] = [&server, &copy].map(|server| server.in_project(&project).call(&request).expect(200));
-        assert_eq!((&here["choices"], export(&copy, &project)), (&there["choices"], exported));
+        let [here, there] =
+            [&server, &copy].map(|server| server.in_project(&project).call(&request).expect(200));
+        assert_eq!(
+            (&here["choices"], export(&copy, &project)),
+            (&there["choices"], exported)
+        );
     }
-    server.get("/api/v1/projects/default/export?format=3").refused(400, "invalid_request");
-    server.cli(&["export", "default", "--dir", "two", "--format", "2"]).exits(0);
-    assert_eq!(manifest(&tree(&server.setup.dir().join("two")))["format"], "semula/2");
+    server
+        .get("/api/v1/projects/default/export?format=3")
+        .refused(400, "invalid_request");
+    server
+        .cli(&["export", "default", "--dir", "two", "--format", "2"])
+        .exits(0);
+    assert_eq!(
+        manifest(&tree(&server.setup.dir().join("two")))["format"],
+        "semula/2"
+    );
     server.configure(json!({"include_params": ["*"]}));
     assert_eq!(export(&server, "default")["format"], "semula/2");
 }
@@ -77,7 +148,10 @@ fn a_semula_1_directory_stays_one_until_a_recording_needs_more() {
     let setup = Setup::new().answerer(&stand_in);
     let mut start = bundle("default", Value::Null);
     start.as_object_mut().unwrap().remove("entries");
-    let dir = plant(setup.dir().join("rec"), &Tree::from([("semula.json".into(), start.to_string().into())]));
+    let dir = plant(
+        setup.dir().join("rec"),
+        &Tree::from([("semula.json".into(), start.to_string().into())]),
+    );
     let (mut has_changed, mut replies) = (false, Vec::new());
     for (request, response, needs_more) in recordings() {
         let before = tree(&dir);
@@ -85,18 +159,30 @@ fn a_semula_1_directory_stays_one_until_a_recording_needs_more() {
         let eval = Eval::start(&setup, &["--recordings", "rec"]);
         replies.push(eval.call(&request).expect(200)["choices"].take());
         let is_told = eval.finish().exits(0).stderr.contains("now says semula/2");
-        assert_eq!(is_told, needs_more && !std::mem::replace(&mut has_changed, needs_more), "{request}");
+        assert_eq!(
+            is_told,
+            needs_more && !std::mem::replace(&mut has_changed, needs_more),
+            "{request}"
+        );
         let after = tree(&dir);
         start["format"] = json!(if needs_more { "semula/2" } else { "semula/1" });
         assert_eq!(manifest(&after), start);
-        assert!(before.iter().all(|(name, bytes)| after[name] == *bytes || (is_told && name == "semula.json")));
+        assert!(
+            before
+                .iter()
+                .all(|(name, bytes)| after[name] == *bytes || (is_told && name == "semula.json"))
+        );
     }
     let eval = Eval::start(&setup, &["--recordings", "rec", "--mode", "strict"]);
     assert_eq!(
-        recordings().iter().map(|(request, ..)| eval.call(request).expect(200)["choices"].take()).collect::<Vec<_>>(),
+        recordings()
+            .iter()
+            .map(|(request, ..)| eval.call(request).expect(200)["choices"].take())
+            .collect::<Vec<_>>(),
         replies
     );
-    eval.ask("Review sk-learn-image-segmenter").refused(424, "semula_no_match");
+    eval.ask("Review sk-learn-image-segmenter")
+        .refused(424, "semula_no_match");
 }
 
 #[test]
@@ -104,18 +190,33 @@ fn a_python_bundle_keeps_its_matching_under_the_new_label() {
     let stand_in = StandIn::new(r#"echo '{"refusal": "No."}'"#);
     let setup = Setup::new().answerer(&stand_in);
     let dir = plant(setup.dir().join("rec"), &python_bundle());
-    Eval::start(&setup, &["--recordings", "rec"]).ask("Do harm.").expect(200);
+    Eval::start(&setup, &["--recordings", "rec"])
+        .ask("Do harm.")
+        .expect(200);
     assert_eq!(manifest(&tree(&dir))["format"], "semula/2");
-    assert_replays_python_bundle(&Eval::start(&setup, &["--recordings", "rec", "--mode", "strict"]));
+    assert_replays_python_bundle(&Eval::start(
+        &setup,
+        &["--recordings", "rec", "--mode", "strict"],
+    ));
 }
 
 #[test]
 fn only_semula_1_is_taken_for_the_python_tools_and_the_notice_says_how_to_undo_it() {
     for (label, status) in [("semula/1", 200), ("semula/2", 424)] {
         let server = Setup::new().start();
-        let edited = json!({"format": label, "project": {"id": "default"}, "entries": [entry(1, "a  b", "x")]});
+        let edited = json!({
+            "format": label,
+            "project": {"id": "default"},
+            "entries": [entry(1, "a  b", "x")],
+        });
         let notices = import(&server, &edited).expect(200)["notices"].to_string();
-        assert_eq!((server.ask("a b").status, notices.contains(r#"`\"scrub\": []`"#)), (status, status == 200));
+        assert_eq!(
+            (
+                server.ask("a b").status,
+                notices.contains(r#"`\"scrub\": []`"#)
+            ),
+            (status, status == 200)
+        );
     }
 }
 
@@ -123,12 +224,34 @@ fn only_semula_1_is_taken_for_the_python_tools_and_the_notice_says_how_to_undo_i
 fn a_run_says_when_the_directory_is_another_projects_or_outgrows_its_label() {
     let stand_in = StandIn::unique();
     let setup = Setup::new().answerer(&stand_in);
-    let run =
-        |project: &str| setup.run(&["run", "--recordings", "rec", "--project", project, "--", "true"]).exits(0).stderr;
+    let run = |project: &str| {
+        setup
+            .run(&[
+                "run",
+                "--recordings",
+                "rec",
+                "--project",
+                project,
+                "--",
+                "true",
+            ])
+            .exits(0)
+            .stderr
+    };
     assert!(!run("a").contains("note: The directory") && !run("a").contains("note: The directory"));
-    assert!(run("b").contains("holds the recordings of project 'a', and this run uses them as those of 'b'"));
+    assert!(
+        run("b").contains(
+            "holds the recordings of project 'a', and this run uses them as those of 'b'"
+        )
+    );
 
     let file = setup.dir().join("rec/semula.json");
-    fs::write(&file, fs::read_to_string(&file).unwrap().replace("semula/2", "semula/1")).unwrap();
+    fs::write(
+        &file,
+        fs::read_to_string(&file)
+            .unwrap()
+            .replace("semula/2", "semula/1"),
+    )
+    .unwrap();
     assert!(run("a").contains("Set `format` to"));
 }

@@ -28,11 +28,17 @@ fn python_bundle() -> Tree {
 pub fn tree(root: &Path) -> Tree {
     let (mut files, mut folders) = (Tree::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
-        for path in fs::read_dir(folder).unwrap().map(|found| found.unwrap().path()) {
+        for path in fs::read_dir(folder)
+            .unwrap()
+            .map(|found| found.unwrap().path())
+        {
             if path.is_dir() {
                 folders.push(path);
             } else {
-                files.insert(path.strip_prefix(root).unwrap().to_str().unwrap().into(), fs::read(&path).unwrap());
+                files.insert(
+                    path.strip_prefix(root).unwrap().to_str().unwrap().into(),
+                    fs::read(&path).unwrap(),
+                );
             }
         }
     }
@@ -59,7 +65,11 @@ fn entry(number: usize, prompt: &str, content: &str) -> Value {
 
 /// With exact matching.
 fn bundle(project: &str, entries: impl Into<Value>) -> Value {
-    json!({"format": "semula/1", "project": {"id": project, "settings": {"scrub": []}}, "entries": entries.into()})
+    json!({
+        "format": "semula/1",
+        "project": {"id": project, "settings": {"scrub": []}},
+        "entries": entries.into(),
+    })
 }
 
 fn import(client: &Client, bundle: &Value) -> crate::support::Reply {
@@ -68,28 +78,46 @@ fn import(client: &Client, bundle: &Value) -> crate::support::Reply {
 
 #[track_caller]
 fn export(client: &Client, project: &str) -> Value {
-    client.get(&format!("/api/v1/projects/{project}/export")).expect(200)
+    client
+        .get(&format!("/api/v1/projects/{project}/export"))
+        .expect(200)
 }
 
 /// What the fixture answers under the Python tool's matching.
 fn assert_replays_python_bundle(client: &Client) {
     let other_time_card_and_model = "It is 2027-02-01T08:30:00Z.   What has card-977 borrowed?";
-    assert_eq!(client.ask(other_time_card_and_model).content(), "Les Misérables.");
+    assert_eq!(
+        client.ask(other_time_card_and_model).content(),
+        "Les Misérables."
+    );
 
-    let parameters = json!({"type": "object", "properties": {"book": {"type": "integer"}}, "required": ["book"]});
+    let parameters = json!({
+        "type": "object",
+        "properties": {"book": {"type": "integer"}},
+        "required": ["book"],
+    });
     for prompt in ["Renew book 4.", "Can I keep book 4 longer?"] {
         let mut request = chat(prompt);
-        request["tools"] = json!([{"type": "function", "function": {"name": "renew", "parameters": parameters}}]);
+        request["tools"] =
+            json!([{"type": "function", "function": {"name": "renew", "parameters": parameters}}]);
         request["tool_choice"] = json!("required");
         let call = &client.call(&request).expect(200)["choices"][0]["message"]["tool_calls"][0];
-        assert_eq!((&call["id"], &call["function"]["arguments"]), (&json!("call_4444"), &json!(r#"{"book": 4}"#)));
+        assert_eq!(
+            (&call["id"], &call["function"]["arguments"]),
+            (&json!("call_4444"), &json!(r#"{"book": 4}"#))
+        );
     }
 
     let mut streamed = chat("Suggest a book.");
     streamed["stream"] = json!(true);
     let events = client.call(&streamed).events();
-    let pieces = events.iter().filter_map(|event| event["choices"][0]["delta"]["content"].as_str());
-    assert_eq!(pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>(), ["Try ", "Emma."]);
+    let pieces = events
+        .iter()
+        .filter_map(|event| event["choices"][0]["delta"]["content"].as_str());
+    assert_eq!(
+        pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>(),
+        ["Try ", "Emma."]
+    );
     assert_eq!(client.ask("Suggest a book.").content(), "Try Kim.");
     assert_eq!(client.ask("Suggest a book.").content(), "Try Emma.");
 }

@@ -1,4 +1,5 @@
-//! A distinct marker in every secret, prompt, stdout and stderr, every path taken at `trace`, and a search for each.
+//! A distinct marker in every secret, prompt, stdout and stderr, every path taken at `trace`, and a
+//! search for each.
 
 mod seen;
 
@@ -11,8 +12,14 @@ use crate::support::{Reply, Server, Setup, StandIn, Webhook, chat, wait_for, wai
 use seen::*;
 
 fn marked(setup: Setup, log_format: &str) -> Setup {
-    let setup = setup.env("SEMULA_LOG", "trace").env("SEMULA_LOG_FORMAT", log_format).env("RUST_LOG", "trace");
-    setup.env("RUST_BACKTRACE", "full").env("SEMULA_API_KEY", API_KEY).env("SEMULA_UPSTREAM_KEY", UPSTREAM)
+    let setup = setup
+        .env("SEMULA_LOG", "trace")
+        .env("SEMULA_LOG_FORMAT", log_format)
+        .env("RUST_LOG", "trace");
+    setup
+        .env("RUST_BACKTRACE", "full")
+        .env("SEMULA_API_KEY", API_KEY)
+        .env("SEMULA_UPSTREAM_KEY", UPSTREAM)
 }
 
 fn start(setup: &Setup) -> Server {
@@ -41,25 +48,45 @@ fn with_child(setup: Setup) -> (Setup, StandIn) {
         esac"#
     ));
     let command = json!(["/bin/sh", child.path("script"), ARGUMENT]).to_string();
-    let setup = setup.env("SEMULA_ANSWERER_COMMAND", &command).env("SEMULA_ANSWERER_ENV", "MODEL_KEY");
+    let setup = setup
+        .env("SEMULA_ANSWERER_COMMAND", &command)
+        .env("SEMULA_ANSWERER_ENV", "MODEL_KEY");
     (setup.env("MODEL_KEY", VARIABLE), child)
 }
 
 /// Requests that are refused, each with a marker where an error might quote it.
 fn refusals(seen: &mut Seen, server: &Server) {
-    let mut refused = |reply: Reply| assert!((400..500).contains(&seen.reply(Place::Response, reply).status));
+    let mut refused =
+        |reply: Reply| assert!((400..500).contains(&seen.reply(Place::Response, reply).status));
     refused(server.with_key(WRONG_KEY).ask(&prompt("key")));
-    refused(server.anonymous().with_header("x-api-key", WRONG_KEY).get(&format!("/api/v1/pending?project={PROMPT}")));
+    refused(
+        server
+            .anonymous()
+            .with_header("x-api-key", WRONG_KEY)
+            .get(&format!("/api/v1/pending?project={PROMPT}")),
+    );
     refused(server.with_header("origin", PROMPT).ask(&prompt("origin")));
-    refused(server.with_header("x-semula-project", PROMPT).ask(&prompt("project")));
+    refused(
+        server
+            .with_header("x-semula-project", PROMPT)
+            .ask(&prompt("project")),
+    );
     refused(server.get(&format!("/{PROMPT}")));
     refused(
         server
-            .try_send("POST", "/v1/chat/completions", format!("{{\"messages\": {}", prompt("json")).as_bytes())
+            .try_send(
+                "POST",
+                "/v1/chat/completions",
+                format!("{{\"messages\": {}", prompt("json")).as_bytes(),
+            )
             .unwrap(),
     );
     refused(server.call(&json!({"messages": [{"role": PROMPT, "content": prompt("role")}]})));
-    refused(server.send("PATCH", "/api/v1/projects/default", &json!({"settings": {PROMPT: 1}})));
+    refused(server.send(
+        "PATCH",
+        "/api/v1/projects/default",
+        &json!({"settings": {PROMPT: 1}}),
+    ));
     refused(server.post("/api/v1/import", &json!({"bundle": {"format": PROMPT}})));
     refused(server.answer(&server.pending()[0], &json!({OUTPUT: OUTPUT})));
 }
@@ -67,7 +94,8 @@ fn refusals(seen: &mut Seen, server: &Server) {
 #[test]
 fn no_path_of_a_command_leaks() {
     for log_format in ["text", "json"] {
-        let (setup, child) = with_child(marked(Setup::new(), log_format).env("SEMULA_QUOTA_ENTRIES", "4"));
+        let (setup, child) =
+            with_child(marked(Setup::new(), log_format).env("SEMULA_QUOTA_ENTRIES", "4"));
         let (mut seen, server) = (Seen::default(), start(&setup));
         for (path, failure) in [
             ("answer", None),
@@ -88,32 +116,51 @@ fn no_path_of_a_command_leaks() {
         }
         refusals(&mut seen, &server);
 
-        for (route, field) in [("chat/completions", "messages"), ("responses", "input"), ("messages", "messages")] {
-            let streamed = json!({"model": "m", "stream": true, field: chat(&prompt("answer"))["messages"]});
-            seen.reply(Place::Response, server.post(&format!("/v1/{route}"), &streamed)).expect(200);
+        for (route, field) in [
+            ("chat/completions", "messages"),
+            ("responses", "input"),
+            ("messages", "messages"),
+        ] {
+            let streamed =
+                json!({"model": "m", "stream": true, field: chat(&prompt("answer"))["messages"]});
+            seen.reply(
+                Place::Response,
+                server.post(&format!("/v1/{route}"), &streamed),
+            )
+            .expect(200);
         }
         seen.tokens.push(server.token("replay", None));
         let replayer = server.with_key(&seen.tokens[0]);
-        seen.reply(Place::Response, replayer.ask(&prompt("miss"))).refused(424, "semula_no_match");
+        seen.reply(Place::Response, replayer.ask(&prompt("miss")))
+            .refused(424, "semula_no_match");
 
-        // A run is cancelled by an answer from elsewhere; then the last entry of the quota goes while one is running.
+        // A run is cancelled by an answer from elsewhere; then the last entry of the quota goes
+        // while one is running.
         for (path, by_hand, status) in [("slow-1", true, 200), ("slow-2", false, 424)] {
             let runs = child.runs();
             let held = server.ask_in_background(&prompt(path));
             child.wait_for_runs(runs + 1);
             if by_hand {
-                server.answer(server.pending().last().unwrap(), &json!({"content": OUTPUT})).expect(200);
+                server
+                    .answer(
+                        server.pending().last().unwrap(),
+                        &json!({"content": OUTPUT}),
+                    )
+                    .expect(200);
             } else {
                 server.add_entry(&chat(&prompt("added")), OUTPUT);
                 child.open_gate();
             }
-            seen.reply(Place::Response, held.join().unwrap()).expect(status);
+            seen.reply(Place::Response, held.join().unwrap())
+                .expect(status);
         }
         seen.everything(server);
 
         assert_eq!(seen.leaks(), []);
         assert!(
-            seen.holds(Place::Export, PROMPT) && seen.holds(Place::Export, OUTPUT) && seen.holds(Place::Log, "refused")
+            seen.holds(Place::Export, PROMPT)
+                && seen.holds(Place::Export, OUTPUT)
+                && seen.holds(Place::Log, "refused")
         );
         assert!(seen.holds(Place::Log, "DEBUG") && seen.holds(Place::Audit, "project.answerer"));
     }
@@ -121,12 +168,18 @@ fn no_path_of_a_command_leaks() {
 
 #[test]
 fn a_timeout_and_a_failed_spawn_leak_nothing() {
-    let (setup, _child) = with_child(marked(Setup::new(), "text").env("SEMULA_ANSWERER_TIMEOUT", "1"));
+    let (setup, _child) =
+        with_child(marked(Setup::new(), "text").env("SEMULA_ANSWERER_TIMEOUT", "1"));
     let temp = setup.dir().join("tmp");
     fs::create_dir(&temp).unwrap();
-    let (mut seen, server) = (Seen::default(), start(&setup.env("TMPDIR", temp.to_str().unwrap())));
+    let (mut seen, server) = (
+        Seen::default(),
+        start(&setup.env("TMPDIR", temp.to_str().unwrap())),
+    );
     seen.call(&server, "slow", Some("timeout"));
-    wait_until("the run's directory to go", || fs::remove_dir(&temp).is_ok());
+    wait_until("the run's directory to go", || {
+        fs::remove_dir(&temp).is_ok()
+    });
     seen.call(&server, "answer", Some("spawn_failed"));
     seen.everything(server);
     assert_eq!(seen.leaks(), []);
@@ -136,18 +189,34 @@ fn a_timeout_and_a_failed_spawn_leak_nothing() {
 fn no_path_of_a_webhook_leaks() {
     let webhook = Webhook::new(|request, socket| {
         let echo = format!("{FAILED_OUTPUT} {} {}", request.head, request.body);
-        match request.body.split_once("path-").unwrap().1.split(' ').next().unwrap() {
+        match request
+            .body
+            .split_once("path-")
+            .unwrap()
+            .1
+            .split(' ')
+            .next()
+            .unwrap()
+        {
             "answer" => Webhook::reply(socket, 200, OUTPUT),
             "echo" => Webhook::reply(socket, 200, &echo),
             "error" => Webhook::reply(socket, 500, &echo),
-            "redirect" => write!(socket, "HTTP/1.1 307 {BEARER}\r\nlocation: /{URL}\r\ncontent-length: 0\r\n\r\n"),
+            "redirect" => write!(
+                socket,
+                "HTTP/1.1 307 {BEARER}\r\nlocation: /{URL}\r\ncontent-length: 0\r\n\r\n"
+            ),
             "garbage" => socket.write_all(echo.as_bytes()),
             _ => Ok(()),
         }
     });
     let setup = marked(Setup::new(), "text").env("SEMULA_ANSWERER_BEARER", BEARER);
-    let (mut seen, server) =
-        (Seen::default(), start(&setup.env("SEMULA_ANSWERER_URL", &format!("{}/{URL}?k={URL}", webhook.url))));
+    let (mut seen, server) = (
+        Seen::default(),
+        start(&setup.env(
+            "SEMULA_ANSWERER_URL",
+            &format!("{}/{URL}?k={URL}", webhook.url),
+        )),
+    );
     for (path, failure) in [
         ("answer", None),
         ("echo", Some("secret_in_output")),
@@ -161,30 +230,50 @@ fn no_path_of_a_webhook_leaks() {
     seen.everything(server);
     assert_eq!(seen.leaks(), []);
     assert!(
-        webhook.received().iter().all(|request| request.head.contains(BEARER) && !request.body.contains(IN_PROMPT))
+        webhook
+            .received()
+            .iter()
+            .all(|request| request.head.contains(BEARER) && !request.body.contains(IN_PROMPT))
     );
 }
 
 #[test]
 fn checks_and_refused_starts_leak_nothing() {
     let (good, _child) = with_child(marked(Setup::on_sqlite(), "text"));
-    let bad = (good.clone().env("SEMULA_ANSWERER_COMMAND", &format!("[\"{ARGUMENT}\", ")))
-        .env("SEMULA_ANSWERER_URL", &format!("{URL}://{URL}"))
-        .env("SEMULA_ANSWERER_BEARER", &format!("{BEARER} {BEARER}"))
-        .env("SEMULA_ANSWERER_ENV", &format!("MODEL_KEY={VARIABLE}"))
-        .env("SEMULA_DATABASE_URL", &format!("mysql://user:{DATABASE}@localhost"));
+    let bad = (good
+        .clone()
+        .env("SEMULA_ANSWERER_COMMAND", &format!("[\"{ARGUMENT}\", ")))
+    .env("SEMULA_ANSWERER_URL", &format!("{URL}://{URL}"))
+    .env("SEMULA_ANSWERER_BEARER", &format!("{BEARER} {BEARER}"))
+    .env("SEMULA_ANSWERER_ENV", &format!("MODEL_KEY={VARIABLE}"))
+    .env(
+        "SEMULA_DATABASE_URL",
+        &format!("mysql://user:{DATABASE}@localhost"),
+    );
     let mut seen = Seen::default();
-    for arguments in
-        [&["--check"][..], &["--check", "--json"], &["answerer", "try"], &["run", "--", "/bin/sh", "-c", "env"]]
-    {
+    for arguments in [
+        &["--check"][..],
+        &["--check", "--json"],
+        &["answerer", "try"],
+        &["run", "--", "/bin/sh", "-c", "env"],
+    ] {
         let mut passed = good.run(arguments).exits(0);
         // The app is the operator's own, and keeps the variables that are not the server's.
         passed.stdout = passed.stdout.replace(&format!("MODEL_KEY={VARIABLE}"), "");
         // The made-up call's answer is shown on purpose.
-        seen.command(if arguments[0] == "answerer" { Place::Response } else { Place::Diagnostics }, passed);
-        seen.command(Place::Diagnostics, bad.run(arguments)).exits(78);
+        seen.command(
+            if arguments[0] == "answerer" {
+                Place::Response
+            } else {
+                Place::Diagnostics
+            },
+            passed,
+        );
+        seen.command(Place::Diagnostics, bad.run(arguments))
+            .exits(78);
     }
-    seen.command(Place::Diagnostics, bad.run(&["serve"])).exits(78);
+    seen.command(Place::Diagnostics, bad.run(&["serve"]))
+        .exits(78);
     seen.files(good.dir());
     assert_eq!(seen.leaks(), []);
 }
@@ -229,7 +318,14 @@ fn a_database_that_quotes_its_password_leaks_nothing() {
         for mut socket in listener.incoming().flatten() {
             let fields = format!("SFATAL\0VFATAL\0C28P01\0Mpassword {DATABASE} is wrong\0\0");
             let _ = socket.read(&mut [0; 1024]);
-            let _ = socket.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], fields.as_bytes()].concat());
+            let _ = socket.write_all(
+                &[
+                    b"E",
+                    &(fields.len() as u32 + 4).to_be_bytes()[..],
+                    fields.as_bytes(),
+                ]
+                .concat(),
+            );
         }
     });
     let setup = marked(Setup::on_sqlite(), "text").env("SEMULA_DATABASE_URL", &url);
@@ -243,10 +339,13 @@ fn a_database_that_quotes_its_password_leaks_nothing() {
 #[cfg(debug_assertions)]
 #[test]
 fn a_panic_that_quotes_a_secret_leaks_nothing() {
-    let (setup, child) = with_child(marked(Setup::new(), "text").env("SEMULA_DRILL_PANIC_ON", "drill"));
+    let (setup, child) =
+        with_child(marked(Setup::new(), "text").env("SEMULA_DRILL_PANIC_ON", "drill"));
     let (mut seen, mut server) = (Seen::default(), start(&setup));
     let _held = server.open_call(&chat(&prompt("panic")));
-    wait_for("the panic", || server.log().find("internal error at src/secret/drill.rs"));
+    wait_for("the panic", || {
+        server.log().find("internal error at src/secret/drill.rs")
+    });
     child.wait_until_gone();
     server.stop_with(Signal::TERM);
     seen.texts.push((Place::Log, server.log()));
@@ -259,10 +358,17 @@ fn planted_leaks_are_found() {
     let setup = marked(Setup::on_sqlite(), "text");
     let (mut seen, server) = (Seen::default(), setup.start());
     // Each of these is shown by design, so a marker put there comes out.
-    server.post("/api/v1/projects", &json!({"id": PROMPT})).expect(201);
+    server
+        .post("/api/v1/projects", &json!({"id": PROMPT}))
+        .expect(201);
     server.add_entry(&chat("hello"), BEARER);
-    server.with_header("x-semula-project", PROMPT).ask("a miss").refused(424, "semula_no_match");
-    wait_until("the call log", || server.get("/api/v1/log").text.contains(PROMPT));
+    server
+        .with_header("x-semula-project", PROMPT)
+        .ask("a miss")
+        .refused(424, "semula_no_match");
+    wait_until("the call log", || {
+        server.get("/api/v1/log").text.contains(PROMPT)
+    });
     seen.everything(server);
     let leaks = seen.leaks();
     for planted in [
@@ -272,6 +378,9 @@ fn planted_leaks_are_found() {
         (Place::File, BEARER),
         (Place::Log, PROMPT),
     ] {
-        assert!(leaks.contains(&planted), "{planted:?} is not among {leaks:?}");
+        assert!(
+            leaks.contains(&planted),
+            "{planted:?} is not among {leaks:?}"
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! A server that is never root, with a hostile stand-in for its answerer and a `TMPDIR` that the test can inspect.
+//! A server that is never root, with a hostile stand-in for its answerer and a `TMPDIR` that the
+//! test can inspect.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -12,7 +13,9 @@ use std::sync::LazyLock;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use serde_json::{Value, json};
 
-use crate::support::{BIN, Client, Ran, Server, Setup, command_with_clean_environment, run, wait_until};
+use crate::support::{
+    BIN, Client, Ran, Server, Setup, command_with_clean_environment, run, wait_until,
+};
 
 const NOBODY: u32 = 65534;
 
@@ -20,11 +23,14 @@ static HOSTILE: LazyLock<PathBuf> = LazyLock::new(|| {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_ins/hostile.rs");
     let mut version = DefaultHasher::new();
     fs::read(source).unwrap().hash(&mut version);
-    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hostile-{:x}", version.finish()));
+    let built =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hostile-{:x}", version.finish()));
     if !built.exists() {
         let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        run(Command::new("rustc").args(["--edition=2024", "-Cstrip=symbols", source, "--out-dir"]).arg(scratch.path()))
-            .exits(0);
+        run(Command::new("rustc")
+            .args(["--edition=2024", "-Cstrip=symbols", source, "--out-dir"])
+            .arg(scratch.path()))
+        .exits(0);
         fs::rename(scratch.path().join("hostile"), &built).unwrap();
     }
     built
@@ -39,7 +45,9 @@ pub struct Arena {
 
 impl Arena {
     pub fn new() -> Self {
-        let arena = Self { setup: Setup::on_sqlite() };
+        let arena = Self {
+            setup: Setup::on_sqlite(),
+        };
         for directory in ["", "tmp", "notes", "home"].map(|name| arena.path(name)) {
             fs::create_dir_all(&directory).unwrap();
             fs::set_permissions(&directory, Permissions::from_mode(0o755)).unwrap();
@@ -52,13 +60,22 @@ impl Arena {
                 run(Command::new("cp").arg(from).arg(arena.path(name))).exits(0);
             }
         }
-        let (command, tmp, home) =
-            (json!([arena.path("hostile"), arena.path("notes")]), arena.text("tmp"), arena.text("home"));
-        arena.answerer(command).env("TMPDIR", &tmp).env("HOME", &home).env("SEMULA_ANSWERER_CONCURRENCY", "1")
+        let (command, tmp, home) = (
+            json!([arena.path("hostile"), arena.path("notes")]),
+            arena.text("tmp"),
+            arena.text("home"),
+        );
+        arena
+            .answerer(command)
+            .env("TMPDIR", &tmp)
+            .env("HOME", &home)
+            .env("SEMULA_ANSWERER_CONCURRENCY", "1")
     }
 
     pub fn env(self, name: &str, value: &str) -> Self {
-        Self { setup: self.setup.env(name, value) }
+        Self {
+            setup: self.setup.env(name, value),
+        }
     }
 
     pub fn answerer(self, command: Value) -> Self {
@@ -75,7 +92,9 @@ impl Arena {
 
     /// A program in the arena, or at an absolute path, with the arena's settings and user.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = self.setup.apply_to(command_with_clean_environment(self.path(program)));
+        let mut command = self
+            .setup
+            .apply_to(command_with_clean_environment(self.path(program)));
         if let Some(id) = unprivileged_id() {
             command.uid(id).gid(id);
         }
@@ -103,9 +122,12 @@ impl Arena {
 
     pub fn processes_of(&self, program: &str) -> usize {
         let name = format!("{}\0", self.text(program));
-        let command_lines =
-            fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
-        command_lines.filter(|line| line.starts_with(name.as_bytes())).count()
+        let command_lines = fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
+        command_lines
+            .filter(|line| line.starts_with(name.as_bytes()))
+            .count()
     }
 
     pub fn directories(&self) -> usize {
@@ -114,7 +136,9 @@ impl Arena {
 
     #[track_caller]
     pub fn wait_until_clean(&self) {
-        wait_until("no process and no directory", || self.processes() + self.directories() == 0);
+        wait_until("no process and no directory", || {
+            self.processes() + self.directories() == 0
+        });
         assert!(self.path("notes/precious").exists(), "a link was followed");
     }
 
@@ -122,7 +146,9 @@ impl Arena {
     #[track_caller]
     pub fn assert_recovered(&self, server: &Server) {
         self.wait_until_clean();
-        wait_until("the server to have no child", || children_of(server.child.id()).is_empty());
+        wait_until("the server to have no child", || {
+            children_of(server.child.id()).is_empty()
+        });
         assert_eq!(server.ask("act:answer afterwards").content(), "done");
     }
 }
@@ -136,15 +162,28 @@ pub fn children_of(parent: u32) -> Vec<u32> {
     let child = |entry: fs::DirEntry| {
         let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
         let is_child = stat.rsplit_once(") ")?.1.split(' ').nth(1)? == parent.to_string();
-        entry.file_name().to_str()?.parse().ok().filter(|_| is_child)
+        entry
+            .file_name()
+            .to_str()?
+            .parse()
+            .ok()
+            .filter(|_| is_child)
     };
-    fs::read_dir("/proc").unwrap().flatten().filter_map(child).collect()
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(child)
+        .collect()
 }
 
-/// By descriptor, and only once it is known to be a child of `parent`, so a pid that is reused cannot be hit.
+/// By descriptor, and only once it is known to be a child of `parent`, so a pid that is reused
+/// cannot be hit.
 pub fn kill_children_of(parent: u32, named: &str) {
     for child in children_of(parent) {
-        let Ok(process) = pidfd_open(Pid::from_raw(child as i32).unwrap(), PidfdFlags::empty()) else { continue };
+        let Ok(process) = pidfd_open(Pid::from_raw(child as i32).unwrap(), PidfdFlags::empty())
+        else {
+            continue;
+        };
         let name = fs::read(format!("/proc/{child}/cmdline")).unwrap_or_default();
         if name.starts_with(named.as_bytes()) && children_of(parent).contains(&child) {
             let _ = pidfd_send_signal(process, Signal::KILL);
@@ -162,16 +201,35 @@ pub fn assert_outcome(server: &Client, prompt: &str, expected: Expected) {
         Err((reason, status)) => {
             let error = reply.refused(424, "semula_answerer_failed");
             let message = error["error"]["message"].as_str().unwrap();
-            let row = server.pending().into_iter().find(|row| message.contains(row["id"].as_str().unwrap())).unwrap();
+            let row = server
+                .pending()
+                .into_iter()
+                .find(|row| message.contains(row["id"].as_str().unwrap()))
+                .unwrap();
             let found = &row["answerer"];
-            assert_eq!((found["reason"].as_str(), found["status"].as_i64()), (Some(reason), status), "{act}");
-            assert_eq!(server.answer(&row, &json!({"content": "by hand"})).status, 200);
+            assert_eq!(
+                (found["reason"].as_str(), found["status"].as_i64()),
+                (Some(reason), status),
+                "{act}"
+            );
+            assert_eq!(
+                server.answer(&row, &json!({"content": "by hand"})).status,
+                200
+            );
         }
     }
 }
 
 /// The `name=value` lines that the stand-in answered with.
 pub fn described(server: &Client, prompt: &str) -> BTreeMap<String, String> {
-    let pair = |line: &str| line.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
-    server.ask(prompt).content().lines().filter_map(pair).collect()
+    let pair = |line: &str| {
+        line.split_once('=')
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+    };
+    server
+        .ask(prompt)
+        .content()
+        .lines()
+        .filter_map(pair)
+        .collect()
 }

@@ -18,7 +18,11 @@ fn contained(act: &str, expected: Expected, timeout: &str) {
     let arena = Arena::new().env("SEMULA_ANSWERER_TIMEOUT", timeout);
     let server = arena.start();
     assert_outcome(&server, &format!("act:{act}"), expected);
-    assert_eq!(arena.processes(), 0, "the outcome came before the processes were dead");
+    assert_eq!(
+        arena.processes(),
+        0,
+        "the outcome came before the processes were dead"
+    );
     arena.assert_recovered(&server);
 }
 
@@ -87,7 +91,10 @@ fn the_deadline_covers_writing_to_a_child_that_does_not_read() {
 fn a_child_that_writes_before_it_reads_gets_all_its_input() {
     let arena = Arena::new();
     let server = arena.start();
-    let read = server.ask(&format!("act:write-before-reading {}", "long ".repeat(180_000)));
+    let read = server.ask(&format!(
+        "act:write-before-reading {}",
+        "long ".repeat(180_000)
+    ));
     assert!(read.content().parse::<usize>().unwrap() > 900_000);
 }
 
@@ -109,14 +116,17 @@ fn a_lost_supervisor_costs_no_other_run_its_life_or_its_directory() {
     wait_until("the first run", || arena.path("notes/waiting").exists());
     assert_outcome(&server, "act:answer", DONE);
     assert_outcome(&server, "act:kill-supervisor", LOST);
-    wait_until("the sweep to end", || arena.directories() < 2 && children_of(server.child.id()).len() == 1);
+    wait_until("the sweep to end", || {
+        arena.directories() < 2 && children_of(server.child.id()).len() == 1
+    });
     assert_eq!((arena.processes(), arena.directories()), (2, 1));
     fs::write(arena.path("notes/gate"), "").unwrap();
     assert_eq!(bystander.join().unwrap().content(), "done");
     arena.assert_recovered(&server);
 }
 
-/// A set-user-id copy of the stand-in, owned by a second unprivileged user, takes the place of `sudo -u`.
+/// A set-user-id copy of the stand-in, owned by a second unprivileged user, takes the place of
+/// `sudo -u`.
 #[test]
 fn a_descendant_of_another_user_does_not_hold_the_slot() {
     if !rustix::process::geteuid().is_root() {
@@ -124,11 +134,18 @@ fn a_descendant_of_another_user_does_not_hold_the_slot() {
     }
     let arena = Arena::new();
     let copy = arena.path("other-user");
-    run(Command::new("install").args(["-o", "65533", "-m", "4755"]).arg(arena.path("hostile")).arg(copy)).exits(0);
+    run(Command::new("install")
+        .args(["-o", "65533", "-m", "4755"])
+        .arg(arena.path("hostile"))
+        .arg(copy))
+    .exits(0);
     let server = arena.start();
     assert_outcome(&server, "act:start-another-user", DONE);
     arena.wait_until_clean();
-    assert!(arena.processes_of("other-user") > 0, "it was killed, so TMPDIR may be mounted nosuid");
+    assert!(
+        arena.processes_of("other-user") > 0,
+        "it was killed, so TMPDIR may be mounted nosuid"
+    );
     assert_outcome(&server, "act:answer", DONE);
 }
 
@@ -136,17 +153,24 @@ fn a_descendant_of_another_user_does_not_hold_the_slot() {
 /// Only root may list a server's descriptors; others get their number, from Linux 6.2 on.
 fn descriptors(pid: u32) -> u64 {
     let path = format!("/proc/{pid}/fd");
-    let links: Option<Vec<_>> =
-        fs::read_dir(&path).ok().and_then(|all| all.map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect());
+    let links: Option<Vec<_>> = fs::read_dir(&path).ok().and_then(|all| {
+        all.map(|entry| fs::read_link(entry.ok()?.path()).ok())
+            .collect()
+    });
     match links {
-        Some(links) => links.iter().filter(|link| !link.to_string_lossy().contains("/.semula/")).count() as u64,
+        Some(links) => links
+            .iter()
+            .filter(|link| !link.to_string_lossy().contains("/.semula/"))
+            .count() as u64,
         None => fs::metadata(path).unwrap().len(),
     }
 }
 
 #[test]
 fn five_hundred_mixed_calls_leave_nothing_behind() {
-    let arena = Arena::new().env("SEMULA_ANSWERER_TIMEOUT", "8").env("SEMULA_ANSWERER_CONCURRENCY", "10");
+    let arena = Arena::new()
+        .env("SEMULA_ANSWERER_TIMEOUT", "8")
+        .env("SEMULA_ANSWERER_CONCURRENCY", "10");
     let server = arena.start();
     arena.assert_recovered(&server);
     arena.wait_until_clean();
@@ -160,7 +184,9 @@ fn five_hundred_mixed_calls_leave_nothing_behind() {
             scope.spawn(|| {
                 loop {
                     let number = next.fetch_add(1, Ordering::Relaxed);
-                    let Some((act, expected)) = calls.get(number) else { break };
+                    let Some((act, expected)) = calls.get(number) else {
+                        break;
+                    };
                     assert_outcome(client, &format!("act:{act} {number}"), *expected);
                 }
             });
@@ -170,7 +196,13 @@ fn five_hundred_mixed_calls_leave_nothing_behind() {
     arena.wait_until_clean();
     wait_until("no zombie", || children_of(server.child.id()).is_empty());
     // One leak for each call of any one act would be 29.
-    let database_pool = if rustix::process::geteuid().is_root() { 0 } else { 24 };
-    wait_until("the descriptors to close", || descriptors(server.child.id()) <= before + database_pool);
+    let database_pool = if rustix::process::geteuid().is_root() {
+        0
+    } else {
+        24
+    };
+    wait_until("the descriptors to close", || {
+        descriptors(server.child.id()) <= before + database_pool
+    });
     assert_outcome(&server, "act:answer at last", DONE);
 }

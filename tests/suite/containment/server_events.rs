@@ -67,7 +67,12 @@ fn an_answer_by_hand_cancels_the_run_even_if_its_supervisor_is_stopped() {
         let server = arena.start();
         let held = server.ask_in_background(act);
         wait_until("the run to begin", || arena.processes() >= 2);
-        server.answer(&server.wait_for_pending(1)[0], &json!({"content": "by hand"})).expect(200);
+        server
+            .answer(
+                &server.wait_for_pending(1)[0],
+                &json!({"content": "by hand"}),
+            )
+            .expect(200);
         assert_eq!(held.join().unwrap().content(), "by hand");
         arena.assert_recovered(&server);
     }
@@ -86,7 +91,10 @@ fn runs_go_on_after_the_binary_is_replaced() {
 #[test]
 fn a_start_sweeps_the_directories_of_dead_runs() {
     let arena = Arena::new();
-    run(arena.command("/bin/mkdir").args(["-p", "tmp/semula-child-0123456789abcdef/work/left"])).exits(0);
+    run(arena
+        .command("/bin/mkdir")
+        .args(["-p", "tmp/semula-child-0123456789abcdef/work/left"]))
+    .exits(0);
     let server = arena.start();
     arena.assert_recovered(&server);
 }
@@ -102,7 +110,8 @@ fn a_supervisor_that_is_killed_while_it_tidies_up_leaves_no_directory() {
 
 /// A shell that starts a bystander and then becomes the server, which so inherits a child.
 fn start_with_an_inherited_child(arena: &Arena) -> Server {
-    let script = "(while [ -d notes ]; do touch notes/alive; sleep 0.05; done) & exec ./semula serve";
+    let script =
+        "(while [ -d notes ]; do touch notes/alive; sleep 0.05; done) & exec ./semula serve";
     arena.start_with(arena.command("/bin/sh").args(["-c", script]))
 }
 
@@ -115,7 +124,11 @@ fn assert_bystander_lives(arena: &Arena) {
 fn an_inherited_child_survives_the_backstop() {
     let arena = Arena::new();
     let mut server = start_with_an_inherited_child(&arena);
-    assert_outcome(&server, "act:kill-supervisor", Err(("supervisor_lost", None)));
+    assert_outcome(
+        &server,
+        "act:kill-supervisor",
+        Err(("supervisor_lost", None)),
+    );
     arena.wait_until_clean();
     assert_bystander_lives(&arena);
     assert!(server.stop_with(Signal::TERM).success());
@@ -129,23 +142,36 @@ fn a_server_that_works_in_a_fresh_child_still_dies_with_its_pid() {
     let _call = begin_a_run(&arena, &server);
     server.stop_with(Signal::KILL);
     arena.wait_until_clean();
-    wait_until("the port to close", || server.try_send("GET", "/health", b"").is_err());
+    wait_until("the port to close", || {
+        server.try_send("GET", "/health", b"").is_err()
+    });
 }
 
 #[test]
 fn a_server_that_works_in_a_fresh_child_reaps_and_passes_on_its_status() {
     let arena = Arena::new();
-    let script = "(while [ -d notes ] && [ ! -e notes/gate ]; do sleep 0.02; done) & exec ./semula serve";
+    let script =
+        "(while [ -d notes ] && [ ! -e notes/gate ]; do sleep 0.02; done) & exec ./semula serve";
     let mut server = arena.start_with(arena.command("/bin/sh").args(["-c", script]));
     assert_eq!(children_of(server.child.id()).len(), 2);
     fs::write(arena.path("notes/gate"), "").unwrap();
-    wait_until("the inherited child to be reaped", || children_of(server.child.id()).len() == 1);
+    wait_until("the inherited child to be reaped", || {
+        children_of(server.child.id()).len() == 1
+    });
 
-    let refused = arena.command("/bin/sh").args(["-c", script]).env("SEMULA_ANSWERER_TIMEOUT", "0").output().unwrap();
+    let refused = arena
+        .command("/bin/sh")
+        .args(["-c", script])
+        .env("SEMULA_ANSWERER_TIMEOUT", "0")
+        .output()
+        .unwrap();
     assert_eq!(refused.status.code(), Some(78));
 
     kill_children_of(server.child.id(), "semula-for-");
-    assert_eq!(wait_for("its end", || server.child.try_wait().unwrap()).code(), Some(137));
+    assert_eq!(
+        wait_for("its end", || server.child.try_wait().unwrap()).code(),
+        Some(137)
+    );
 }
 
 #[test]
@@ -160,12 +186,23 @@ fn the_daemon_of_an_app_under_semula_run_survives_every_child() {
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
     let mut eval = command.spawn().unwrap();
-    let line = BufReader::new(eval.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let line = BufReader::new(eval.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let (url, key) = line.split_once(' ').unwrap();
     let client = Client::new(url).with_key(key);
 
-    for (act, status) in [("daemonise", 200), ("kill-supervisor", 424), ("print-for-ever", 424), ("hop", 200)] {
-        client.post("/chat/completions", &chat(&format!("act:{act}"))).expect(status);
+    for (act, status) in [
+        ("daemonise", 200),
+        ("kill-supervisor", 424),
+        ("print-for-ever", 424),
+        ("hop", 200),
+    ] {
+        client
+            .post("/chat/completions", &chat(&format!("act:{act}")))
+            .expect(status);
         arena.wait_until_clean();
         assert_bystander_lives(&arena);
     }

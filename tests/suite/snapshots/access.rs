@@ -42,10 +42,17 @@ const ROUTES: [(&str, &str); 27] = [
 /// Asks, with an unknown field, each route that names something.
 fn ask_about(t: &mut Transcript, project: &str, entry: &str, call: &str) {
     for (method, route) in ROUTES.into_iter().filter(|(_, route)| route.contains('{')) {
-        let route = route.replace("{p}", project).replace("{e}", entry).replace("{c}", call);
+        let route = route
+            .replace("{p}", project)
+            .replace("{e}", entry)
+            .replace("{c}", call);
         let route = route.replace("{t}", NO_SUCH_ID);
         let joint = if route.contains('?') { '&' } else { '?' };
-        let body = if method == "GET" { Value::Null } else { json!({}) };
+        let body = if method == "GET" {
+            Value::Null
+        } else {
+            json!({})
+        };
         t.send(method, &format!("/api/v1/{route}{joint}unknown=1"), body);
     }
 }
@@ -57,7 +64,10 @@ fn tokens() {
     t.get(TOKENS);
     let token = t.post(TOKENS, json!({"name": "ci", "scope": "replay"}));
     let expiry = "2999-01-01T00:00:00Z";
-    t.post(TOKENS, json!({"name": "a", "scope": "admin", "project": "default", "expires_at": expiry}));
+    t.post(
+        TOKENS,
+        json!({"name": "a", "scope": "admin", "project": "default", "expires_at": expiry}),
+    );
     let revoke = format!("{TOKENS}/{}/revoke", id(&token));
     t.post(&revoke, Value::Null);
     t.post(&revoke, json!({"unknown": 1}));
@@ -70,10 +80,22 @@ fn tokens() {
     t.post(TOKENS, json!({}));
     t.post(TOKENS, json!({"name": "ci"}));
     t.post(TOKENS, json!({"name": "ci", "scope": "operator"}));
-    t.post(TOKENS, json!({"name": "ci", "scope": "admin", "expires_at": "2001-01-01T00:00:00Z"}));
-    t.post(TOKENS, json!({"name": "ci", "scope": "admin", "project": "absent"}));
-    t.post(TOKENS, json!({"name": "ci", "scope": "admin", "project": "absent", "unknown": 1}));
-    t.caller("the revoked token", &server.with_key(token["token"].as_str().unwrap()));
+    t.post(
+        TOKENS,
+        json!({"name": "ci", "scope": "admin", "expires_at": "2001-01-01T00:00:00Z"}),
+    );
+    t.post(
+        TOKENS,
+        json!({"name": "ci", "scope": "admin", "project": "absent"}),
+    );
+    t.post(
+        TOKENS,
+        json!({"name": "ci", "scope": "admin", "project": "absent", "unknown": 1}),
+    );
+    t.caller(
+        "the revoked token",
+        &server.with_key(token["token"].as_str().unwrap()),
+    );
     t.get("/api/v1/status");
     t.assert_snapshot("admin_tokens");
 }
@@ -86,19 +108,41 @@ fn guards() {
     t.get("/");
     t.send("DELETE", "/api/v1/status", Value::Null);
     t.post("/health", Value::Null);
-    for body in ["{", "[]", r#"{"id": "a", "id": "b"}"#, &format!("\"{}\"", "x".repeat(100))] {
+    for body in [
+        "{",
+        "[]",
+        r#"{"id": "a", "id": "b"}"#,
+        &format!("\"{}\"", "x".repeat(100)),
+    ] {
         t.send_text("POST", "/api/v1/projects", body);
     }
     t.heading("The body wins over the query, unless it says null");
     t.send("PUT", "/api/v1/mode?mode=replay", json!({"mode": "record"}));
-    t.send("PUT", "/api/v1/mode?mode=replay&project=", json!({"mode": null}));
-    t.send("PUT", "/api/v1/mode", json!({"mode": "replay", "unknown": null}));
+    t.send(
+        "PUT",
+        "/api/v1/mode?mode=replay&project=",
+        json!({"mode": null}),
+    );
+    t.send(
+        "PUT",
+        "/api/v1/mode",
+        json!({"mode": "replay", "unknown": null}),
+    );
 
-    t.caller("a client that compresses", &server.with_header("content-encoding", "gzip"));
+    t.caller(
+        "a client that compresses",
+        &server.with_header("content-encoding", "gzip"),
+    );
     t.send_text("POST", "/api/v1/projects", "compressed");
-    t.caller("a web page", &server.with_header("origin", "http://page.example"));
+    t.caller(
+        "a web page",
+        &server.with_header("origin", "http://page.example"),
+    );
     t.get("/api/v1/status");
-    t.caller("a client of another host", &server.with_header("host", "other.example"));
+    t.caller(
+        "a client of another host",
+        &server.with_header("host", "other.example"),
+    );
     t.get("/api/v1/status");
     t.caller("an unknown key", &server.with_key("unknown"));
     t.get("/api/v1/status");
@@ -128,18 +172,33 @@ fn a_low_role_and_a_bad_request() {
     t.send("PUT", &entry, json!({"pinned": true, "force": []}));
     let project = "/api/v1/projects/default";
     for answerer in [true, false] {
-        t.send("PATCH", project, json!({"settings": {"answerer": answerer}, "unknown": 1}));
-        t.send("PATCH", project, json!({"settings": {"answerer": answerer}, "name": []}));
+        t.send(
+            "PATCH",
+            project,
+            json!({"settings": {"answerer": answerer}, "unknown": 1}),
+        );
+        t.send(
+            "PATCH",
+            project,
+            json!({"settings": {"answerer": answerer}, "name": []}),
+        );
     }
     t.send("PATCH", project, json!({"settings": []}));
 
-    t.caller("an admin token bound to default", &server.with_role("admin", Some("default")));
+    t.caller(
+        "an admin token bound to default",
+        &server.with_role("admin", Some("default")),
+    );
     t.post("/api/v1/projects", json!({"unknown": 1}));
     t.post(TOKENS, json!({"unknown": 1}));
     t.get("/metrics");
 
     t.caller("the operator of a hosted server", &hosted);
-    t.send("PATCH", project, json!({"settings": {"answerer": true}, "unknown": 1}));
+    t.send(
+        "PATCH",
+        project,
+        json!({"settings": {"answerer": true}, "unknown": 1}),
+    );
     t.assert_snapshot("admin_403_or_400");
 }
 
@@ -147,7 +206,10 @@ fn a_low_role_and_a_bad_request() {
 fn a_missing_thing_and_a_bad_request() {
     let server = Setup::recording().start();
     server.create_project("shop");
-    let (entry, call) = (server.add_entry(&chat("q"), "a"), server.park(&chat("parked")));
+    let (entry, call) = (
+        server.add_entry(&chat("q"), "a"),
+        server.park(&chat("parked")),
+    );
     let mut t = Transcript::of(&server);
     t.heading("Ids that name nothing");
     ask_about(&mut t, "absent", NO_SUCH_ID, NO_SUCH_ID);
@@ -155,8 +217,16 @@ fn a_missing_thing_and_a_bad_request() {
     ask_about(&mut t, "NOT_VALID", "x", "x");
     t.heading("With no unknown field");
     t.get("/api/v1/mode?project=absent");
-    t.send("PUT", "/api/v1/mode", json!({"project": "absent", "mode": "record"}));
-    t.send("PATCH", "/api/v1/projects/absent", json!({"settings": {"unknown": 1}}));
+    t.send(
+        "PUT",
+        "/api/v1/mode",
+        json!({"project": "absent", "mode": "record"}),
+    );
+    t.send(
+        "PATCH",
+        "/api/v1/projects/absent",
+        json!({"settings": {"unknown": 1}}),
+    );
     t.send("DELETE", "/api/v1/projects/absent", Value::Null);
     t.get("/api/v1/audit?project=absent");
     t.heading("With a field that is read early, or a body that is no JSON");
@@ -166,7 +236,10 @@ fn a_missing_thing_and_a_bad_request() {
     t.send_text("PUT", &absent, "{");
     t.send_text("POST", &format!("/api/v1/pending/{NO_SUCH_ID}/answer"), "{");
 
-    t.caller("an admin token bound to shop", &server.with_role("admin", Some("shop")));
+    t.caller(
+        "an admin token bound to shop",
+        &server.with_role("admin", Some("shop")),
+    );
     ask_about(&mut t, "default", id(&entry), id(&call));
     t.assert_snapshot("admin_404_or_400");
 }

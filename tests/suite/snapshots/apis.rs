@@ -20,7 +20,11 @@ impl Api {
         let mut t = Transcript::of(&server);
         let with_tools = with((self.request)("Track 7"), json!({"tools": self.tools}));
         for (heading, request, answer) in [
-            ("Text", (self.request)("Where is order 7?"), text("It is in transit.")),
+            (
+                "Text",
+                (self.request)("Where is order 7?"),
+                text("It is in transit."),
+            ),
             ("A tool call", with_tools, tool_call(json!(7))),
         ] {
             t.heading(&format!("{heading}: recorded, then replayed as a stream"));
@@ -29,9 +33,18 @@ impl Api {
             t.post(self.path, with(request, json!({"stream": true})));
         }
         t.heading("A hit, with a parameter that is not in the key");
-        t.post(self.path, with((self.request)("Where is order 7?"), json!({"temperature": 0.5})));
+        t.post(
+            self.path,
+            with(
+                (self.request)("Where is order 7?"),
+                json!({"temperature": 0.5}),
+            ),
+        );
         t.heading("What the answerer read");
-        stand_in.inputs().iter().for_each(|input| t.body(&input.to_string()));
+        stand_in
+            .inputs()
+            .iter()
+            .for_each(|input| t.body(&input.to_string()));
         t.assert_snapshot(&format!("api_{}", self.name));
     }
 
@@ -50,7 +63,10 @@ impl Api {
         t.post(path, request("Where is order 8?"));
         server.add_entry(&chat("Where is order 7?"), "In transit.");
         t.post(path, request("Where is order 8?"));
-        t.post(path, with(request("Where is order 8?"), json!({"stream": true})));
+        t.post(
+            path,
+            with(request("Where is order 8?"), json!({"stream": true})),
+        );
         server.configure(json!({"answerer": true, "fail_fast": true, "max_misses": 1}));
         t.post(path, request("Fails"));
         t.post(path, request("Is one too many"));
@@ -69,7 +85,12 @@ impl Api {
 
 fn chat_completions() -> Api {
     let tools = chat_with_tool("")["tools"].take();
-    Api { name: "chat", path: "/v1/chat/completions", request: chat, tools }
+    Api {
+        name: "chat",
+        path: "/v1/chat/completions",
+        request: chat,
+        tools,
+    }
 }
 
 fn responses() -> Api {

@@ -15,7 +15,12 @@ const IMPORT: &str = "/api/v1/import";
 fn with_recordings() -> Server {
     let server = Setup::recording().start();
     server.add_entry(&chat("Where is order 7?"), "In transit.");
-    server.answer(&server.park(&chat_with_tool("Track 7")), &tool_call(json!(7))).expect(200);
+    server
+        .answer(
+            &server.park(&chat_with_tool("Track 7")),
+            &tool_call(json!(7)),
+        )
+        .expect(200);
     server
 }
 
@@ -40,15 +45,27 @@ fn over_http() {
     bundle["entries"][0]["responses"][0]["message"]["content"] = json!("Delivered.");
     bundle["project"]["settings"]["tail_n"] = json!(2);
     bundle["project"]["settings"]["unknown"] = json!(1);
-    import("with another answer and other settings", "?project=shop&force=true", &bundle);
+    import(
+        "with another answer and other settings",
+        "?project=shop&force=true",
+        &bundle,
+    );
     bundle["entries"][0]["responses"][0]["message"]["content"] = json!(1);
     import("with an invalid answer", "?project=shop", &bundle);
     t.get(&format!("/api/v1/entries/{}", id(&bundle["entries"][0])));
-    t.get(&format!("/api/v1/entries/{}/history", id(&bundle["entries"][0])));
+    t.get(&format!(
+        "/api/v1/entries/{}/history",
+        id(&bundle["entries"][0])
+    ));
 
     t.heading("Errors");
     let empty = json!({"format": "semula/2", "project": {"id": "shop"}, "entries": []});
-    t.wrong_fields("POST", IMPORT, json!({"bundle": empty}), "bundle project force");
+    t.wrong_fields(
+        "POST",
+        IMPORT,
+        json!({"bundle": empty}),
+        "bundle project force",
+    );
     t.post(IMPORT, json!({}));
     t.post(IMPORT, json!({"bundle": {"format": "semula/9"}}));
     t.send_text("POST", IMPORT, "{");
@@ -68,7 +85,9 @@ fn as_files() {
     t.run(&client, "export absent --dir three");
 
     t.heading("On another server");
-    let client = client.env("SEMULA_URL", &target.url).env("SEMULA_API_KEY", &target.key);
+    let client = client
+        .env("SEMULA_URL", &target.url)
+        .env("SEMULA_API_KEY", &target.key);
     t.run(&client, "import one --project shop");
     t.run(&client, "import two --project shop --json");
     t.run(&client, "import two");

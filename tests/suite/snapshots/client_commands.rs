@@ -11,7 +11,9 @@ use crate::support::{Server, Setup, Webhook, chat, id};
 
 /// An empty directory, with settings that lead to this server.
 pub fn client_of(server: &Server) -> Setup {
-    Setup::on_sqlite().env("SEMULA_URL", &server.url).env("SEMULA_API_KEY", &server.key)
+    Setup::on_sqlite()
+        .env("SEMULA_URL", &server.url)
+        .env("SEMULA_API_KEY", &server.key)
 }
 
 #[test]
@@ -41,9 +43,17 @@ fn parked_calls() {
     run(&format!("show {second} --json"));
     run("claim --worker ada --lease 600");
     run("pending --json");
-    fs::write(client.dir().join("bad.json"), tool_call(json!("seven")).to_string()).unwrap();
+    fs::write(
+        client.dir().join("bad.json"),
+        tool_call(json!("seven")).to_string(),
+    )
+    .unwrap();
     fs::write(client.dir().join("broken.json"), "{\"content\": ").unwrap();
-    fs::write(client.dir().join("good.json"), tool_call(json!(7)).to_string()).unwrap();
+    fs::write(
+        client.dir().join("good.json"),
+        tool_call(json!(7)).to_string(),
+    )
+    .unwrap();
     for file in ["absent", "broken", "bad", "good", "good"] {
         run(&format!("answer {first} --file {file}.json"));
     }
@@ -95,8 +105,16 @@ fn entries_and_the_log() {
     let add = "entry add default --prompt 'Where is order 7?' --model m --text 'In transit.'";
     run(add);
     run(add);
-    fs::write(client.dir().join("request.json"), chat_with_tool("Track 7").to_string()).unwrap();
-    fs::write(client.dir().join("answer.json"), tool_call(json!(7)).to_string()).unwrap();
+    fs::write(
+        client.dir().join("request.json"),
+        chat_with_tool("Track 7").to_string(),
+    )
+    .unwrap();
+    fs::write(
+        client.dir().join("answer.json"),
+        tool_call(json!(7)).to_string(),
+    )
+    .unwrap();
     let other = run("entry add default --request request.json --file answer.json --json").json();
     let entries = server.get("/api/v1/projects/default/entries").expect(200);
     let entry = id(&entries["entries"][0]);
@@ -134,10 +152,22 @@ fn failures() {
     let server = Setup::new().start();
     let client = client_of(&server);
     let mut t = Transcript::default();
-    for line in ["pending --unknown", "show", "mode sideways", "answer x", "entry set x"] {
+    for line in [
+        "pending --unknown",
+        "show",
+        "mode sideways",
+        "answer x",
+        "entry set x",
+    ] {
         t.run(&client, line);
     }
-    for command in ["show", "entry show", "entry history", "entry delete", "token revoke"] {
+    for command in [
+        "show",
+        "entry show",
+        "entry history",
+        "entry delete",
+        "token revoke",
+    ] {
         t.run(&client, &format!("{command} {NO_SUCH_ID}"));
     }
     t.run(&client, "pending --project absent");
@@ -145,10 +175,22 @@ fn failures() {
 
     let gateway = Webhook::replying(502, "<html>");
     for (heading, name, value) in [
-        ("A role that is too low", "SEMULA_API_KEY", server.token("replay", None).as_str()),
-        ("An unknown key", "SEMULA_API_KEY", "a-key-that-nobody-issued"),
+        (
+            "A role that is too low",
+            "SEMULA_API_KEY",
+            server.token("replay", None).as_str(),
+        ),
+        (
+            "An unknown key",
+            "SEMULA_API_KEY",
+            "a-key-that-nobody-issued",
+        ),
         ("No key", "SEMULA_API_KEY", ""),
-        ("An address that cannot be used", "SEMULA_URL", &format!("{}?query", server.url)),
+        (
+            "An address that cannot be used",
+            "SEMULA_URL",
+            &format!("{}?query", server.url),
+        ),
         ("A gateway that fails", "SEMULA_URL", &gateway.url),
     ] {
         t.heading(heading);

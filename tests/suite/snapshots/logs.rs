@@ -9,7 +9,9 @@ use crate::support::{Server, Setup, StandIn, chat, id, wait_until};
 
 /// A call is logged when its handler is dropped, which the caller cannot see.
 pub fn wait_until_logged(server: &Server, calls: u32) {
-    wait_until("the log", || server.get("/api/v1/log/stats").json["total"] == calls);
+    wait_until("the log", || {
+        server.get("/api/v1/log/stats").json["total"] == calls
+    });
 }
 
 #[test]
@@ -28,7 +30,11 @@ fn calls_and_metrics() {
         wait_until_logged(&server, calls);
     };
     ask(json!({}), "Hello", 424);
-    ask(json!({"answerer": true, "fail_fast": true, "max_misses": 2}), "Hello", 200);
+    ask(
+        json!({"answerer": true, "fail_fast": true, "max_misses": 2}),
+        "Hello",
+        200,
+    );
     ask(json!({}), "Hello", 200);
     ask(json!({}), "Fails", 424);
     ask(json!({}), "Is one too many", 424);
@@ -51,7 +57,12 @@ fn calls_and_metrics() {
     t.exchange("GET /metrics", metrics);
 
     t.heading("Errors");
-    t.wrong_fields("GET", "/api/v1/log", Value::Null, "project outcome limit offset");
+    t.wrong_fields(
+        "GET",
+        "/api/v1/log",
+        Value::Null,
+        "project outcome limit offset",
+    );
     t.wrong_fields("GET", "/api/v1/log/stats", Value::Null, "project");
     t.assert_snapshot("admin_log_and_metrics");
 }
@@ -75,19 +86,36 @@ fn audit_events() {
     let stand_in = StandIn::unique();
     let server = Setup::recording().answerer(&stand_in).start();
     let admin = server.with_role("admin", None);
-    admin.answer(&server.park(&chat("parked")), &text("a")).expect(200);
+    admin
+        .answer(&server.park(&chat("parked")), &text("a"))
+        .expect(200);
     let entry = format!("/api/v1/entries/{}", id(&server.add_entry(&chat("q"), "a")));
-    server.send("PUT", &entry, &json!({"version": 1, "pinned": true})).expect(200);
+    server
+        .send("PUT", &entry, &json!({"version": 1, "pinned": true}))
+        .expect(200);
     let bundle = server.get("/api/v1/projects/default/export").expect(200);
-    server.send("DELETE", &entry, &json!({"version": 2, "force": true})).expect(200);
+    server
+        .send("DELETE", &entry, &json!({"version": 2, "force": true}))
+        .expect(200);
     server.configure(json!({"answerer": true, "max_misses": 5, "samples": 2}));
-    server.post("/api/v1/import", &json!({"bundle": bundle})).expect(200);
+    server
+        .post("/api/v1/import", &json!({"bundle": bundle}))
+        .expect(200);
     server.create_project("shop");
-    server.post("/api/v1/projects/shop/runs", &Value::Null).expect(200);
+    server
+        .post("/api/v1/projects/shop/runs", &Value::Null)
+        .expect(200);
     let token = json!({"name": "ci", "scope": "replay", "project": "shop"});
     let token = server.post("/api/v1/tokens", &token).expect(201);
-    server.post(&format!("/api/v1/tokens/{}/revoke", id(&token)), &Value::Null).expect(200);
-    server.send("DELETE", "/api/v1/projects/shop", &Value::Null).expect(200);
+    server
+        .post(
+            &format!("/api/v1/tokens/{}/revoke", id(&token)),
+            &Value::Null,
+        )
+        .expect(200);
+    server
+        .send("DELETE", "/api/v1/projects/shop", &Value::Null)
+        .expect(200);
 
     let mut t = Transcript::of(&server);
     t.get("/api/v1/audit");
@@ -95,6 +123,11 @@ fn audit_events() {
     t.get("/api/v1/audit?before_id=4&limit=1&offset=1");
     t.run(&client_of(&server), "audit");
     t.heading("Errors");
-    t.wrong_fields("GET", "/api/v1/audit", Value::Null, "project action before_id limit offset");
+    t.wrong_fields(
+        "GET",
+        "/api/v1/audit",
+        Value::Null,
+        "project action before_id limit offset",
+    );
     t.assert_snapshot("admin_audit");
 }

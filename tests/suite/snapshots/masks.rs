@@ -7,10 +7,16 @@ use regex::{Captures, Regex};
 use super::NO_SUCH_ID;
 
 const REPLACEMENTS: &[(&str, &str)] = &[
-    (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", "YYYY-MM-DDThh:mm:ss.sssZ"),
+    (
+        r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z",
+        "YYYY-MM-DDThh:mm:ss.sssZ",
+    ),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z", "[log time]"),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "YYYY-MM-DDThh:mm:ssZ"),
-    (r#"("(?:created|created_at|completed_at)": ?)\d{10}\b"#, r#"$1"[seconds]""#),
+    (
+        r#"("(?:created|created_at|completed_at)": ?)\d{10}\b"#,
+        r#"$1"[seconds]""#,
+    ),
     (r#"("(?:latency_ms|p50|p95)": ?)[\d.]+"#, r#"$1"[ms]""#),
     // With its padding, since a slow call widens the column.
     (r"\d+\.\d ms +", "N.N ms   "),
@@ -28,11 +34,17 @@ const REPLACEMENTS: &[(&str, &str)] = &[
 static PATTERNS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let version = regex::escape(env!("CARGO_PKG_VERSION"));
     let version = format!(r#"("version": ?"|semula ){version}"#);
-    let patterns = REPLACEMENTS.iter().copied().chain([(version.as_str(), "$1[version]")]);
-    patterns.map(|(pattern, mask)| (Regex::new(pattern).unwrap(), mask)).collect()
+    let patterns = REPLACEMENTS
+        .iter()
+        .copied()
+        .chain([(version.as_str(), "$1[version]")]);
+    patterns
+        .map(|(pattern, mask)| (Regex::new(pattern).unwrap(), mask))
+        .collect()
 });
 
-static IDS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-7][0-9A-HJKMNP-TV-Z]{25}|call_[0-9a-f]{20}").unwrap());
+static IDS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[0-7][0-9A-HJKMNP-TV-Z]{25}|call_[0-9a-f]{20}").unwrap());
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}--\n\t]").unwrap());
 
@@ -43,11 +55,14 @@ pub struct Masks {
 
 impl Masks {
     pub fn apply(&mut self, text: &str) -> String {
-        let mut text = IDS.replace_all(text, |id: &Captures| self.number(&id[0])).into_owned();
+        let mut text = IDS
+            .replace_all(text, |id: &Captures| self.number(&id[0]))
+            .into_owned();
         for (pattern, mask) in PATTERNS.iter() {
             text = pattern.replace_all(&text, *mask).into_owned();
         }
-        let spelled_out = |found: &Captures| format!("<U+{:04X}>", u32::from(found[0].chars().next().unwrap()));
+        let spelled_out =
+            |found: &Captures| format!("<U+{:04X}>", u32::from(found[0].chars().next().unwrap()));
         INVISIBLE.replace_all(&text, spelled_out).into_owned()
     }
 
@@ -56,11 +71,23 @@ impl Masks {
         if id == NO_SUCH_ID {
             return id.into();
         }
-        let index = self.ids.iter().position(|seen| seen == id).unwrap_or_else(|| {
-            self.ids.push(id.into());
-            self.ids.len() - 1
-        });
-        let kind = if id.starts_with("call_") { "call_" } else { "ID" };
-        format!("{kind}{:.>width$}", index + 1, width = id.len() - kind.len())
+        let index = self
+            .ids
+            .iter()
+            .position(|seen| seen == id)
+            .unwrap_or_else(|| {
+                self.ids.push(id.into());
+                self.ids.len() - 1
+            });
+        let kind = if id.starts_with("call_") {
+            "call_"
+        } else {
+            "ID"
+        };
+        format!(
+            "{kind}{:.>width$}",
+            index + 1,
+            width = id.len() - kind.len()
+        )
     }
 }

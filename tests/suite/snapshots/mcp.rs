@@ -26,7 +26,12 @@ fn protocol() {
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
     rpc(&mut t, &server, "initialize", hello);
     rpc(&mut t, &server, "tools/call", json!({"name": "get_status"}));
-    rpc(&mut t, &server, "tools/call", json!({"name": "get_entry", "arguments": {}}));
+    rpc(
+        &mut t,
+        &server,
+        "tools/call",
+        json!({"name": "get_entry", "arguments": {}}),
+    );
     rpc(&mut t, &server, "tools/call", json!({"name": "absent"}));
     t.get("/mcp");
     rpc(&mut t, &server, "tools/list", json!({}));
@@ -42,7 +47,10 @@ fn replies() {
     tool("get_status", json!({}));
     tool("list_projects", json!({}));
     tool("get_project_settings", json!({}));
-    tool("update_project_settings", json!({"settings": {"tail_n": 9}, "name": "Renamed"}));
+    tool(
+        "update_project_settings",
+        json!({"settings": {"tail_n": 9}, "name": "Renamed"}),
+    );
     tool("list_pending", json!({}));
     tool("wait_for_pending", json!({}));
     tool("get_pending", json!({"pending_id": parked["id"]}));
@@ -56,7 +64,10 @@ fn replies() {
     let entry = tool("upsert_entry", new.clone())["id"].take();
     tool("upsert_entry", new);
     tool("get_entry", json!({"entry_id": entry}));
-    tool("update_entry", json!({"entry_id": entry, "version": 1, "response": text("b")}));
+    tool(
+        "update_entry",
+        json!({"entry_id": entry, "version": 1, "response": text("b")}),
+    );
     tool("test_match", json!({"prompt": "q"}));
     tool("delete_entry", json!({"entry_id": entry, "version": 1}));
     tool("delete_entry", json!({"entry_id": entry, "version": 2}));
@@ -66,7 +77,10 @@ fn replies() {
 #[test]
 fn errors() {
     let server = Setup::recording().start();
-    let (parked, entry) = (server.park(&chat("parked")), server.add_entry(&chat("q"), "a"));
+    let (parked, entry) = (
+        server.park(&chat("parked")),
+        server.add_entry(&chat("q"), "a"),
+    );
     let examples = json!({
         "pending_id": parked["id"], "entry_id": entry["id"], "version": 1, "settings": {},
         "request": chat("new"), "response": text("b"),
@@ -76,22 +90,44 @@ fn errors() {
     let mut t = Transcript::default();
     for tool in tools.as_array().unwrap() {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
-        let required = schema["required"].as_array().unwrap().iter().filter_map(Value::as_str);
-        let valid: Value = required.clone().map(|it| (it, examples[it].clone())).collect();
+        let required = schema["required"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(Value::as_str);
+        let valid: Value = required
+            .clone()
+            .map(|it| (it, examples[it].clone()))
+            .collect();
         let unknown = with(valid.clone(), json!({"unknown": 1}));
         t.heading(name);
         call(&mut t, &server, name, unknown.clone());
         for field in required {
-            call(&mut t, &server, name, with(valid.clone(), json!({field: null})));
+            call(
+                &mut t,
+                &server,
+                name,
+                with(valid.clone(), json!({field: null})),
+            );
         }
         for field in schema["properties"].as_object().unwrap().keys() {
-            call(&mut t, &server, name, with(valid.clone(), json!({field: []})));
+            call(
+                &mut t,
+                &server,
+                name,
+                with(valid.clone(), json!({field: []})),
+            );
             let absent = match field.as_str() {
                 "project" => "absent",
                 "pending_id" | "entry_id" => NO_SUCH_ID,
                 _ => continue,
             };
-            call(&mut t, &server, name, with(unknown.clone(), json!({field: absent})));
+            call(
+                &mut t,
+                &server,
+                name,
+                with(unknown.clone(), json!({field: absent})),
+            );
         }
         t.write("With a replay token:\n");
         call(&mut t, &replay, name, json!({"unknown": 1}));

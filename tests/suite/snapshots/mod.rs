@@ -31,7 +31,10 @@ fn parameters() -> Value {
 
 fn chat_with_tool(prompt: &str) -> Value {
     let function = json!({"name": "track", "parameters": parameters()});
-    with(chat(prompt), json!({"tools": [{"type": "function", "function": function}]}))
+    with(
+        chat(prompt),
+        json!({"tools": [{"type": "function", "function": function}]}),
+    )
 }
 
 fn tool_call(order: Value) -> Value {

@@ -25,7 +25,10 @@ fn replies() {
     t.get(&call);
 
     t.heading("Claimed");
-    t.post(CLAIM, json!({"project": "default", "worker": "ada", "lease_seconds": 600, "wait": 1}));
+    t.post(
+        CLAIM,
+        json!({"project": "default", "worker": "ada", "lease_seconds": 600, "wait": 1}),
+    );
     t.post(CLAIM, json!({}));
     t.get(PENDING);
 
@@ -33,14 +36,19 @@ fn replies() {
     let answered = t.post(&format!("{call}/answer"), tool_call(json!(7)));
     t.get("/api/v1/pending?status=answered");
     t.get("/api/v1/pending?status=all");
-    t.get(&format!("/api/v1/entries/{}/history", answered["entry_id"].as_str().unwrap()));
+    t.get(&format!(
+        "/api/v1/entries/{}/history",
+        answered["entry_id"].as_str().unwrap()
+    ));
     t.assert_snapshot("admin_pending");
 }
 
 #[test]
 fn the_answerers_states() {
     let stand_in = StandIn::new("grep -q Fails \"$INPUT\" && exit 3; gate; echo Done.");
-    let setup = Setup::recording().answerer(&stand_in).env("SEMULA_ANSWERER_CONCURRENCY", "1");
+    let setup = Setup::recording()
+        .answerer(&stand_in)
+        .env("SEMULA_ANSWERER_CONCURRENCY", "1");
     let server = setup.start();
     let calls = ["Fails", "Runs", "Queues", "Is one too many"].map(|it| server.park(&chat(it)));
     server.configure(json!({"answerer": true, "max_misses": 3}));
@@ -69,15 +77,30 @@ fn errors() {
     let call = server.park(&chat_with_tool("Track 7"));
     let answer = format!("{PENDING}/{}/answer", id(&call));
     let mut t = Transcript::of(&server);
-    t.wrong_fields("GET", PENDING, Value::Null, "project status wait limit offset");
-    t.wrong_fields("POST", CLAIM, json!({}), "project lease_seconds worker wait");
+    t.wrong_fields(
+        "GET",
+        PENDING,
+        Value::Null,
+        "project status wait limit offset",
+    );
+    t.wrong_fields(
+        "POST",
+        CLAIM,
+        json!({}),
+        "project lease_seconds worker wait",
+    );
     t.post(CLAIM, json!({"worker": "answerer"}));
     t.post(CLAIM, json!({"wait": -1}));
 
     t.heading("Answers");
     t.post(&answer, Value::Null);
     t.send_text("POST", &answer, "{");
-    for payload in [json!({}), json!([]), json!({"unknown": 1}), json!({"content": 1})] {
+    for payload in [
+        json!({}),
+        json!([]),
+        json!({"unknown": 1}),
+        json!({"content": 1}),
+    ] {
         t.post(&answer, payload);
     }
     t.post(&answer, tool_call(json!("seven")));

@@ -17,7 +17,11 @@ fn replies() {
     t.get("/api/v1/status");
     t.get("/api/v1/mode");
     t.post(PROJECTS, json!({"id": "shop", "name": "The shop"}));
-    t.send("PUT", "/api/v1/mode", json!({"project": "shop", "mode": "record"}));
+    t.send(
+        "PUT",
+        "/api/v1/mode",
+        json!({"project": "shop", "mode": "record"}),
+    );
     t.get("/api/v1/mode?project=shop");
     t.get(PROJECTS);
     t.get("/api/v1/projects?limit=1&offset=1");
@@ -26,12 +30,23 @@ fn replies() {
         "scrub": ["uuids"], "scrub_patterns": ["a+"], "tail_n": 3, "legacy_match": true,
         "redact_defaults": false, "redact_patterns": ["b+"], "record_timeout": 1.5, "models": ["m"],
     });
-    t.send("PATCH", SHOP, json!({"name": "Renamed", "settings": settings}));
-    t.send("PATCH", SHOP, json!({"settings": {"max_misses": 5, "scrub": null}}));
+    t.send(
+        "PATCH",
+        SHOP,
+        json!({"name": "Renamed", "settings": settings}),
+    );
+    t.send(
+        "PATCH",
+        SHOP,
+        json!({"settings": {"max_misses": 5, "scrub": null}}),
+    );
     t.post("/api/v1/projects/shop/runs", Value::Null);
     t.get("/api/v1/projects/default");
 
-    t.caller("a token bound to shop", &server.with_role("record", Some("shop")));
+    t.caller(
+        "a token bound to shop",
+        &server.with_role("record", Some("shop")),
+    );
     t.get("/api/v1/status");
     t.get("/api/v1/mode");
     t.get(PROJECTS);
@@ -48,7 +63,12 @@ fn errors() {
     let mut t = Transcript::of(&server);
     t.heading("Fields");
     t.wrong_fields("GET", "/api/v1/mode", Value::Null, "project");
-    t.wrong_fields("PUT", "/api/v1/mode", json!({"mode": "record"}), "project mode");
+    t.wrong_fields(
+        "PUT",
+        "/api/v1/mode",
+        json!({"mode": "record"}),
+        "project mode",
+    );
     t.send("PUT", "/api/v1/mode", json!({}));
     t.wrong_fields("GET", PROJECTS, Value::Null, "limit offset");
     t.get("/api/v1/projects?limit=1001");
@@ -61,11 +81,25 @@ fn errors() {
 
     t.heading("Settings");
     let known = server.get(SHOP).expect(200)["settings"].take();
-    for name in known.as_object().unwrap().keys().map(String::as_str).chain(["unknown"]) {
+    for name in known
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .chain(["unknown"])
+    {
         t.send("PATCH", SHOP, json!({"settings": {name: {}}}));
     }
-    t.send("PATCH", SHOP, json!({"settings": {"scrub_patterns": ["("]}}));
-    t.send("PATCH", SHOP, json!({"settings": {"redact_patterns": ["("]}}));
+    t.send(
+        "PATCH",
+        SHOP,
+        json!({"settings": {"scrub_patterns": ["("]}}),
+    );
+    t.send(
+        "PATCH",
+        SHOP,
+        json!({"settings": {"redact_patterns": ["("]}}),
+    );
     t.send("PATCH", SHOP, json!({"settings": {"answerer": true}}));
 
     t.heading("Conflicts");

@@ -26,25 +26,44 @@ fn with_recordings() {
     let replaying = Setup::on_sqlite();
     let recording = replaying.clone().answerer(&stand_in);
     let mut t = Transcript::default();
-    t.run(&replaying, "run --recordings recordings --mode strict -- true");
+    t.run(
+        &replaying,
+        "run --recordings recordings --mode strict -- true",
+    );
     run(&mut t, &recording, "--recordings recordings", |app| {
         app.ask("Where is order 7?").expect(200);
         app.ask("Where is order 7?").expect(200);
         app.call(&chat_with_tool("Track 7")).expect(200);
     });
     t.files(&recording, "recordings");
-    run(&mut t, &replaying, "--recordings recordings --mode strict", |app| {
-        app.ask("Where is order 7?").expect(200);
-    });
-    run(&mut t, &replaying, "--recordings recordings --mode strict", |app| {
-        app.ask("Where is order 8?").expect(424);
-        app.ask("Where is order 8?").expect(424);
-        app.call(&with(chat("q"), json!({"n": 0}))).expect(400);
-    });
-    run(&mut t, &recording, "--recordings recordings --mode replay --deny-refused", |app| {
-        app.call(&with(chat("Where is order 7?"), json!({"n": 2}))).expect(424);
-        app.post("/v1/embeddings", &json!({})).expect(404);
-    });
+    run(
+        &mut t,
+        &replaying,
+        "--recordings recordings --mode strict",
+        |app| {
+            app.ask("Where is order 7?").expect(200);
+        },
+    );
+    run(
+        &mut t,
+        &replaying,
+        "--recordings recordings --mode strict",
+        |app| {
+            app.ask("Where is order 8?").expect(424);
+            app.ask("Where is order 8?").expect(424);
+            app.call(&with(chat("q"), json!({"n": 0}))).expect(400);
+        },
+    );
+    run(
+        &mut t,
+        &recording,
+        "--recordings recordings --mode replay --deny-refused",
+        |app| {
+            app.call(&with(chat("Where is order 7?"), json!({"n": 2})))
+                .expect(424);
+            app.post("/v1/embeddings", &json!({})).expect(404);
+        },
+    );
     t.assert_snapshot("run_recordings");
 }
 
@@ -54,13 +73,17 @@ fn with_a_database() {
     let replaying = Setup::new();
     let recording = replaying.clone().answerer(&stand_in);
     let mut t = Transcript::default();
-    run(&mut t, &replaying, "--mode strict", |app| drop(app.ask("Hello").expect(424)));
+    run(&mut t, &replaying, "--mode strict", |app| {
+        drop(app.ask("Hello").expect(424))
+    });
     run(&mut t, &recording, "--project shop --max-misses 2", |app| {
         app.ask("Hello").expect(200);
         app.ask("Fails").expect(424);
         app.ask("Is one too many").expect(424);
     });
-    run(&mut t, &recording, "--project shop --rerecord", |app| drop(app.ask("Fails").expect(424)));
+    run(&mut t, &recording, "--project shop --rerecord", |app| {
+        drop(app.ask("Fails").expect(424))
+    });
     t.run(&replaying, "run -- sh -c 'exit 7'");
     t.run(&replaying, "run -- absent-program");
     t.assert_snapshot("run_summaries");

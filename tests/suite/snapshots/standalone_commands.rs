@@ -26,7 +26,9 @@ fn help() {
 #[test]
 fn check() {
     let unconfigured = Setup::on_sqlite();
-    let passing = unconfigured.clone().env("SEMULA_ANSWERER_URL", "http://127.0.0.1:1/answer");
+    let passing = unconfigured
+        .clone()
+        .env("SEMULA_ANSWERER_URL", "http://127.0.0.1:1/answer");
     let failing = passing
         .clone()
         .env("SEMULA_ANSWERER_TIMEOUT", "2h")
@@ -68,7 +70,10 @@ fn answerer_try() {
     ] {
         t.heading(script);
         let stand_in = StandIn::new(script);
-        t.run(&Setup::on_sqlite().answerer(&stand_in), &format!("answerer try{flags}"));
+        t.run(
+            &Setup::on_sqlite().answerer(&stand_in),
+            &format!("answerer try{flags}"),
+        );
     }
     t.heading("With no answerer");
     t.run(&Setup::on_sqlite(), "answerer try");

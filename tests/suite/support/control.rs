@@ -7,17 +7,24 @@ use super::{Client, Ran, Reply, Server, Setup};
 pub const OPERATOR_KEY: &str = "the-operators-own-key";
 
 pub fn id(row: &Value) -> &str {
-    row["id"].as_str().unwrap_or_else(|| panic!("no id in {row}"))
+    row["id"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no id in {row}"))
 }
 
 /// One field of each row.
 pub fn column(rows: &Value, field: &str) -> Value {
-    rows.as_array().unwrap_or_else(|| panic!("not a list: {rows}")).iter().map(|row| row[field].clone()).collect()
+    rows.as_array()
+        .unwrap_or_else(|| panic!("not a list: {rows}"))
+        .iter()
+        .map(|row| row[field].clone())
+        .collect()
 }
 
 impl Setup {
     pub fn hosted(self) -> Self {
-        self.env("SEMULA_HOSTED", "1").env("SEMULA_API_KEY", OPERATOR_KEY)
+        self.env("SEMULA_HOSTED", "1")
+            .env("SEMULA_API_KEY", OPERATOR_KEY)
     }
 
     /// Misses park, and only the test answers them.
@@ -29,22 +36,31 @@ impl Setup {
 impl Client {
     pub fn mcp(&self, method: &str, params: Value) -> Reply {
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        self.with_header("accept", "application/json, text/event-stream").post("/mcp/", &message)
+        self.with_header("accept", "application/json, text/event-stream")
+            .post("/mcp/", &message)
     }
 
     /// What a tool returned, be it a reply or an error.
     #[track_caller]
     pub fn tool(&self, name: &str, arguments: Value) -> Value {
-        let result = self.mcp("tools/call", json!({"name": name, "arguments": arguments})).expect(200)["result"].take();
+        let result = self
+            .mcp("tools/call", json!({"name": name, "arguments": arguments}))
+            .expect(200)["result"]
+            .take();
         let content = &result["structuredContent"];
-        assert_eq!(result["isError"], content["error"].is_object(), "{name}: {result}");
+        assert_eq!(
+            result["isError"],
+            content["error"].is_object(),
+            "{name}: {result}"
+        );
         assert_eq!(result["content"][0]["text"], content.to_string());
         content.clone()
     }
 
     #[track_caller]
     pub fn create_project(&self, id: &str) {
-        self.post("/api/v1/projects", &json!({"id": id})).expect(201);
+        self.post("/api/v1/projects", &json!({"id": id}))
+            .expect(201);
     }
 
     pub fn in_project(&self, id: &str) -> Self {
@@ -52,7 +68,11 @@ impl Client {
     }
 
     pub fn patch_settings(&self, project: &str, settings: Value) -> Reply {
-        self.send("PATCH", &format!("/api/v1/projects/{project}"), &json!({"settings": settings}))
+        self.send(
+            "PATCH",
+            &format!("/api/v1/projects/{project}"),
+            &json!({"settings": settings}),
+        )
     }
 
     #[track_caller]

@@ -7,10 +7,15 @@ pub fn run_on_postgres(url: &str, sql: &str) -> Result<(), String> {
     use sqlx::{AssertSqlSafe, Connection, PgConnection};
     let running = async {
         let mut connection = PgConnection::connect(url).await?;
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await?;
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .execute(&mut connection)
+            .await?;
         connection.close().await
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     runtime.block_on(running).map_err(|error| error.to_string())
 }
 
@@ -20,7 +25,9 @@ pub fn run_on_postgres(_url: &str, _sql: &str) -> Result<(), String> {
 }
 
 fn postgres_url() -> Option<String> {
-    std::env::var("SEMULA_TEST_POSTGRES").ok().filter(|url| !url.is_empty())
+    std::env::var("SEMULA_TEST_POSTGRES")
+        .ok()
+        .filter(|url| !url.is_empty())
 }
 
 pub struct Database {
@@ -31,9 +38,20 @@ pub struct Database {
 impl Database {
     pub fn create() -> Option<Self> {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("semula_{}_{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-        let database = Self { name, admin_url: postgres_url()? };
-        run_on_postgres(&database.admin_url, &format!("CREATE DATABASE {}", database.name)).unwrap();
+        let name = format!(
+            "semula_{}_{}",
+            std::process::id(),
+            NEXT.fetch_add(1, Ordering::Relaxed)
+        );
+        let database = Self {
+            name,
+            admin_url: postgres_url()?,
+        };
+        run_on_postgres(
+            &database.admin_url,
+            &format!("CREATE DATABASE {}", database.name),
+        )
+        .unwrap();
         Some(database)
     }
 
@@ -46,6 +64,9 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let _ = run_on_postgres(&self.admin_url, &format!("DROP DATABASE {} WITH (FORCE)", self.name));
+        let _ = run_on_postgres(
+            &self.admin_url,
+            &format!("DROP DATABASE {} WITH (FORCE)", self.name),
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! A `semula run` whose app hands over its environment and waits, so that the test can make the app's calls.
+//! A `semula run` whose app hands over its environment and waits, so that the test can make the
+//! app's calls.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Seek};
@@ -21,14 +22,37 @@ impl Eval {
     pub fn start(setup: &Setup, options: &[&str]) -> Self {
         let stderr = tempfile::tempfile().unwrap();
         let mut command = setup.command();
-        command.arg("run").args(options).args(["--", "/bin/sh", "-c", "env; echo; exec cat"]);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone().unwrap()).spawn().unwrap();
-        let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let env: HashMap<_, _> =
-            lines.map_while(|line| line.split_once('=').map(|(name, value)| (name.into(), value.into()))).collect();
-        let mut eval = Self { child, env, client: Client::new(""), stderr, _setup: setup.clone() };
-        assert!(eval.env.contains_key("SEMULA_URL"), "the app did not start: {:?}", eval.wait());
+        command
+            .arg("run")
+            .args(options)
+            .args(["--", "/bin/sh", "-c", "env; echo; exec cat"]);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(stderr.try_clone().unwrap())
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(child.stdout.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap);
+        let env: HashMap<_, _> = lines
+            .map_while(|line| {
+                line.split_once('=')
+                    .map(|(name, value)| (name.into(), value.into()))
+            })
+            .collect();
+        let mut eval = Self {
+            child,
+            env,
+            client: Client::new(""),
+            stderr,
+            _setup: setup.clone(),
+        };
+        assert!(
+            eval.env.contains_key("SEMULA_URL"),
+            "the app did not start: {:?}",
+            eval.wait()
+        );
         eval.client = Client::new(&eval.env["SEMULA_URL"]).with_key(&eval.env["OPENAI_API_KEY"]);
         eval
     }
@@ -42,8 +66,15 @@ impl Eval {
     pub fn wait(&mut self) -> Ran {
         let code = wait_for("the run to end", || self.child.try_wait().unwrap()).code();
         let mut stderr = String::new();
-        self.stderr.rewind().and_then(|()| self.stderr.read_to_string(&mut stderr)).unwrap();
-        Ran { code, stdout: String::new(), stderr }
+        self.stderr
+            .rewind()
+            .and_then(|()| self.stderr.read_to_string(&mut stderr))
+            .unwrap();
+        Ran {
+            code,
+            stdout: String::new(),
+            stderr,
+        }
     }
 }
 

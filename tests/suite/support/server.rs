@@ -27,14 +27,22 @@ impl Setup {
         match Database::create() {
             Some(database) => {
                 let setup = Self::on_sqlite().env("SEMULA_DATABASE_URL", &database.url());
-                Self { _database: Some(Arc::new(database)), ..setup }
+                Self {
+                    _database: Some(Arc::new(database)),
+                    ..setup
+                }
             }
             None => Self::on_sqlite(),
         }
     }
 
     pub fn on_sqlite() -> Self {
-        Self { dir: Arc::new(TempDir::new().unwrap()), env: BTreeMap::new(), _database: None }.env("SEMULA_PORT", "0")
+        Self {
+            dir: Arc::new(TempDir::new().unwrap()),
+            env: BTreeMap::new(),
+            _database: None,
+        }
+        .env("SEMULA_PORT", "0")
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -54,7 +62,10 @@ impl Setup {
     pub fn sql(&self, sql: &str) {
         match self.var("SEMULA_DATABASE_URL") {
             Some(url) => database::run_on_postgres(url, sql).unwrap(),
-            None => rusqlite::Connection::open(self.data_dir().join("semula.db")).unwrap().execute_batch(sql).unwrap(),
+            None => rusqlite::Connection::open(self.data_dir().join("semula.db"))
+                .unwrap()
+                .execute_batch(sql)
+                .unwrap(),
         }
     }
 
@@ -64,7 +75,8 @@ impl Setup {
     }
 
     pub fn data_dir(&self) -> PathBuf {
-        self.dir().join(self.var("SEMULA_DATA_DIR").unwrap_or(".semula"))
+        self.dir()
+            .join(self.var("SEMULA_DATA_DIR").unwrap_or(".semula"))
     }
 
     /// The binary with these settings, in this directory.
@@ -98,18 +110,42 @@ impl Setup {
     #[track_caller]
     pub fn start_with(&self, serve: &mut Command) -> Server {
         let log = NamedTempFile::new().unwrap();
-        let child = serve.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let mut server = Server { child, log, client: Client::new(""), key: String::new(), setup: self.clone() };
+        let child = serve
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        let mut server = Server {
+            child,
+            log,
+            client: Client::new(""),
+            key: String::new(),
+            setup: self.clone(),
+        };
         let port: String = wait_for("the server to listen", || {
             let log = server.log();
-            assert!(server.child.try_wait().unwrap().is_none(), "the server stopped");
-            let line = log.split_inclusive('\n').find(|line| line.contains("listening") && line.ends_with('\n'))?;
-            let address = line.split_once("address")?.1.trim_start_matches(['=', '"', ':']).split([' ', '"']).next()?;
+            assert!(
+                server.child.try_wait().unwrap().is_none(),
+                "the server stopped"
+            );
+            let line = log
+                .split_inclusive('\n')
+                .find(|line| line.contains("listening") && line.ends_with('\n'))?;
+            let address = line
+                .split_once("address")?
+                .1
+                .trim_start_matches(['=', '"', ':'])
+                .split([' ', '"'])
+                .next()?;
             Some(address.rsplit(':').next()?.trim().to_owned())
         });
         server.key = match self.var("SEMULA_API_KEY") {
             Some(key) => key.into(),
-            None => fs::read_to_string(self.data_dir().join("operator.key")).unwrap_or_default().trim().into(),
+            None => fs::read_to_string(self.data_dir().join("operator.key"))
+                .unwrap_or_default()
+                .trim()
+                .into(),
         };
         server.client = Client::new(&format!("http://127.0.0.1:{port}")).with_key(&server.key);
         server

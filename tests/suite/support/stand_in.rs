@@ -13,7 +13,8 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    /// The script finds its input in the file `$INPUT`, and `gate` waits until the test calls [`Self::open_gate`].
+    /// The script finds its input in the file `$INPUT`, and `gate` waits until the test calls
+    /// [`Self::open_gate`].
     pub fn new(script: &str) -> Self {
         let dir = TempDir::new().unwrap();
         let notes = dir.path().display();
@@ -59,7 +60,11 @@ impl StandIn {
     }
 
     pub fn pids(&self) -> Vec<String> {
-        fs::read_to_string(self.path("runs")).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.path("runs"))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn runs(&self) -> usize {
@@ -73,18 +78,31 @@ impl StandIn {
 
     #[track_caller]
     pub fn wait_until_gone(&self) {
-        wait_until("every run to end", || self.pids().iter().all(|pid| !Path::new("/proc").join(pid).exists()));
+        wait_until("every run to end", || {
+            self.pids()
+                .iter()
+                .all(|pid| !Path::new("/proc").join(pid).exists())
+        });
     }
 
     /// What each run read, in the order in which they started.
     pub fn inputs(&self) -> Vec<Value> {
-        let read = |pid| serde_json::from_slice(&fs::read(self.path(&format!("input.{pid}"))).unwrap()).unwrap();
+        let read = |pid| {
+            serde_json::from_slice(&fs::read(self.path(&format!("input.{pid}"))).unwrap()).unwrap()
+        };
         self.pids().iter().map(read).collect()
     }
 
     /// The last message of each run's request.
     pub fn prompts(&self) -> Vec<String> {
-        let last = |input: &Value| input["request"]["messages"].as_array()?.last()?["content"].as_str().map(Into::into);
-        self.inputs().iter().map(|input| last(input).unwrap_or_default()).collect()
+        let last = |input: &Value| {
+            input["request"]["messages"].as_array()?.last()?["content"]
+                .as_str()
+                .map(Into::into)
+        };
+        self.inputs()
+            .iter()
+            .map(|input| last(input).unwrap_or_default())
+            .collect()
     }
 }

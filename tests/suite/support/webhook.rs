@@ -22,7 +22,9 @@ pub struct Webhook {
 type Respond = dyn Fn(&Received, &mut dyn Write) -> std::io::Result<()> + Send + Sync;
 
 impl Webhook {
-    pub fn new(respond: impl Fn(&Received, &mut dyn Write) -> std::io::Result<()> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        respond: impl Fn(&Received, &mut dyn Write) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
         Self::listen(None, Arc::new(respond))
     }
 
@@ -35,14 +37,26 @@ impl Webhook {
     pub fn with_tls(name: &str) -> (Self, String) {
         let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
         let key = PrivateKeyDer::try_from(made.signing_key.serialize_der()).unwrap();
-        #[allow(deprecated, reason = "ring is the provider that the program itself uses")]
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
+        #[allow(
+            deprecated,
+            reason = "ring is the provider that the program itself uses"
+        )]
+        let config = ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], key);
         let respond = |_: &Received, socket: &mut dyn Write| Self::reply(socket, 200, "over TLS");
-        (Self::listen(Some(Arc::new(config.unwrap())), Arc::new(respond)), made.cert.pem())
+        (
+            Self::listen(Some(Arc::new(config.unwrap())), Arc::new(respond)),
+            made.cert.pem(),
+        )
     }
 
     pub fn reply(socket: &mut dyn Write, status: u16, body: &str) -> std::io::Result<()> {
-        write!(socket, "HTTP/1.1 {status} Status\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+        write!(
+            socket,
+            "HTTP/1.1 {status} Status\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )
     }
 
     pub fn received(&self) -> Vec<Received> {
@@ -51,16 +65,22 @@ impl Webhook {
 
     fn listen(tls: Option<Arc<ServerConfig>>, respond: Arc<Respond>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().unwrap()
+        );
         let received = Arc::<Mutex<Vec<Received>>>::default();
         let noted = Arc::clone(&received);
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 let (tls, respond, noted) = (tls.clone(), respond.clone(), noted.clone());
                 std::thread::spawn(move || match tls {
-                    Some(tls) => {
-                        serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), socket), &*respond, &noted)
-                    }
+                    Some(tls) => serve(
+                        StreamOwned::new(ServerConnection::new(tls).unwrap(), socket),
+                        &*respond,
+                        &noted,
+                    ),
                     None => serve(socket, &*respond, &noted),
                 });
             }
@@ -69,12 +89,19 @@ impl Webhook {
     }
 }
 
-fn serve(socket: impl Read + Write, respond: &Respond, noted: &Mutex<Vec<Received>>) -> std::io::Result<()> {
+fn serve(
+    socket: impl Read + Write,
+    respond: &Respond,
+    noted: &Mutex<Vec<Received>>,
+) -> std::io::Result<()> {
     let mut socket = BufReader::new(socket);
     let mut head = String::new();
     while socket.read_line(&mut head)? > 2 {}
     let head = head.to_lowercase();
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+        .unwrap_or(0);
     let body = std::io::read_to_string(socket.by_ref().take(length))?;
     let request = Received { head, body };
     noted.lock().unwrap().push(request.clone());

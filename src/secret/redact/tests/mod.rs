@@ -8,17 +8,38 @@ use super::*;
 mod tables;
 
 fn with(defaults: bool, patterns: &[&str]) -> Redactor {
-    Redactor::new(defaults, &patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>()).unwrap()
+    Redactor::new(
+        defaults,
+        &patterns
+            .iter()
+            .map(|pattern| pattern.to_string())
+            .collect::<Vec<_>>(),
+    )
+    .unwrap()
 }
 
 /// Put together here, so that no scanner takes this file for a leak.
 fn credentials() -> Vec<String> {
     let tail = "Zq7Lw2Xv9Kp4Rt6Yb8Nm3Hc5Jd1Fg0Sa2Ue4";
-    let pem = |kind: &str, body: &str| format!("-----BEGIN {kind} KEY-----\n{body}\n-----END {kind} KEY-----");
-    let prefixes = ["sk-", "sk-proj-", "sk-ant-api03-", "ghp_", "ghs_", "github_pat_11", "xoxb-12-", "smla_live_"];
+    let pem = |kind: &str, body: &str| {
+        format!("-----BEGIN {kind} KEY-----\n{body}\n-----END {kind} KEY-----")
+    };
+    let prefixes = [
+        "sk-",
+        "sk-proj-",
+        "sk-ant-api03-",
+        "ghp_",
+        "ghs_",
+        "github_pat_11",
+        "xoxb-12-",
+        "smla_live_",
+    ];
     let mut all = prefixes.map(|prefix| format!("{prefix}{tail}")).to_vec();
     all.extend(["AKIA", "ASIA"].map(|prefix| format!("{prefix}ZQ7LW2XV9KP4RT6Y")));
-    all.push(pem("RSA PRIVATE", &format!("Proc-Type: 4,ENCRYPTED\n\n{tail}\nAB==")));
+    all.push(pem(
+        "RSA PRIVATE",
+        &format!("Proc-Type: 4,ENCRYPTED\n\n{tail}\nAB=="),
+    ));
     all.push(pem("PRIVATE", tail).replace('\n', "\\n"));
     all.push(format!("-----BEGIN OPENSSH {} KEY-----\n{tail}", "PRIVATE"));
     all
@@ -28,16 +49,33 @@ fn credentials() -> Vec<String> {
 fn each_kind_of_credential_goes_and_the_words_around_it_stay() {
     let redactor = with(true, &[]);
     for credential in credentials() {
-        for (before, after) in
-            [("", ""), ("use ", " now"), ("KEY=\"", "\";"), ("a\\n", "."), ("x%3D", "&y"), ("鍵", "を")]
-        {
-            assert_eq!(redactor.redact(&format!("{before}{credential}{after}")), format!("{before}{MARKER}{after}"));
+        for (before, after) in [
+            ("", ""),
+            ("use ", " now"),
+            ("KEY=\"", "\";"),
+            ("a\\n", "."),
+            ("x%3D", "&y"),
+            ("鍵", "を"),
+        ] {
+            assert_eq!(
+                redactor.redact(&format!("{before}{credential}{after}")),
+                format!("{before}{MARKER}{after}")
+            );
         }
     }
     for (text, redacted) in [
-        ("Authorization: Bearer abc12345", "Authorization: Bearer [REDACTED]"),
-        ("send bearer eyJhbGciOi.eyJzdWIiOi.c2ln.", "send bearer [REDACTED]."),
-        (&format!("aws_secret_access_key = {}", "a/B3".repeat(10)), "aws_secret_access_key = [REDACTED]"),
+        (
+            "Authorization: Bearer abc12345",
+            "Authorization: Bearer [REDACTED]",
+        ),
+        (
+            "send bearer eyJhbGciOi.eyJzdWIiOi.c2ln.",
+            "send bearer [REDACTED].",
+        ),
+        (
+            &format!("aws_secret_access_key = {}", "a/B3".repeat(10)),
+            "aws_secret_access_key = [REDACTED]",
+        ),
         (
             &format!("https://hooks.slack.com/services/{}", "T0/B".repeat(8)),
             "https://hooks.slack.com/services/[REDACTED]",
@@ -55,7 +93,10 @@ fn ordinary_words_stay() {
         "MKAKIAGHLLPQRSTVWYACDEFGHIK",
         "What does -----BEGIN PRIVATE KEY----- mean? Question 1",
     ] {
-        assert!(matches!(with(true, &[]).redact(text), Cow::Borrowed(_)), "{text}");
+        assert!(
+            matches!(with(true, &[]).redact(text), Cow::Borrowed(_)),
+            "{text}"
+        );
     }
 }
 
@@ -63,27 +104,55 @@ fn ordinary_words_stay() {
 fn defaults_can_be_switched_off_and_overlapping_matches_go_as_one() {
     let text = format!("password={}!more end", credentials()[0]);
     assert_eq!(with(false, &[]).redact(&text), text);
-    assert_eq!(with(true, &[r"password=\S+"]).redact(&text), "[REDACTED] end");
+    assert_eq!(
+        with(true, &[r"password=\S+"]).redact(&text),
+        "[REDACTED] end"
+    );
 }
 
 #[test]
 fn text_that_never_settles_is_redacted_whole() {
-    assert_eq!(with(false, &[r"\ba"]).redact(&format!("keep {}", "a".repeat(100))), MARKER);
+    assert_eq!(
+        with(false, &[r"\ba"]).redact(&format!("keep {}", "a".repeat(100))),
+        MARKER
+    );
 }
 
 #[test]
 fn a_bad_pattern_is_named_by_its_position() {
     for bad in ["(", "(?=x)", "", r"\w{1000}{1000}", &"a".repeat(1025)] {
-        assert_eq!(Redactor::new(true, &["ok".into(), bad.into()]).err().unwrap().position, 1, "{bad}");
+        assert_eq!(
+            Redactor::new(true, &["ok".into(), bad.into()])
+                .err()
+                .unwrap()
+                .position,
+            1,
+            "{bad}"
+        );
     }
-    assert_eq!(Redactor::new(true, &vec!["ok".to_owned(); 65]).err().unwrap().position, 64);
+    assert_eq!(
+        Redactor::new(true, &vec!["ok".to_owned(); 65])
+            .err()
+            .unwrap()
+            .position,
+        64
+    );
     assert!(Redactor::new(true, &vec!["a".repeat(1024); 64]).is_ok());
 }
 
-/// The built-in patterns, on texts that are nothing but the beginnings of credentials. Finishing is the test.
+/// The built-in patterns, on texts that are nothing but the beginnings of credentials. Finishing is
+/// the test.
 #[test]
 fn hostile_text_takes_linear_time() {
-    for unit in ["ask-", "-----BEGIN PRIVATE KEY-----", "bearer ", "AKIA", "eyJ", "://a:b", "hf_"] {
+    for unit in [
+        "ask-",
+        "-----BEGIN PRIVATE KEY-----",
+        "bearer ",
+        "AKIA",
+        "eyJ",
+        "://a:b",
+        "hf_",
+    ] {
         let text = unit.repeat(200_000 / unit.len());
         for table in [Table::V1, Table::V2] {
             assert_eq!(with(true, &[]).with_table(table).redact(&text), text);
@@ -91,7 +160,9 @@ fn hostile_text_takes_linear_time() {
     }
     let names = "sk-learn-".repeat(10_000);
     assert_eq!(with(true, &[]).redact(&names), names);
-    assert!(holds_credential(&format!(".sk-{}", "test".repeat(4)).repeat(20_000)));
+    assert!(holds_credential(
+        &format!(".sk-{}", "test".repeat(4)).repeat(20_000)
+    ));
 }
 
 #[test]
@@ -100,18 +171,29 @@ fn a_pattern_that_reads_to_the_end_is_given_a_linear_amount_to_read() {
     let text = format!("{}{}", "a ".repeat(matches), " ".repeat(50_000));
     let mut allowance = 70 * text.len() + 512 * matches;
     let spans = search_in_windows(&text, |seen, from| {
-        allowance = allowance.checked_sub(seen.len() - from).expect("the searches read too much");
+        allowance = allowance
+            .checked_sub(seen.len() - from)
+            .expect("the searches read too much");
         pattern.find_at(seen, from)
     });
     assert_eq!(spans.len(), matches);
 }
 
-const PATTERNS: [&str; 7] = [r"\d{3}", "[A-Z]{3,}", r"pw=\S+", "a*", r"\bé+", r"\] ?b", "^x|y$"];
+const PATTERNS: [&str; 7] = [
+    r"\d{3}",
+    "[A-Z]{3,}",
+    r"pw=\S+",
+    "a*",
+    r"\bé+",
+    r"\] ?b",
+    "^x|y$",
+];
 
 fn soup() -> impl Strategy<Value = String> {
     let pieces = prop_oneof![
         prop::sample::select(credentials()),
-        prop::sample::select(vec![MARKER, "pw=", "Bearer ", "sk-", "\\n", " ", "[", "]"]).prop_map(str::to_owned),
+        prop::sample::select(vec![MARKER, "pw=", "Bearer ", "sk-", "\\n", " ", "[", "]"])
+            .prop_map(str::to_owned),
         "[abxyé0-9A-Z \n]{0,6}",
     ];
     prop::collection::vec(pieces, 0..12).prop_map(|pieces| pieces.concat())
@@ -149,5 +231,7 @@ proptest! {
 #[test]
 fn a_pattern_that_is_too_big_is_not_called_invalid() {
     let cause = |pattern: &str| Redactor::new(false, &[pattern.into()]).err().unwrap().cause;
-    assert!(cause(r"\w{1000}").starts_with("is too big") && cause("(").starts_with("is not a valid"));
+    assert!(
+        cause(r"\w{1000}").starts_with("is too big") && cause("(").starts_with("is not a valid")
+    );
 }

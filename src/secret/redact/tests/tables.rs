@@ -1,10 +1,12 @@
-//! What each table takes and what it leaves. Keys are generated, so that no scanner takes this file for a leak.
+//! What each table takes and what it leaves. Keys are generated, so that no scanner takes this file
+//! for a leak.
 
 use sha2::{Digest, Sha256};
 
 use super::*;
 
-/// Real formats, as patterns to generate from. `!` is a letter or a digit, and `~` may also be `-` or `_`.
+/// Real formats, as patterns to generate from. `!` is a letter or a digit, and `~` may also be `-`
+/// or `_`.
 const FORMATS: &[&str] = &[
     "sk-!{48}",
     "sk-(proj|svcacct|ant-api03|ant-oat01)-~{95}",
@@ -56,7 +58,9 @@ const BEFORE: &[&str] = &[
     "\\u003e",
     "\x1b(B",
 ];
-const AFTER: &[&str] = &["", " now", ".", ". Then", ".json", "\";", "&y", "\\n", "を", "\x1b[0m"];
+const AFTER: &[&str] = &[
+    "", " now", ".", ". Then", ".json", "\";", "&y", "\\n", "を", "\x1b[0m",
+];
 
 const PREFIXES: &[&str] = &[
     "sk-",
@@ -88,7 +92,8 @@ const WORDS: &str = "a of the spam classifier production east responsibilities i
     counterrevolutionaries antidisestablishmentarianism pneumonoultramicroscopicsilicovolcanoconiosis acknowledgment \
     deadbeef facade defaced secret key token credential download upgrade workflow lightweight hyperparameter \
     geschwindigkeitsbegrenzung zakaznicka podpora";
-const JARGON: &str = "v2 2024 k8s i18n e2e s3 gpt4o xgb lgbm cfg x86 resnet50 word2vec 7B fp16 20240115 utf8 API";
+const JARGON: &str =
+    "v2 2024 k8s i18n e2e s3 gpt4o xgb lgbm cfg x86 resnet50 word2vec 7B fp16 20240115 utf8 API";
 
 fn redacted(table: Table, text: &str) -> String {
     with(true, &[]).with_table(table).redact(text).into_owned()
@@ -96,8 +101,16 @@ fn redacted(table: Table, text: &str) -> String {
 
 fn key() -> impl Strategy<Value = String> {
     // A class in a pattern would draw `-` as often as all the capitals together.
-    let alphabet: Vec<_> = ('a'..='z').chain('A'..='Z').chain('0'..='9').chain(['-', '_']).collect();
-    let formats = prop::strategy::Union::new(FORMATS.iter().map(|format| prop::string::string_regex(format).unwrap()));
+    let alphabet: Vec<_> = ('a'..='z')
+        .chain('A'..='Z')
+        .chain('0'..='9')
+        .chain(['-', '_'])
+        .collect();
+    let formats = prop::strategy::Union::new(
+        FORMATS
+            .iter()
+            .map(|format| prop::string::string_regex(format).unwrap()),
+    );
     formats.prop_perturb(move |format, mut random| {
         let draw = |letter| match letter {
             '!' => alphabet[random.next_u32() as usize % 62],
@@ -109,12 +122,18 @@ fn key() -> impl Strategy<Value = String> {
 }
 
 fn words(lists: &[&'static str]) -> impl Strategy<Value = Vec<&'static str>> + use<> {
-    let all: Vec<_> = lists.iter().flat_map(|list| list.split_whitespace()).collect();
+    let all: Vec<_> = lists
+        .iter()
+        .flat_map(|list| list.split_whitespace())
+        .collect();
     prop::collection::vec(prop::sample::select(all), 1..7)
 }
 
 fn pem(inside: &str) -> String {
-    format!("-----BEGIN {0} KEY-----{inside}-----END {0} KEY-----", "PRIVATE")
+    format!(
+        "-----BEGIN {0} KEY-----{inside}-----END {0} KEY-----",
+        "PRIVATE"
+    )
 }
 
 proptest! {
@@ -156,13 +175,36 @@ fn the_fast_look_passes_ordinary_text() {
 fn made_up_keys_go() {
     let alphabet: String = ('a'..='z').chain('0'..='9').collect();
     let repeated = ["x", "e", "0", "A", "a1B2", "test"].map(|unit| unit.repeat(36 / unit.len()));
-    let others = [&alphabet, "0123456789abcdef", "abc123def456ghi789jkl", "test1234567890abcdefghij"];
+    let others = [
+        &alphabet,
+        "0123456789abcdef",
+        "abc123def456ghi789jkl",
+        "test1234567890abcdefghij",
+    ];
     for body in repeated.iter().map(String::as_str).chain(others) {
-        for prefix in ["sk-", "sk-proj-", "sk-ant-api03-", "ghp_", "xoxb-", "hf_", "AIza", "glpat-", "sk_live_"] {
-            assert_eq!(redacted(Table::V2, &format!("{prefix}{body}")), MARKER, "{prefix}{body}");
+        for prefix in [
+            "sk-",
+            "sk-proj-",
+            "sk-ant-api03-",
+            "ghp_",
+            "xoxb-",
+            "hf_",
+            "AIza",
+            "glpat-",
+            "sk_live_",
+        ] {
+            assert_eq!(
+                redacted(Table::V2, &format!("{prefix}{body}")),
+                MARKER,
+                "{prefix}{body}"
+            );
         }
     }
-    for body in ["canary-credential-f18a", "fake-api-key-12345", "my-test-secret-abc123"] {
+    for body in [
+        "canary-credential-f18a",
+        "fake-api-key-12345",
+        "my-test-secret-abc123",
+    ] {
         assert_eq!(redacted(Table::V2, &format!("sk-{body}")), MARKER, "{body}");
     }
 }
@@ -171,10 +213,16 @@ fn made_up_keys_go() {
 fn a_key_goes_when_it_is_glued_to_a_word_or_follows_a_name() {
     let tail = "Zq7Lw2Xv9Kp4Rt6Yb8Nm3Hc5Jd1Fg0Sa2Ue4";
     for prefix in ["ghp_", "github_pat_", "smla_live_", "xoxb-123456789012-"] {
-        assert_eq!(redacted(Table::V2, &format!("token{prefix}{tail}")), "token[REDACTED]");
+        assert_eq!(
+            redacted(Table::V2, &format!("token{prefix}{tail}")),
+            "token[REDACTED]"
+        );
     }
     let name = format!("sk-{}", "learn-".repeat(40));
-    assert_eq!(redacted(Table::V2, &format!("{name}sk-{tail}")), format!("{name}{MARKER}"));
+    assert_eq!(
+        redacted(Table::V2, &format!("{name}sk-{tail}")),
+        format!("{name}{MARKER}")
+    );
 }
 
 #[test]
@@ -188,7 +236,9 @@ fn names_stay() {
         "xoxo-2024-valentines-campaign, glpat-your-access-token-goes-here, ASIAPACIFICMARKETING",
         "the authorization bearer responsibilities, and Bearer YOUR_ACCESS_TOKEN_HERE",
         "monkeyJumpingOnTheBed.eyes.length",
-        &pem(" starts a key, whose internationalization is a matter for another day, and the end is "),
+        &pem(
+            " starts a key, whose internationalization is a matter for another day, and the end is ",
+        ),
         &pem("\nPaste your key here\n"),
         &pem(" ... "),
         "glpat-Internationalization, glpat-your-token-is-here-2, AIza-your-own-key-goes-right-in-here-v2",
@@ -207,8 +257,20 @@ fn a_short_key_of_the_exact_length_goes_though_it_does_not_look_random() {
 #[test]
 fn a_pem_key_goes_however_it_is_quoted() {
     let line = "Zq7Lw2Xv9Kp4Rt6Yb8Nm3Hc5Jd1Fg0Sa2Ue4+Wo8/Ti5Ek3Gn7Bx1Vr6Ml0Ps9Cy";
-    for gap in ["\n", "\\r\\n", " ", "\\n\" +\n            \"", "\n# ", "<br>", "\n2027-01-05 09:00:00 INFO app: "] {
-        assert_eq!(redacted(Table::V2, &pem(&format!("{gap}{line}{gap}AB=={gap}"))), MARKER, "{gap}");
+    for gap in [
+        "\n",
+        "\\r\\n",
+        " ",
+        "\\n\" +\n            \"",
+        "\n# ",
+        "<br>",
+        "\n2027-01-05 09:00:00 INFO app: ",
+    ] {
+        assert_eq!(
+            redacted(Table::V2, &pem(&format!("{gap}{line}{gap}AB=={gap}"))),
+            MARKER,
+            "{gap}"
+        );
     }
 }
 
@@ -217,11 +279,18 @@ fn only_the_password_of_a_url_goes() {
     for (start, password, end) in [
         ("postgres://app:", "hunter2", "@db:5432/x"),
         ("redis://:", "1234", "@cache"),
-        ("smtp://me@example.com:", "p?ss@w:#rd!", "@mail.example.com,bob@example.com"),
+        (
+            "smtp://me@example.com:",
+            "p?ss@w:#rd!",
+            "@mail.example.com,bob@example.com",
+        ),
         (r"https:\/\/u:", "p%40ss", r"@shop.example.com\/"),
         ("amqp://u:", "pässword", "@[::1]"),
     ] {
-        assert_eq!(redacted(Table::V2, &format!("{start}{password}{end}")), format!("{start}{MARKER}{end}"));
+        assert_eq!(
+            redacted(Table::V2, &format!("{start}{password}{end}")),
+            format!("{start}{MARKER}{end}")
+        );
     }
     for url in [
         "http://localhost:8080/users/@me",
@@ -246,38 +315,65 @@ fn the_first_table_stays_as_it_was_released() {
         ("sk-learn-spam-classifier", MARKER),
         ("linuxapp-production-east", "linu[REDACTED]"),
         ("highs_andLowsForTheWholeSeason", "hi[REDACTED]"),
-        ("standard-bearer responsibilities", "standard-bearer [REDACTED]"),
+        (
+            "standard-bearer responsibilities",
+            "standard-bearer [REDACTED]",
+        ),
         (&pem(" and "), MARKER),
         (&format!("sk-{tail}.a1"), "[REDACTED].a1"),
     ] {
         assert_eq!(redacted(Table::V1, text), expected);
     }
-    for text in [format!("\x1b[32msk-{tail}"), format!("hf_{tail}"), "x://u:pw@h".to_owned()] {
+    for text in [
+        format!("\x1b[32msk-{tail}"),
+        format!("hf_{tail}"),
+        "x://u:pw@h".to_owned(),
+    ] {
         assert_eq!(redacted(Table::V1, &text), text);
     }
     for credential in credentials() {
         assert_eq!(redacted(Table::V1, &credential), MARKER);
     }
     let own = with(false, &["pin"]).with_table(Table::V1);
-    assert_eq!(own.redact(&format!("pin sk-{tail}")), format!("{MARKER} sk-{tail}"));
+    assert_eq!(
+        own.redact(&format!("pin sk-{tail}")),
+        format!("{MARKER} sk-{tail}")
+    );
 }
 
 /// The keys of recordings depend on every verdict, so other weights or thresholds need a new table.
 #[test]
 fn the_second_table_keeps_its_verdicts_on_text_between_words_and_keys() {
-    let pieces: Vec<_> = "the ion er st Re Al XML Q K x z j abc 123 7 40 - _".split(' ').collect();
+    let pieces: Vec<_> = "the ion er st Re Al XML Q K x z j abc 123 7 40 - _"
+        .split(' ')
+        .collect();
     let mut verdicts = Sha256::new();
     let mut keys = 0;
     for number in 0..20_000_u32 {
         let draws = Sha256::digest(number.to_le_bytes());
-        // Each text draws from a part of the pieces, so that some are mostly words and others hardly.
-        let (count, choice) = (4 + usize::from(draws[0]) % 26, 6 + usize::from(draws[1]) % (pieces.len() - 5));
-        let text: String = draws[2..].iter().take(count).map(|&draw| pieces[usize::from(draw) % choice]).collect();
-        let verdict = [randomness::looks_like_key(&text), randomness::reads_as_words(&text)].map(u8::from);
+        // Each text draws from a part of the pieces, so that some are mostly words and others
+        // hardly.
+        let (count, choice) = (
+            4 + usize::from(draws[0]) % 26,
+            6 + usize::from(draws[1]) % (pieces.len() - 5),
+        );
+        let text: String = draws[2..]
+            .iter()
+            .take(count)
+            .map(|&draw| pieces[usize::from(draw) % choice])
+            .collect();
+        let verdict = [
+            randomness::looks_like_key(&text),
+            randomness::reads_as_words(&text),
+        ]
+        .map(u8::from);
         keys += u32::from(verdict[0]);
         verdicts.update(verdict);
     }
-    assert_eq!((keys, &verdicts.finalize()[..4]), (11_990, &[66, 48, 71, 23][..]));
+    assert_eq!(
+        (keys, &verdicts.finalize()[..4]),
+        (11_990, &[66, 48, 71, 23][..])
+    );
 }
 
 #[test]
@@ -289,13 +385,18 @@ fn credentials_go_in_the_forms_in_which_they_are_pasted() {
         format!("?auth=Bearer%20{key}"),
         format!("eyAiYWxnIjogIkhTMjU2IiB9.eyAic3ViIjogMSB9.{key}"),
         format!(r"mssql://CORP\bob:{key}@db and smtp://josé:{key}@mail"),
-        format!("------BEGIN {0} KEY-----\n-{key}\n-{key}\n------END {0} KEY-----", "PRIVATE"),
+        format!(
+            "------BEGIN {0} KEY-----\n-{key}\n-{key}\n------END {0} KEY-----",
+            "PRIVATE"
+        ),
     ] {
         assert!(!redactor.redact(&text).contains("Zq7Lw2"), "{text}");
     }
-    for text in
-        ["git+ssh://git@github.com:repo.git@v1.2", "oci://app:v1.2@sha512:0a", "jdbc:sqlserver://db:port;user=bob@corp"]
-    {
+    for text in [
+        "git+ssh://git@github.com:repo.git@v1.2",
+        "oci://app:v1.2@sha512:0a",
+        "jdbc:sqlserver://db:port;user=bob@corp",
+    ] {
         assert_eq!(redactor.redact(text), text);
     }
 }
