@@ -6,18 +6,17 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
 const LONGEST_STALL: Duration = Duration::from_secs(15);
 
-pub struct CutWhenStalled {
-    socket: TcpStream,
+pub struct CutWhenStalled<S> {
+    socket: S,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
-impl CutWhenStalled {
-    pub fn new(socket: TcpStream) -> Self {
+impl<S> CutWhenStalled<S> {
+    pub fn new(socket: S) -> Self {
         Self {
             socket,
             stalled: None,
@@ -25,7 +24,7 @@ impl CutWhenStalled {
     }
 }
 
-impl AsyncRead for CutWhenStalled {
+impl<S: AsyncRead + Unpin> AsyncRead for CutWhenStalled<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -35,7 +34,7 @@ impl AsyncRead for CutWhenStalled {
     }
 }
 
-impl AsyncWrite for CutWhenStalled {
+impl<S: AsyncWrite + Unpin> AsyncWrite for CutWhenStalled<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

@@ -1,3 +1,5 @@
+//! Replays `fuzz/corpus`, so that an input which once failed is tried in every `cargo test`.
+
 use std::fs;
 
 macro_rules! replay {

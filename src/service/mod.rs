@@ -37,7 +37,7 @@ mod run;
 mod assembly;
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use assembly::{Opened, Service};
 pub use calls::{Answers, Call, Held, Resolved};

@@ -125,6 +125,17 @@ fn only_named_files_reach_the_logger_or_make_a_type_loggable() {
     assert_confined(r"(\.|::)leak\(|\b(e?print(ln)?|dbg)!", &[]);
 }
 
+/// The compiler keeps the constructors inside `service/gate`. This notices if they are let out.
+#[test]
+fn only_the_gate_makes_a_principal_or_a_permit() {
+    assert_confined(r"\bPrincipal::new\b", &["service/gate/check.rs"]);
+    assert_confined(r"\bPermit(::<.*>)?::ask\b", &["service/gate/check.rs"]);
+    assert_confined(
+        r"(struct|impl(<.*>)?|for) (Principal|Permit)\b",
+        &["service/gate/principal.rs"],
+    );
+}
+
 #[test]
 fn a_childs_stderr_reaches_only_the_made_up_call() {
     assert_confined("Rehearsal", &["cli/answerer.rs", "runner/mod.rs"]);

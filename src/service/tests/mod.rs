@@ -16,7 +16,7 @@ use crate::policy::{self, Action, Environment, Mode, Options};
 use crate::store::Location;
 use crate::wire::{Code, Fields, Result, Unread};
 
-const OPERATOR_KEY: &str = "the-operator-key-of-this-test";
+pub const OPERATOR_KEY: &str = "the-operator-key-of-this-test";
 const RUN_KEY: &str = "smla_live_of-the-run";
 
 thread_local! {
@@ -44,15 +44,15 @@ fn refusal<T>(result: Result<T>) -> Option<Code> {
     result.err().map(|problem| problem.code)
 }
 
-struct Server {
-    service: Arc<Service>,
+pub struct Server {
+    pub service: Arc<Service>,
     operator: Principal,
     answerer: Principal,
     _directory: TempDir,
 }
 
 impl Server {
-    async fn start(settings: &[(&str, &str)]) -> Self {
+    pub async fn start(settings: &[(&str, &str)]) -> Self {
         Self::start_with(settings, None).await
     }
 

@@ -7,7 +7,7 @@ use axum::body::Body;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
-use super::body::{Intake, Received};
+use crate::api::body::{Intake, Received};
 use crate::wire::Code;
 
 const KIB: usize = 1024;
