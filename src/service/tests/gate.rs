@@ -178,3 +178,12 @@ async fn a_site_that_raises_a_role_does_not_stop_the_worker() {
             .is_ok()
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_that_cannot_be_looked_up_is_an_outage_and_not_a_bad_key() {
+    let server = Server::start(&[]).await;
+    server.service.close().await;
+    let keys = [Some(&b"smla_live_unknown"[..]), Some(b"sk-of-a-provider")];
+    let who = server.service.gate.identify(keys, false).await;
+    assert_eq!(refusal(who), Some(Code::STORAGE_UNAVAILABLE));
+}

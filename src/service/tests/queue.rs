@@ -1,16 +1,22 @@
 //! The queue in the database keeps the rules of `model::Progress`.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::{Server, asking, ok, refusal, wait};
+use crate::model::Origin;
 use crate::runner::{Failure, Reason};
-use crate::service::{Job, Next};
+use crate::service::{Job, Next, Payload};
 use crate::wire::Code;
 use crate::wire::replies::Stage;
 
 const LEASE: Duration = Duration::from_secs(60);
+/// Only a test that fails waits this long.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Server {
     async fn next(&self) -> Next {
@@ -24,6 +30,13 @@ impl Server {
         } else {
             None
         }
+    }
+
+    /// As an agent, for five seconds.
+    async fn claim(&self) -> bool {
+        let asked = asking(json!({"lease_seconds": 5}));
+        let claimed = self.service.pending.claim_next(self.permit(), asked).await;
+        ok(claimed).pending.is_some()
     }
 
     async fn stages(&self) -> Vec<Option<Stage>> {
@@ -44,24 +57,16 @@ async fn a_claim_keeps_the_answerer_away_until_it_lapses() {
     let server = Server::start(&[]).await;
     server.configure(json!({"answerer": true})).await;
     ok(server.park("a").await);
-    let claim = async || {
-        ok(server
-            .service
-            .pending
-            .claim_next(server.permit(), asking(json!({"lease_seconds": 5})))
-            .await)
-        .pending
-    };
-    assert!(claim().await.is_some());
+    assert!(server.claim().await);
 
     wait(4_999);
     assert!(matches!(server.next().await, Next::Idle(Some(lapse)) if lapse.as_millis() == 1));
     wait(1);
     assert!(server.take().await.is_some());
     wait(59_999);
-    assert!(claim().await.is_none());
+    assert!(!server.claim().await);
     wait(1);
-    assert!(claim().await.is_some());
+    assert!(server.claim().await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -149,4 +154,56 @@ async fn no_run_starts_after_the_switch_is_off() {
         .retry(&server.permit(), &job, 2, LEASE)
         .await));
     assert!(server.take().await.is_none());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_held_call_is_refused_as_soon_as_another_takes_the_last_place() {
+    let server = Server::start(&[]).await;
+    server.configure(json!({"mode": "record"})).await;
+    ok(server.park("a").await);
+    let mut held = pin!(ok(server.park("b").await).wait());
+    assert!(server.claim().await);
+    server
+        .configure(json!({"answerer": true, "max_misses": 1}))
+        .await;
+    assert!(held.as_mut().now_or_never().is_none());
+
+    wait(5_000);
+    assert_eq!(server.take().await.unwrap().request.last_message(), "a");
+    assert_eq!(
+        refusal(timeout(PATIENCE, held).await.unwrap()),
+        Some(Code::MISS_CEILING)
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_is_wanted_until_somebody_answers_its_call() {
+    let server = Server::start(&[]).await;
+    server.configure(json!({"answerer": true})).await;
+    ok(server.park("a").await);
+    let id = server.take().await.unwrap().id;
+    let mut unwanted = pin!(server.service.jobs.no_longer_parked(id));
+    assert!(unwanted.as_mut().now_or_never().is_none());
+
+    let (id, answer) = (
+        id.to_string(),
+        Payload::Json(json!({"content": "b"}).to_string()),
+    );
+    let answering = &server.service.answering;
+    ok(answering
+        .answer_pending(server.permit(), &id, answer, Origin::Agent)
+        .await);
+    timeout(PATIENCE, unwanted).await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_project_parks_only_in_record_mode_and_up_to_its_quota() {
+    let server = Server::start(&[("SEMULA_QUOTA_PARKED_PER_PROJECT", "2")]).await;
+    server.configure(json!({"mode": "replay"})).await;
+    assert_eq!(refusal(server.park("a").await), Some(Code::NO_MATCH));
+    server.configure(json!({"mode": "record"})).await;
+    for prompt in ["a", "b", "a"] {
+        ok(server.park(prompt).await);
+    }
+    assert_eq!(refusal(server.park("c").await), Some(Code::TOO_MANY_PARKED));
 }
