@@ -122,7 +122,7 @@ async fn no_token_has_the_operators_role() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_key_of_a_run_reaches_its_own_project_and_no_other() {
-    let server = Server::start_for_run("own").await;
+    let server = Server::start_for_run("own", None).await;
     let (gate, who) = (&server.service.gate, ok(server.identify(RUN_KEY).await));
     assert_eq!(
         (who.actor(), who.home(), server.operator.home()),

@@ -48,37 +48,38 @@ pub struct Server {
     pub service: Arc<Service>,
     operator: Principal,
     answerer: Principal,
-    _directory: TempDir,
+    directory: TempDir,
 }
 
 impl Server {
     pub async fn start(settings: &[(&str, &str)]) -> Self {
-        Self::start_with(settings, None).await
+        Self::open(TempDir::new().unwrap(), settings, None).await
     }
 
-    async fn start_for_run(project: &str) -> Self {
-        let project = ProjectId::parse(project).unwrap();
+    async fn restart(self, settings: &[(&str, &str)]) -> Self {
+        self.service.close().await;
+        Self::open(self.directory, settings, None).await
+    }
+
+    /// As `semula run` would, in record mode.
+    async fn start_for_run(project: &str, max_misses: Option<u32>) -> Self {
         let flags = RunFlags {
-            project,
-            mode: Mode::Replay,
+            project: ProjectId::parse(project).unwrap(),
+            mode: Mode::Record,
             answerer: false,
             samples: None,
-            max_misses: None,
+            max_misses,
             rerecord_before: None,
         };
-        Self::start_with(
-            &[],
-            Some(RunSetup {
-                flags,
-                key: RUN_KEY.into(),
-                recordings: None,
-            }),
-        )
-        .await
+        let run = RunSetup {
+            flags,
+            key: RUN_KEY.into(),
+            recordings: None,
+        };
+        Self::open(TempDir::new().unwrap(), &[], Some(run)).await
     }
 
-    async fn start_with(settings: &[(&str, &str)], run: Option<RunSetup>) -> Self {
-        let directory = TempDir::new().unwrap();
+    async fn open(directory: TempDir, settings: &[(&str, &str)], run: Option<RunSetup>) -> Self {
         let answerer = [("SEMULA_ANSWERER_COMMAND", r#"["/bin/cat"]"#)];
         let environment = Environment::new(
             answerer.iter().chain(settings).copied(),
@@ -100,7 +101,7 @@ impl Server {
             service,
             operator,
             answerer,
-            _directory: directory,
+            directory,
         }
     }
 

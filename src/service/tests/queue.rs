@@ -12,7 +12,7 @@ use crate::model::Origin;
 use crate::runner::{Failure, Reason};
 use crate::service::{Job, Next, Payload};
 use crate::wire::Code;
-use crate::wire::replies::Stage;
+use crate::wire::replies::{Stage, Would};
 
 const LEASE: Duration = Duration::from_secs(60);
 /// Only a test that fails waits this long.
@@ -206,4 +206,40 @@ async fn a_project_parks_only_in_record_mode_and_up_to_its_quota() {
         ok(server.park(prompt).await);
     }
     assert_eq!(refusal(server.park("c").await), Some(Code::TOO_MANY_PARKED));
+    let asked = asking(json!({"prompt": "c"}));
+    let tried = server
+        .service
+        .calls
+        .test_match(server.permit(), "default", asked)
+        .await;
+    assert!(matches!(ok(tried).would, Would::Miss));
+
+    // To wait for a call that is parked already adds none, even above the quota.
+    let server = server
+        .restart(&[("SEMULA_QUOTA_PARKED_PER_PROJECT", "1")])
+        .await;
+    ok(server.park("b").await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_semula_run_counts_a_call_from_an_earlier_run_as_a_miss_and_only_once() {
+    let (served, run) = (
+        Server::start(&[]).await,
+        Server::start_for_run("default", Some(2)).await,
+    );
+    served
+        .configure(json!({"mode": "record", "max_misses": 2}))
+        .await;
+    for (server, second_new_call) in [(served, None), (run, Some(Code::MISS_CEILING))] {
+        ok(server.park("old").await);
+        ok(server
+            .service
+            .projects
+            .start_run(server.permit(), "default")
+            .await);
+        for prompt in ["old", "old", "a"] {
+            ok(server.park(prompt).await);
+        }
+        assert_eq!(refusal(server.park("b").await), second_new_call);
+    }
 }
