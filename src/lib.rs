@@ -14,7 +14,7 @@
     allow(dead_code, unused_imports, unused_macros)
 )]
 
-// The trusted core. Each module imports only those above it.
+// Each module imports only those above it. The first three are SECURITY.md's containment tier.
 mod secret;
 
 mod policy;

@@ -87,26 +87,24 @@ fn every_threat_names_its_code_and_its_test() {
     }
 }
 
+/// A part is the folder in its first cell, or else the files in its last.
 #[test]
 fn the_stated_sizes_are_within_a_tenth() {
-    let page = page();
-    for part in ["secret/", "policy/", "runner/"] {
-        let lines: usize = sources()
-            .iter()
-            .filter(|(name, _)| name.starts_with(part))
-            .map(|(_, text)| text.lines().count())
-            .sum();
-        let stated = page
-            .split_once(&format!("| `src/{part}` | "))
-            .unwrap()
-            .1
-            .split(' ')
-            .next()
-            .unwrap()
-            .replace(',', "");
+    let (page, sources) = (page(), sources());
+    let row = Regex::new(r"(?m)^\| ([^|]+) \| ([\d,]+) \| (`src/.*) \|$").unwrap();
+    let rows: Vec<_> = row.captures_iter(&page).map(|row| row.extract()).collect();
+    assert_eq!(rows.len(), 6);
+    for (_, [part, stated, files]) in rows {
+        let is_in_part = |name: &str| match part.strip_prefix("`src/") {
+            Some(folder) => name.starts_with(folder.trim_end_matches('`')),
+            None => files.contains(&format!("`src/{name}`")),
+        };
+        let in_part = sources.iter().filter(|(name, _)| is_in_part(name));
+        let lines: usize = in_part.map(|(_, text)| text.lines().count()).sum();
+        let stated: usize = stated.replace(',', "").parse().unwrap();
         assert!(
-            stated.parse::<usize>().unwrap().abs_diff(lines) * 10 <= lines,
-            "src/{part} has {lines} lines"
+            stated.abs_diff(lines) * 10 <= lines,
+            "{part} has {lines} lines"
         );
     }
 }
