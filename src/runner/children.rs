@@ -1,13 +1,13 @@
 //! Every signal that the runner sends is sent here, and can reach only a descendant:
 //!
 //! 1. Just before each signal, the kernel confirms that the pid is an unreaped child of this
-//! process. 2. A pid is not reused until it is reaped, and nothing reaps between the check and the
-//! signal: a supervisor does both
-//!    on one thread, the server does both under the lock in `Host`, and `tokio::process`, which
-//!    reaps by itself, is not used.
+//!    process.
+//! 2. A pid is not reused until it is reaped, and nothing reaps between the check and the signal: a
+//!    supervisor does both on one thread, the server does both under the lock in `Host`, and
+//!    `tokio::process`, which reaps by itself, is not used.
 //! 3. A process group with a child's number was founded by that child, in a session that a
-//! supervisor or one of its
-//!    descendants began, and a group can be joined only from within its session.
+//!    supervisor or one of its descendants began, and a group can be joined only from within its
+//!    session.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
