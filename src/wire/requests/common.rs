@@ -27,10 +27,3 @@ request! {
         project: Option<ProjectId> = project(),
     }
 }
-
-request! {
-    /// How an MCP tool names the project that REST has in its path.
-    ProjectArgument {
-        project: Option<String> = optional("a project's id"),
-    }
-}

@@ -97,10 +97,3 @@ request! {
         model: Option<String> = name(),
     }
 }
-
-request! {
-    /// How an MCP tool names the entry that REST has in its path.
-    EntryArgument {
-        entry_id: String = required("an id, as a list shows it"),
-    }
-}

@@ -5,6 +5,8 @@ mod bundles;
 mod common;
 mod entries;
 mod logs;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod pending;
 mod projects;
 
@@ -13,5 +15,7 @@ pub use bundles::*;
 pub use common::*;
 pub use entries::*;
 pub use logs::*;
+#[cfg(feature = "mcp")]
+pub use mcp::*;
 pub use pending::*;
 pub use projects::*;

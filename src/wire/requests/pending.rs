@@ -1,7 +1,6 @@
 //! Requests about parked calls.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::model::{ProjectId, Status};
 use crate::wire::unread::request;
@@ -50,19 +49,5 @@ request! {
         worker: Option<String> = name(),
         /// While no call is free, wait this many seconds.
         wait: Option<f64> = wait(),
-    }
-}
-
-request! {
-    /// How an MCP tool names the call that REST has in its path.
-    PendingArgument {
-        pending_id: String = required("an id, as a list shows it"),
-    }
-}
-
-request! {
-    /// The rest of the MCP tool `answer_pending`. Over REST the answer is the whole body.
-    AnswerArgument {
-        response: Value = json(r#"a payload, such as {"content": "Hello"}"#),
     }
 }
