@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::exchange::Outgoing;
-use super::render::{self, line};
-use super::{Client, connection};
+use super::Client;
+use super::exchange::{Outgoing, Reply};
+use super::render::line;
 use crate::bundle::Directory;
 use crate::cli::exit::{Done, tell};
 use crate::wire::replies::{Counts, Imported};
@@ -49,19 +49,18 @@ impl Export {
                 named.join(", ")
             )
         }));
-        if client.json {
-            return connection::print(&render::json(&json!(written)));
-        }
-        connection::print(&format!(
-            "Exported to {:?}. Entries: {}, aliases: {}.\nFiles: {} written, {} unchanged, {} \
+        client.show(&Reply::from(json!(written)), |_: Value| {
+            format!(
+                "Exported to {:?}. Entries: {}, aliases: {}.\nFiles: {} written, {} unchanged, {} \
              removed.",
-            self.dir,
-            written.entries,
-            written.aliases,
-            written.written,
-            written.unchanged,
-            written.removed
-        ))
+                self.dir,
+                written.entries,
+                written.aliases,
+                written.written,
+                written.unchanged,
+                written.removed
+            )
+        })
     }
 }
 

@@ -130,11 +130,6 @@ fn bearer(key: &Secret) -> Result<HeaderValue, Exit> {
     Ok(header)
 }
 
-pub fn print(text: &str) -> Done {
-    exit::print(&format!("{}\n", text.trim_end_matches('\n')));
-    Ok(ExitCode::SUCCESS)
-}
-
 impl Client {
     /// `path` is below `/api/v1`.
     pub fn get<T>(&self, path: &[&str]) -> Result<Reply<T>, Exit> {
@@ -178,11 +173,13 @@ impl Client {
         reply: &Reply<T>,
         for_people: impl FnOnce(T) -> String,
     ) -> Done {
-        print(&if self.json {
+        let text = if self.json {
             render::json(&reply.json)
         } else {
             for_people(reply.read()?)
-        })
+        };
+        exit::print(&format!("{}\n", text.trim_end_matches('\n')));
+        Ok(ExitCode::SUCCESS)
     }
 
     fn url(&self, path: &[&str]) -> Url {
