@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Replay,
+    App,
     Record,
     Admin,
     Operator,
@@ -16,6 +17,7 @@ impl Role {
     pub fn as_str(self) -> &'static str {
         match self {
             Role::Replay => "replay",
+            Role::App => "app",
             Role::Record => "record",
             Role::Admin => "admin",
             Role::Operator => "operator",

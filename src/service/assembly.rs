@@ -90,7 +90,9 @@ impl Service {
 
         let keys = Keys {
             operator: operator_key,
-            run: run.as_ref().map(|run| (&run.key, &run.flags.project)),
+            run: run
+                .as_ref()
+                .map(|run| (&run.key, run.role, &run.flags.project)),
         };
         let (gate, OwnPrincipals { answerer, run: who }) =
             Gate::new(approved, keys, store.clone(), tokens);

@@ -10,7 +10,7 @@ use super::session::{RunFlags, RunState, stored_settings};
 use crate::bundle::{Loaded, Recordings};
 use crate::call::Time;
 use crate::model::Settings;
-use crate::policy::{Mode, action};
+use crate::policy::{Mode, Role, action};
 use crate::secret::Secret;
 use crate::store::{Audited, Store};
 use crate::wire::Result;
@@ -18,8 +18,9 @@ use crate::wire::Result;
 /// What a server needs to know in order to serve `semula run`.
 pub struct RunSetup {
     pub flags: RunFlags,
-    /// The key that the app is given.
+    /// The key that the app is given, and its role.
     pub key: Secret,
+    pub role: Role,
     /// The directory to record to.
     pub recordings: Option<Recordings>,
 }

@@ -319,6 +319,31 @@ fn a_site_policy_binds_a_running_server() {
 }
 
 #[test]
+fn a_project_that_lacks_a_ceiling_which_the_site_now_requires_fails_its_misses_at_once() {
+    let stand_in = StandIn::new("echo fresh");
+    let setup = Setup::new().answerer(&stand_in);
+    assert_eq!(setup.start_answering().ask("old").content(), "fresh");
+    write(&setup, "site.toml", "access.require_max_misses = true");
+    let server = setup.env("SEMULA_POLICY", "site.toml").start();
+
+    assert_eq!(server.ask("old").content(), "fresh");
+    let refused = server.ask("new");
+    assert!(
+        refused
+            .text
+            .contains("semula project settings default --set")
+    );
+    refused.refused(424, "semula_miss_ceiling");
+    assert_eq!((server.pending().len(), stand_in.runs()), (0, 1));
+    let asked = json!({"prompt": "new"});
+    let tested = server.post("/api/v1/projects/default/test-match", &asked);
+    assert_eq!(tested.expect(200)["would"], "miss");
+
+    server.configure(json!({"max_misses": 5}));
+    assert_eq!(server.ask("new").content(), "fresh");
+}
+
+#[test]
 fn a_site_policy_that_cannot_be_trusted_stops_everything() {
     let setup = configured().env("SEMULA_POLICY", "site.toml");
     let refused = |rule: &str| {

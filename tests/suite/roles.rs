@@ -5,9 +5,9 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, OPERATOR_KEY, Server, Setup, StandIn, chat, column, id};
+use crate::support::{Client, Eval, OPERATOR_KEY, Server, Setup, StandIn, chat, column, id};
 
-const ROLES: [&str; 5] = ["nobody", "replay", "record", "admin", "operator"];
+const ROLES: [&str; 6] = ["nobody", "replay", "app", "record", "admin", "operator"];
 
 /// The least role, the REST call and its body, and the MCP tool and its further arguments.
 /// `{p}`, `{e}`, `{c}` and `{t}` stand for a fresh project, entry, parked call and token.
@@ -162,7 +162,7 @@ fn the_walk_covers_every_tool() {
 }
 
 /// What each of [`ROLES`] gets for switching the answerer on.
-fn switching_on_gives(setup: Setup, expected: [(u16, &str); 5]) {
+fn switching_on_gives(setup: Setup, expected: [(u16, &str); 6]) {
     let server = setup.start();
     for ((role, caller), (status, code)) in callers(&server).zip(expected) {
         let is_on =
@@ -204,6 +204,7 @@ fn switching_the_answerer_on_needs_the_admin_role() {
             (401, "invalid_api_key"),
             (403, "insufficient_scope"),
             (403, "insufficient_scope"),
+            (403, "insufficient_scope"),
             (200, "on"),
             (200, "on"),
         ],
@@ -217,6 +218,7 @@ fn switching_on_without_a_command_is_422_but_only_after_the_role() {
         Setup::new(),
         [
             (401, "invalid_api_key"),
+            (403, "insufficient_scope"),
             (403, "insufficient_scope"),
             (403, "insufficient_scope"),
             unconfigured,
@@ -233,6 +235,7 @@ fn switching_on_is_403_for_every_role_when_hosted() {
             setup.hosted(),
             [
                 (401, "invalid_api_key"),
+                forbidden,
                 forbidden,
                 forbidden,
                 forbidden,
@@ -285,4 +288,59 @@ fn a_replay_token_never_parks_and_is_shown_no_stored_text() {
         Value::Null
     );
     assert_eq!((server.pending().len(), stand_in.runs()), (0, 0));
+}
+
+#[test]
+fn an_app_token_has_its_misses_answered_and_learns_of_no_other_recording() {
+    let stand_in = StandIn::new("echo fresh");
+    let server = Setup::new().answerer(&stand_in).start_answering();
+    let entry = server.add_entry(&chat("the launch is on Monday"), "noted");
+    let app = server.with_role("app", Some("default"));
+    assert_eq!(app.ask("the launch is on Monday").content(), "noted");
+    assert_eq!(app.ask("something new").content(), "fresh");
+
+    server.configure(json!({"mode": "replay"}));
+    let miss = app.ask("the launch is on Friday");
+    assert!(!miss.text.contains("Monday") && !miss.text.contains(id(&entry)));
+    miss.refused(424, "semula_no_match");
+}
+
+#[test]
+fn a_site_that_asks_the_record_role_for_parking_still_gets_it() {
+    let stand_in = StandIn::unique();
+    let setup = Setup::new().answerer(&stand_in);
+    std::fs::write(setup.dir().join("site.toml"), "roles.park = 'record'").unwrap();
+    let server = setup.env("SEMULA_POLICY", "site.toml").start_answering();
+    let miss = server.with_role("app", None).ask("new");
+    miss.refused(424, "semula_no_match");
+    assert_eq!(stand_in.runs(), 0);
+}
+
+#[test]
+fn a_run_gives_its_app_the_role_that_is_asked_for() {
+    let stand_in = StandIn::new("echo fresh");
+    for (flags, status) in [(&[][..], 200), (&["--role", "app"], 403)] {
+        let eval = Eval::start(&Setup::new().answerer(&stand_in), flags);
+        assert_eq!(eval.ask("something new").content(), "fresh");
+        eval.get("/api/v1/projects/default/entries").expect(status);
+        eval.finish().exits(0);
+    }
+}
+
+#[test]
+fn a_miss_on_an_open_v1_quotes_no_stored_text() {
+    let server = Setup::new().start();
+    server.add_entry(&chat("the launch is on Monday"), "noted");
+    let miss = server.anonymous().ask("the launch is on Friday").text;
+    assert!(
+        !miss.contains("Monday") && !miss.contains("character"),
+        "{miss}"
+    );
+    assert!(miss.contains("semula mode record"), "{miss}");
+    assert!(
+        server
+            .ask("the launch is on Friday")
+            .text
+            .contains("Monday")
+    );
 }

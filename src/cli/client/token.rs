@@ -43,9 +43,9 @@ enum Action {
     Create {
         /// What it is for
         name: String,
-        /// Its role: replay only calls /v1; record also parks, answers and edits; admin also
-        /// manages projects
-        #[arg(long, value_parser = one_of::<Role, _>(["replay", "record", "admin"]))]
+        /// Its role: replay only calls /v1; app also has its misses answered; record also reads,
+        /// answers and edits; admin also manages projects
+        #[arg(long, value_parser = one_of::<Role, _>(["replay", "app", "record", "admin"]))]
         scope: Role,
         /// Bind it to this one project
         #[arg(long)]

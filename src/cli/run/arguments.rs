@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use crate::call::Time;
 use crate::cli::check::Sources;
 use crate::model::ProjectId;
+use crate::policy::Role;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum RunMode {
@@ -15,6 +16,23 @@ pub enum RunMode {
     Replay,
     /// Replay, and exit 1 after any miss, even if the command swallowed the error
     Strict,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum AppRole {
+    /// It may call, and have its misses answered
+    App,
+    /// It may also read, answer and edit the project's recordings
+    Record,
+}
+
+impl From<AppRole> for Role {
+    fn from(role: AppRole) -> Role {
+        match role {
+            AppRole::App => Role::App,
+            AppRole::Record => Role::Record,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -48,6 +66,9 @@ pub struct Run {
     /// Exit 1 after any call that was refused as invalid, even if the command swallowed the error
     #[arg(long)]
     pub(super) deny_refused: bool,
+    /// The role of the token that CMD gets
+    #[arg(long, value_enum, default_value = "record")]
+    pub(super) role: AppRole,
     #[command(flatten)]
     pub(super) sources: Sources,
     #[arg(long, hide = true)]

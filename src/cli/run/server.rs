@@ -117,6 +117,7 @@ pub fn serve(run: &Run) -> Done {
             Some(RunSetup {
                 flags,
                 key,
+                role: run.role.into(),
                 recordings,
             }),
             loaded,

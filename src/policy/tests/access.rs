@@ -33,15 +33,22 @@ fn the_file_names_exactly_the_actions_of_the_code() {
 #[test]
 fn each_role_may_do_what_the_roles_before_it_may_and_no_more() {
     let access = access("");
-    let record = "park read_status read_pending claim_pending answer_pending read_entries write_entry read_projects read_log read_metrics";
+    let record = "read_status read_pending claim_pending answer_pending read_entries write_entry read_projects read_log read_metrics";
     for action in action::NAMES {
         let needs = match *action {
             "call" => Role::Replay,
+            "park" => Role::App,
             "manage_tokens" => Role::Operator,
             _ if record.split(' ').any(|name| name == *action) => Role::Record,
             _ => Role::Admin,
         };
-        for role in [Role::Replay, Role::Record, Role::Admin, Role::Operator] {
+        for role in [
+            Role::Replay,
+            Role::App,
+            Role::Record,
+            Role::Admin,
+            Role::Operator,
+        ] {
             let expected = if role >= needs {
                 Ok(())
             } else {
@@ -113,7 +120,14 @@ fn a_raised_role_binds_every_caller_but_not_the_worker() {
 #[test]
 fn the_stored_names_of_roles() {
     assert_eq!(
-        [Role::Replay, Role::Record, Role::Admin, Role::Operator].map(Role::as_str),
-        ["replay", "record", "admin", "operator"]
+        [
+            Role::Replay,
+            Role::App,
+            Role::Record,
+            Role::Admin,
+            Role::Operator
+        ]
+        .map(Role::as_str),
+        ["replay", "app", "record", "admin", "operator"]
     );
 }

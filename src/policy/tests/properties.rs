@@ -71,7 +71,7 @@ fn site_file() -> impl Strategy<Value = String> {
     );
     let role = (
         select(action::NAMES),
-        select(vec!["replay", "record", "admin", "operator"]),
+        select(vec!["replay", "app", "record", "admin", "operator"]),
     );
     let severity = (select(ids.clone()), select(vec!["warning", "error"]));
     let inherit = subsequence(

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Call;
 use crate::call::KeyVersion;
-use crate::model::Recording;
-use crate::policy::{Mode, action};
+use crate::model::{Actor, Recording};
+use crate::policy::{Mode, Role, action};
 use crate::service::gate::{Gate, Principal};
 use crate::service::journal::Miss;
 use crate::service::threads::slow_work;
@@ -81,15 +81,12 @@ impl Explainer {
             );
             return Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest: None });
         }
-        let may_read = self.gate.permit::<action::ReadEntries>(who).is_ok();
+        let has_permit = self.gate.permit::<action::ReadEntries>(who).is_ok();
+        // Every process of the machine can call an open `/v1`, the answerer's runs among them.
+        let may_read = has_permit && who.actor() != Actor::Open;
         let nearest = match self.nearest(call).await {
-            Ok(nearest) => nearest.map(|nearest| {
-                if may_read {
-                    nearest
-                } else {
-                    without_stored_text(nearest)
-                }
-            }),
+            Ok(nearest) if may_read => nearest,
+            Ok(nearest) => nearest.map(without_stored_text),
             Err(problem) => return problem,
         };
         let miss = nearest.as_ref().map(|it| Miss::Differs {
@@ -99,6 +96,11 @@ impl Explainer {
         call.project
             .summary
             .miss(call.keys.current, miss.unwrap_or(Miss::NoRecordings));
+        let message = format!("No recording matches this call, and {cause}.");
+        // With an entry's id, an app could go on from it and have the answerer repeat its prompt.
+        if who.role() == Role::App {
+            return Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest: None });
+        }
         let hint = match &nearest {
             None => "The project has no recordings yet.".into(),
             Some(Nearest {
@@ -120,9 +122,9 @@ impl Explainer {
             .project
             .how_to_record
             .as_deref()
-            .filter(|_| may_read)
+            .filter(|_| has_permit)
             .unwrap_or_default();
-        let message = format!("No recording matches this call, and {cause}. {hint}{remedy}");
+        let message = format!("{message} {hint}{remedy}");
         Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest })
     }
 }

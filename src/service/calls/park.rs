@@ -13,7 +13,7 @@ use crate::secret::log::log;
 use crate::service::catalog::check_schemas;
 use crate::service::gate::{Gate, Principal};
 use crate::service::live::Projects;
-use crate::service::queue::refuse_misses;
+use crate::service::queue::{refuse_misses, refuse_without_ceiling};
 use crate::store::{Db, NewPending, Store, Tx};
 use crate::wire::replies::Would;
 use crate::wire::{Code, Problem, Result};
@@ -111,6 +111,9 @@ impl Parking {
             drop(tx);
             return Err(self.explainer.no_match(who, &call, recording).await);
         }
+        if let Some(refusal) = refuse_without_ceiling(&call.project) {
+            return Err(refusal);
+        }
         if !is_checked {
             check_schemas(&call.request).await?;
         }
@@ -147,7 +150,7 @@ impl Parking {
         if missing.is_empty() {
             return Ok(Would::Replay);
         }
-        if !self.may_park(who, call) {
+        if !self.may_park(who, call) || call.project.lacks_ceiling {
             return Ok(Would::Miss);
         }
         let (stored, _) = self.projects.current(&mut db, &call.project.id).await?;

@@ -14,8 +14,8 @@ use crate::wire::{Code, Problem, Result};
 /// The keys that are not in the database.
 pub struct Keys<'a> {
     pub operator: &'a Secret,
-    /// What `semula run` gives to its app, and the project that it is good for.
-    pub run: Option<(&'a Secret, &'a ProjectId)>,
+    /// What `semula run` gives to its app, with its role and the project that it is good for.
+    pub run: Option<(&'a Secret, Role, &'a ProjectId)>,
 }
 
 /// The server's own parts need no key. Their principals are made once, with the gate.
@@ -29,7 +29,7 @@ pub struct Gate {
     access: Access,
     is_open: bool,
     operator_key: KeyHash,
-    run_key: Option<(KeyHash, ProjectId)>,
+    run_key: Option<(KeyHash, Role, ProjectId)>,
     store: Arc<Store>,
     cache: Arc<TokenCache>,
 }
@@ -48,7 +48,7 @@ impl Gate {
             operator_key: KeyHash::of(keys.operator),
             run_key: keys
                 .run
-                .map(|(key, project)| (KeyHash::of(key), project.clone())),
+                .map(|(key, role, project)| (KeyHash::of(key), role, project.clone())),
             store,
             cache,
         };
@@ -121,16 +121,12 @@ impl Gate {
         if hash.is(&self.operator_key) {
             return Ok(Principal::new(Actor::Operator, Role::Operator, None));
         }
-        if let Some((_, project)) = self
+        if let Some((_, role, project)) = self
             .run_key
             .as_ref()
-            .filter(|(run_key, _)| hash.is(run_key))
+            .filter(|(run_key, ..)| hash.is(run_key))
         {
-            return Ok(Principal::new(
-                Actor::Run,
-                Role::Record,
-                Some(project.clone()),
-            ));
+            return Ok(Principal::new(Actor::Run, *role, Some(project.clone())));
         }
         let token = if looks_like_ours(key) {
             self.token(&hash).await?

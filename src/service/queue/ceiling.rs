@@ -16,6 +16,19 @@ pub fn refuse_misses(project: &Project, stored: &StoredProject, misses: u64) -> 
     Some(over_ceiling(project, &cause))
 }
 
+/// The refusal of every miss, where the site has come to require a ceiling that the project lacks.
+pub fn refuse_without_ceiling(project: &Project) -> Option<Problem> {
+    project.lacks_ceiling.then(|| {
+        let id = &project.id;
+        let message = format!(
+            "This call has no recording, and this server's policy lets the answerer take none \
+             while project '{id}' has no max_misses. Set one: semula project settings {id} --set \
+             '{{\"max_misses\": 200}}'"
+        );
+        Problem::new(Code::MISS_CEILING, message)
+    })
+}
+
 /// Which of the calls that are parked already the answerer will not reach in this run.
 pub async fn ceiling(db: &mut Db, project: &Project) -> Result<Ceiling> {
     let (Some(taker), most @ Some(_)) = (project.taker, project.settings.max_misses) else {

@@ -7,6 +7,6 @@ mod listing;
 mod long_poll;
 
 pub use answer::{Answering, Payload};
-pub use ceiling::{ceiling, over_ceiling, refuse_misses};
+pub use ceiling::{ceiling, over_ceiling, refuse_misses, refuse_without_ceiling};
 pub use jobs::{Job, Jobs, Next};
 pub use listing::Listing;

@@ -23,6 +23,8 @@ pub struct Project {
     pub keying: Keying,
     /// This server's answerer, if it takes the project's calls.
     pub taker: Option<Taker>,
+    /// Its answerer is on and may take no call, because the site's policy requires `max_misses`.
+    pub lacks_ceiling: bool,
     /// Whether joining a call that an earlier run left parked counts as a miss of this one.
     pub recounts_leftovers: bool,
     /// Added to the error of a miss, for someone who may not know how to record.

@@ -125,6 +125,7 @@ impl Session {
         if run.flags.project != stored.id {
             return Ok(Project {
                 taker: None,
+                lacks_ceiling: false,
                 how_to_record: None,
                 ..self.served(stored, settings)?
             });
@@ -156,8 +157,8 @@ impl Session {
         } else {
             Mode::Replay
         };
-        let is_within_site_policy = settings.max_misses.is_some() || !self.requires_max_misses;
-        let is_answered = settings.answerer && self.has_answerer && is_within_site_policy;
+        let is_on = settings.answerer && self.has_answerer;
+        let lacks_ceiling = is_on && self.requires_max_misses && settings.max_misses.is_none();
         // As on a first start.
         let replays_by_default = chosen_mode.is_none() && implied_mode == Mode::Replay;
         Ok(Project {
@@ -167,10 +168,11 @@ impl Session {
             models: settings.models.as_ref().unwrap_or(&self.models).clone(),
             quotas: self.quotas,
             keying: compile(&settings)?,
-            taker: is_answered.then_some(Taker {
+            taker: (is_on && !lacks_ceiling).then_some(Taker {
                 server: self.server,
                 from_run: 0,
             }),
+            lacks_ceiling,
             recounts_leftovers: false,
             how_to_record: replays_by_default.then(|| self.how_to_record(id)),
             how_to_pass_ceiling: format!(

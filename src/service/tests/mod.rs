@@ -74,6 +74,7 @@ impl Server {
         let run = RunSetup {
             flags,
             key: RUN_KEY.into(),
+            role: crate::policy::Role::Record,
             recordings: None,
         };
         Self::open(TempDir::new().unwrap(), &[], Some(run)).await

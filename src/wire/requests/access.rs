@@ -19,6 +19,6 @@ request! {
 }
 
 impl CreateToken {
-    pub const SCOPES: &str = "replay, record or admin";
+    pub const SCOPES: &str = "replay, app, record or admin";
     pub const EXPIRY: &str = "a time in the future, such as 2030-01-05T09:00:00Z";
 }
