@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::check::Sources;
 use super::exit::{self, Done, Exit};
 use super::init::Init;
+use super::probe::Probe;
 use super::{data_dir, server};
 use crate::call::{self, Answer, Id, Invalid, Request};
-use crate::policy::{Answerer, Options, Target};
+use crate::policy::{Answerer, Target};
 use crate::runner::{Failure, Outcome, Reason, Rehearsal};
 use crate::secret::terminal::printable;
 
@@ -29,6 +30,8 @@ pub enum AnswererCommand {
 
 Exits 0 for a valid answer, 1 for a failed run, 4 for a rejected answer, 78 for bad settings."#)]
     Try(Try),
+    /// Measure what a run can reach, with a stand-in in the command's place. Calls no model
+    Probe(Probe),
 }
 
 #[derive(clap::Args)]
@@ -48,27 +51,19 @@ impl AnswererCommand {
         match self {
             Self::Init(init) => init.run(),
             Self::Try(flags) => flags.run(),
+            Self::Probe(probe) => probe.run(),
         }
     }
 }
 
 impl Try {
     fn run(self) -> Done {
-        let settings = || {
-            let (environment, options) = self.sources.read();
-            (
-                environment,
-                Options {
-                    require_answerer: true,
-                    ..options
-                },
-            )
-        };
+        let settings = || self.sources.read_for_an_answerer();
         server::host(settings, async |approved, host| {
             let operator_key = data_dir::noted_key(&approved.server().data_dir)
                 .into_iter()
                 .collect();
-            let rehearsal = Rehearsal::new(&approved, host, operator_key).map_err(Exit::failed)?;
+            let rehearsal = Rehearsal::new(&approved, host, operator_key).await?;
             let Some((rehearsal, answerer)) = rehearsal.zip(approved.answerer()) else {
                 return Err(Exit::new(
                     exit::CONFIGURATION,

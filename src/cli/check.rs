@@ -53,6 +53,13 @@ impl Sources {
             },
         )
     }
+
+    /// For a command that has nothing to do without one.
+    pub fn read_for_an_answerer(&self) -> (Environment, Options) {
+        let (environment, mut options) = self.read();
+        options.require_answerer = true;
+        (environment, options)
+    }
 }
 
 impl Check {
@@ -60,6 +67,7 @@ impl Check {
         let (environment, options) = self.sources.read();
         let options = Options {
             deny_warnings: self.deny_warnings,
+            is_check: true,
             require_answerer: !self.allow_unconfigured,
             ..options
         };

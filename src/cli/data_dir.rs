@@ -10,13 +10,11 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 
 use super::exit::Exit;
+use crate::policy::{DATABASE_FILE, KEY_FILE, LOCK_FILE};
 use crate::secret::Secret;
 use crate::service::{looks_like_ours, new_key};
 
 const ADDRESS: &str = "address";
-const DATABASE: &str = "semula.db";
-const KEY: &str = "operator.key";
-const LOCK: &str = "lock";
 /// A client that looks for the server holds the lock for an instant.
 const LOCK_TRIES: u32 = 20;
 const BETWEEN_LOCK_TRIES: Duration = Duration::from_millis(25);
@@ -30,7 +28,7 @@ pub struct DataDir {
 impl DataDir {
     pub fn open(path: &Path) -> Result<Self, Exit> {
         let lock = create(path)
-            .and_then(|()| private_file(&path.join(LOCK)))
+            .and_then(|()| private_file(&path.join(LOCK_FILE)))
             .map_err(|error| unusable(path, &error))?;
         for _ in 0..LOCK_TRIES {
             match lock.try_lock() {
@@ -57,7 +55,7 @@ impl DataDir {
 
     /// Made here, so that it is private even in a directory that is not.
     pub fn database(&self) -> Result<PathBuf, Exit> {
-        let path = self.path.join(DATABASE);
+        let path = self.path.join(DATABASE_FILE);
         private_file(&path).map_err(|error| unusable(&self.path, &error))?;
         Ok(path)
     }
@@ -66,7 +64,7 @@ impl DataDir {
     pub fn operator_key(&self) -> Result<Secret, Exit> {
         let key = match noted_key(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                new_key().and_then(|key| self.replace(KEY, key.expose_secret()).map(|()| key))
+                new_key().and_then(|key| self.replace(KEY_FILE, key.expose_secret()).map(|()| key))
             }
             found => found,
         };
@@ -74,7 +72,7 @@ impl DataDir {
             io::ErrorKind::InvalidData => Exit::failed(format!(
                 "{:?} is not a key that semula made. Delete it to get a new one, or set \
                  SEMULA_API_KEY.",
-                self.path.join(KEY)
+                self.path.join(KEY_FILE)
             )),
             _ => unusable(&self.path, &error),
         })
@@ -104,7 +102,7 @@ impl Drop for DataDir {
 /// The address of the running server. `None` once it has gone, since the port may then be anyone's.
 pub fn noted_address(dir: &Path) -> Option<String> {
     let is_served = matches!(
-        File::open(dir.join(LOCK)).ok()?.try_lock_shared(),
+        File::open(dir.join(LOCK_FILE)).ok()?.try_lock_shared(),
         Err(TryLockError::WouldBlock)
     );
     Some(
@@ -117,7 +115,7 @@ pub fn noted_address(dir: &Path) -> Option<String> {
 }
 
 pub fn noted_key(dir: &Path) -> io::Result<Secret> {
-    let text = Secret::from(fs::read_to_string(dir.join(KEY))?);
+    let text = Secret::from(fs::read_to_string(dir.join(KEY_FILE))?);
     let key = text.expose_secret().trim_start_matches('\u{feff}').trim();
     if looks_like_ours(key.as_bytes()) {
         Ok(key.into())

@@ -8,6 +8,7 @@ mod data_dir;
 mod exit;
 mod init;
 mod policy;
+mod probe;
 mod report;
 mod run;
 mod serve;
@@ -49,7 +50,7 @@ enum Command {
     Run(run::Run),
     /// Start a server
     Serve(serve::Serve),
-    /// Set up the answerer, or try it without a server
+    /// Set up the answerer, try it without a server, or measure what it can reach
     #[command(subcommand)]
     Answerer(answerer::AnswererCommand),
     /// Be the answerer, by way of a model CLI. For SEMULA_ANSWERER_COMMAND
@@ -68,7 +69,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     log::hide_panic_messages();
-    if let Some(status) = runner::supervise_if_asked() {
+    if let Some(status) = runner::supervise_if_asked().or_else(runner::stand_in_if_asked) {
         return status;
     }
     // Any command may have keys in its environment, and a run may be reading `/proc` right now.

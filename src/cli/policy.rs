@@ -127,9 +127,10 @@ fn inline(value: &Value) -> String {
             "[{}]",
             items.iter().map(inline).collect::<Vec<_>>().join(", ")
         ),
-        Value::Object(_) => entries(value)
-            .map(|(key, value)| format!("{{ {key} = {} }}", inline(value)))
-            .collect(),
+        Value::Object(_) => {
+            let pairs = entries(value).map(|(key, value)| format!("{key} = {}", inline(value)));
+            format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
+        }
         _ => printable(&value.to_string()),
     }
 }

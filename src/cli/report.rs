@@ -1,6 +1,6 @@
 //! The policy's report as text for people: what `semula --check` prints, and a start's findings.
 
-use crate::policy::{Finding, Place, Report, Severity};
+use crate::policy::{Finding, Place, PolicyFile, Report, Severity};
 use crate::secret::terminal::printable;
 
 const RED: &str = "1;31";
@@ -68,8 +68,10 @@ impl ReportText for Report {
             count(Severity::Error),
             count(Severity::Warning),
         );
+        let file = |it: &PolicyFile| format!("  {} {}\n", it.digest, printable(&it.path));
+        let files: String = self.policy_files().iter().map(file).collect();
         format!(
-            "{text}\n{policy} {}\n\n{verdict}: {errors}, {warnings}{denied}{notes}\n",
+            "{text}\n{policy} {}\n{files}\n{verdict}: {errors}, {warnings}{denied}{notes}\n",
             self.digest()
         )
     }

@@ -18,7 +18,7 @@ use super::report::ReportText;
 use crate::bundle::Loaded;
 use crate::model::Clock;
 use crate::policy::{self, Approved, Environment, Options};
-use crate::runner::{self, Host, Hosting, Runner};
+use crate::runner::{self, Host, Hosting, Runner, StartError};
 use crate::secret::log::{self, log};
 use crate::secret::terminal::printable;
 use crate::service::{Opened, Run, RunSetup, Service, new_key};
@@ -116,6 +116,7 @@ impl Running {
             // A key that nobody has: what an admin changed would not reach the files.
             None => new_key().map_err(Exit::failed)?,
         };
+        let runner = Runner::new(approved, host, vec![operator_key.clone()]).await?;
         let database;
         let location = match (&data_dir, &settings.database_url) {
             (None, _) => Location::Memory,
@@ -138,7 +139,6 @@ impl Running {
             }
             run.begin().await?;
         }
-        let runner = Runner::new(approved, host, vec![operator_key]).map_err(Exit::failed)?;
         let catch = |kind| {
             signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")))
         };
@@ -214,6 +214,17 @@ impl Running {
             self.service.close().await;
         };
         let _ = timeout(TIME_TO_CLOSE_STORAGE, closing).await;
+    }
+}
+
+impl From<StartError> for Exit {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Bearer | StartError::NoRoots => Self::failed(error),
+            StartError::Unmeasured(_) | StartError::InReach(_) => {
+                Self::new(exit::CONFIGURATION, error)
+            }
+        }
     }
 }
 

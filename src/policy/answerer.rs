@@ -3,13 +3,19 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::command::Surroundings;
 use super::facts::{Fact, Place};
 use super::limits::Limit;
-use super::names::{ANSWERER_PREFIX, COMMAND, CONCURRENCY, ENV, HOME, OUTPUT, TIMEOUT, URL};
-use super::settings::{Reader, comma_list, count, duration, seconds, word};
-use super::{Answerer, AnswererName, Output, SecretBytes, Target, command, webhook};
+use super::names::{
+    ANSWERER_PREFIX, COMMAND, CONCURRENCY, CONFINE, ENV, FILE_BYTES, HOME, MEMORY, OUTPUT, TIMEOUT,
+    URL,
+};
+use super::settings::{Reader, bytes, comma_list, count, duration, seconds, word};
+use super::{
+    Answerer, AnswererName, Output, Private, SecretBytes, Target, command, confinement, webhook,
+};
 
-pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
+pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Answerer> {
     let any_set = reader
         .env
         .names()
@@ -37,40 +43,34 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
     let argv = reader.secret(COMMAND);
     let webhook = webhook::read(reader);
     let variables = child_variables(reader);
-    let timeout = limited(
-        reader,
-        TIMEOUT,
-        seconds,
-        Limit::TimeoutSeconds,
-        Fact::AnswererTimeout,
-    );
+    let timeout = limited(reader, TIMEOUT, seconds, Limit::TimeoutSeconds);
+    note_number(reader, TIMEOUT, Fact::AnswererTimeout, timeout);
     let whole = |text: &str| count(text).map(|count| count as f64);
-    let concurrency = limited(
-        reader,
-        CONCURRENCY,
-        whole,
-        Limit::Concurrency,
-        Fact::AnswererConcurrency,
-    );
-    let fresh_home = choice(
-        reader,
-        HOME,
-        Fact::AnswererHome,
-        &[("inherit", false), ("fresh", true)],
-    ) == Some(true);
-    let outputs = [
-        ("auto", Output::Auto),
-        ("payload", Output::Payload),
-        ("text", Output::Text),
-    ];
-    let output = choice(reader, OUTPUT, Fact::AnswererOutput, &outputs).unwrap_or(Output::Auto);
-    if output == Output::Text {
-        // `text` accepts plain text as `auto` does, so a site's rule against `auto` must apply.
-        reader
-            .facts
-            .text(Fact::AnswererOutput, &Place::setting(OUTPUT), "auto");
+    let concurrency = limited(reader, CONCURRENCY, whole, Limit::Concurrency);
+    note_number(reader, CONCURRENCY, Fact::AnswererConcurrency, concurrency);
+    let chosen = confinement::choose(reader);
+    let is_confined = chosen.as_ref().is_some_and(|it| it.is_confined());
+    if is_confined && reader.has(URL) {
+        reader.unused(CONFINE);
     }
-    let command = argv.and_then(|argv| command::read(reader, &argv, variables, fresh_home));
+    let fresh_home = has_fresh_home(reader, is_confined);
+    let memory_bytes = process_limit(reader, MEMORY, Limit::MemoryBytes, Fact::AnswererMemory);
+    let file_bytes = process_limit(
+        reader,
+        FILE_BYTES,
+        Limit::FileBytes,
+        Fact::AnswererFileBytes,
+    );
+    let output = output(reader).unwrap_or(Output::Auto);
+    let surroundings = Surroundings {
+        variables,
+        fresh_home,
+        memory_bytes,
+        file_bytes,
+        chosen,
+        private,
+    };
+    let command = argv.and_then(|argv| command::read(reader, &argv, surroundings));
 
     let (target, name) = match (command, webhook) {
         (Some((command, name)), None) => (Target::Command(command), name),
@@ -83,8 +83,8 @@ pub fn read(reader: &mut Reader, required: bool) -> Option<Answerer> {
         name,
         timeout: duration(timeout?)?,
         concurrency: concurrency? as usize,
-        output_cap: policy.limits.get(Limit::OutputBytes) as usize,
-        attempts: policy.limits.get(Limit::Attempts),
+        output_cap: policy.limits.get(Limit::OutputBytes)? as usize,
+        attempts: policy.limits.get(Limit::Attempts)? as u32,
         claim_margin: Duration::from_secs(policy.worker.claim_margin_seconds.into()),
         output,
         tripwire: reader.tripwire.drain(..).map(Into::into).collect(),
@@ -98,27 +98,64 @@ fn limited(
     name: &'static str,
     parse: fn(&str) -> Option<f64>,
     limit: Limit,
-    fact: Fact,
 ) -> Option<f64> {
-    let mut value = reader.parsed(name, parse)?;
-    if !reader.env.is_set(name) {
-        value = value.min(reader.policy.limits.get(limit).into());
-        reader.show(name, &value.to_string());
+    let (value, most) = (
+        reader.parsed(name, parse)?,
+        reader.policy.limits.bound(limit),
+    );
+    if reader.env.is_set(name) || value <= most {
+        return Some(value);
     }
-    reader.facts.number(fact, &Place::setting(name), value);
-    Some(value)
+    reader.show(name, &most.to_string());
+    Some(most)
 }
 
-fn choice<T: Copy>(
-    reader: &mut Reader,
-    name: &'static str,
-    fact: Fact,
-    choices: &[(&str, T)],
-) -> Option<T> {
-    let with_words: Vec<_> = choices.iter().map(|choice| (choice.0, *choice)).collect();
-    let (chosen, value) = reader.parsed(name, word(&with_words))?;
-    reader.facts.text(fact, &Place::setting(name), chosen);
-    Some(value)
+fn note_number(reader: &mut Reader, name: &str, fact: Fact, value: Option<f64>) {
+    if let Some(value) = value {
+        reader.facts.number(fact, &Place::setting(name), value);
+    }
+}
+
+/// A size for each process of a run. `None` is no limit.
+fn process_limit(reader: &mut Reader, name: &'static str, limit: Limit, fact: Fact) -> Option<u64> {
+    let size =
+        |text: &str| word(&[("none", f64::INFINITY)])(text).or(bytes(text).map(|it| it as f64));
+    let value = limited(reader, name, size, limit);
+    if reader.has(COMMAND) {
+        note_number(reader, name, fact, value);
+    } else if reader.has(URL) && reader.has(name) {
+        reader.unused(name);
+    }
+    value.filter(|it| it.is_finite()).map(|it| it as u64)
+}
+
+fn has_fresh_home(reader: &mut Reader, is_confined: bool) -> bool {
+    let is_asked_for = reader.parsed(HOME, word(&[("inherit", false), ("fresh", true)]));
+    let is_fresh = is_confined || is_asked_for == Some(true);
+    if is_asked_for.is_some() {
+        let in_force = if is_fresh { "fresh" } else { "inherit" };
+        reader.show(HOME, in_force);
+        reader
+            .facts
+            .text(Fact::AnswererHome, &Place::setting(HOME), in_force);
+    }
+    is_fresh
+}
+
+fn output(reader: &mut Reader) -> Option<Output> {
+    // `text` accepts plain text as `auto` does, so a site's rule against `auto` must apply to it.
+    let choices: [(&str, (Output, &[&str])); 3] = [
+        ("auto", (Output::Auto, &["auto"])),
+        ("payload", (Output::Payload, &["payload"])),
+        ("text", (Output::Text, &["text", "auto"])),
+    ];
+    let (output, values) = reader.parsed(OUTPUT, word(&choices))?;
+    for value in values {
+        reader
+            .facts
+            .text(Fact::AnswererOutput, &Place::setting(OUTPUT), value);
+    }
+    Some(output)
 }
 
 /// The child's whole environment: the policy's allowlist and the operator's names, where set.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tracing::field::{Value, display};
 
-use super::{Access, Digest};
+use super::{Access, Digest, Private};
 use crate::secret::Secret;
 use crate::secret::log::{self, Loggable};
 
@@ -172,6 +172,31 @@ pub struct Command {
     pub temp_root: PathBuf,
     /// It is a model CLI that hands its model the input as text, images and all.
     pub text_only: bool,
+    /// For each process of a run.
+    pub memory_bytes: Option<u64>,
+    pub file_bytes: Option<u64>,
+    pub confinement: Confinement,
+    /// Where the probe looks.
+    pub private: Private,
+}
+
+#[derive(Clone)]
+pub enum Confinement {
+    None,
+    /// No profile, but the program is bubblewrap, and this many of `args` are its options.
+    ByHand(usize),
+    Profile(Sandbox),
+}
+
+/// A profile, made ready for one command.
+#[derive(Clone)]
+pub struct Sandbox {
+    pub profile: String,
+    pub has_network: bool,
+    /// Absolute.
+    pub bubblewrap: PathBuf,
+    /// They hold the command's paths, and so are as secret as it is.
+    pub options: Vec<SecretBytes>,
 }
 
 #[derive(Clone)]

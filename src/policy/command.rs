@@ -9,14 +9,27 @@ use super::executable::{basename, note_executable};
 use super::facts::{Fact, Place, Value as Seen};
 use super::names::{COMMAND, ENV};
 use super::settings::{Reader, boolean};
-use super::{AnswererName, Command, SecretBytes, adapter, files, recipes};
+use super::{
+    AnswererName, Command, Private, SecretBytes, adapter, command_files, confinement, files,
+    recipes,
+};
 use crate::secret::terminal::printable;
+
+/// What the answerer's other settings give a command.
+pub struct Surroundings<'a> {
+    pub variables: Vec<(String, SecretBytes)>,
+    pub fresh_home: bool,
+    pub memory_bytes: Option<u64>,
+    pub file_bytes: Option<u64>,
+    /// `None` if the profile is unknown.
+    pub chosen: Option<confinement::Choice<'a>>,
+    pub private: Private,
+}
 
 pub fn read(
     reader: &mut Reader,
     text: &str,
-    variables: Vec<(String, SecretBytes)>,
-    fresh_home: bool,
+    around: Surroundings,
 ) -> Option<(Command, AnswererName)> {
     let env = reader.env;
     let temp_root = env.absolute(Path::new(&env.plain("TMPDIR").unwrap_or("/tmp".to_owned())));
@@ -26,24 +39,7 @@ pub fn read(
         &Place::setting("TMPDIR"),
         writable,
     );
-    // A run always gets a TMPDIR of its own.
-    let passed = variables
-        .iter()
-        .map(|(name, _)| name.as_str())
-        .filter(|name| env.is_set(name));
-    for name in passed
-        .clone()
-        .filter(|name| env.plain(name).as_deref().and_then(boolean) != Some(true))
-    {
-        reader
-            .facts
-            .text(Fact::CommandVariablesOff, &Place::setting(name), name);
-    }
-    for name in passed.chain(fresh_home.then_some("HOME")).chain(["TMPDIR"]) {
-        reader
-            .facts
-            .text(Fact::CommandVariables, &Place::setting(ENV), name);
-    }
+    note_variables(reader, &around);
 
     let mut argv = parse(text)
         .map_err(|(fault, place)| reader.facts.fault(fault, &place))
@@ -71,11 +67,13 @@ pub fn read(
     let program = program?;
     note_executable(reader, Path::new(&program), &item(0));
     let for_the_adapter = adapter_at
-        .map(|at| adapter::read(reader, &argv, at, &variables))
+        .map(|at| adapter::read(reader, &argv, at, &around.variables))
         .unwrap_or_default();
 
     let name = printable(basename(&program));
     reader.show(COMMAND, &format!("set ({name})"));
+    let made_of = command_files::read(reader, &argv);
+    let confinement = confinement::read(reader, &around.chosen?, &argv, &made_of, &around.private)?;
     let args = argv
         .into_iter()
         .skip(1)
@@ -85,12 +83,42 @@ pub fn read(
     let command = Command {
         program: program.into(),
         args,
-        env: variables,
-        fresh_home,
+        env: around.variables,
+        fresh_home: around.fresh_home,
         temp_root,
         text_only,
+        memory_bytes: around.memory_bytes,
+        file_bytes: around.file_bytes,
+        confinement,
+        private: around.private,
     };
     Some((command, AnswererName(name)))
+}
+
+fn note_variables(reader: &mut Reader, around: &Surroundings) {
+    let env = reader.env;
+    // A run always gets a TMPDIR of its own.
+    let passed = around
+        .variables
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .filter(|name| env.is_set(name));
+    for name in passed
+        .clone()
+        .filter(|name| env.plain(name).as_deref().and_then(boolean) != Some(true))
+    {
+        reader
+            .facts
+            .text(Fact::CommandVariablesOff, &Place::setting(name), name);
+    }
+    for name in passed
+        .chain(around.fresh_home.then_some("HOME"))
+        .chain(["TMPDIR"])
+    {
+        reader
+            .facts
+            .text(Fact::CommandVariables, &Place::setting(ENV), name);
+    }
 }
 
 fn names_a_text_only_cli(reader: &Reader) -> bool {

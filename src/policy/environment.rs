@@ -16,9 +16,11 @@ pub struct Environment {
     /// Each with its line, if it came from an env file.
     variables: BTreeMap<OsString, (SecretBytes, Option<Place>)>,
     file_facts: Facts,
+    env_files: Vec<(Place, PathBuf)>,
     start_dir: PathBuf,
-    own_program: Option<PathBuf>,
     // The machine and the build, here so that tests can vary them.
+    pub(super) own_program: Option<PathBuf>,
+    pub(super) proc_dir: PathBuf,
     pub(super) user: u32,
     pub(super) policy_dir: PathBuf,
     pub(super) has_postgres: bool,
@@ -68,8 +70,10 @@ impl Environment {
         Environment {
             variables: variables.into_iter().map(entry).collect(),
             file_facts: Facts::default(),
+            env_files: Vec::new(),
             start_dir,
             own_program: None,
+            proc_dir: "/proc".into(),
             user: rustix::process::geteuid().as_raw(),
             policy_dir: "/etc/semula/policy.d".into(),
             has_postgres: cfg!(feature = "postgres"),
@@ -85,6 +89,7 @@ impl Environment {
             Ok(bytes) => self.load(&bytes, &place),
             Err(fault) => self.file_facts.fault(fault, &place),
         }
+        self.env_files.push((place, path));
     }
 
     /// [`Self::load_env_file`] without the file, for tests and fuzzers.
@@ -178,6 +183,11 @@ impl Environment {
         !matches!(self.text(name), Ok(None))
     }
 
+    /// Whether the variable is there with no value, as after `NAME=$MISSPELT`.
+    pub(super) fn is_empty(&self, name: &str) -> bool {
+        self.raw(name).is_some() && !self.is_set(name)
+    }
+
     pub(super) fn text(&self, name: &str) -> Result<Option<&str>, SettingError> {
         match str::from_utf8(self.raw(name).unwrap_or_default()) {
             Ok(text) => Ok(Some(text.trim()).filter(|text| !text.is_empty())),
@@ -241,6 +251,23 @@ impl Environment {
 
     pub(super) fn absolute(&self, path: &Path) -> PathBuf {
         self.start_dir.join(path).components().collect()
+    }
+
+    pub(super) fn env_files(&self) -> &[(Place, PathBuf)] {
+        &self.env_files
+    }
+
+    pub(super) fn own_program(&self) -> Option<&Path> {
+        self.own_program.as_deref()
+    }
+
+    /// A number from `/proc/sys`, where this kernel has it.
+    pub(super) fn kernel_setting(&self, name: &str) -> Option<u64> {
+        self.read_proc(&format!("sys/{name}"))?.trim().parse().ok()
+    }
+
+    pub(super) fn read_proc(&self, name: &str) -> Option<String> {
+        String::from_utf8(files::read(&self.proc_dir.join(name)).ok()?).ok()
     }
 
     pub(super) fn file_facts(&self) -> Facts {

@@ -5,6 +5,7 @@
 //! alone.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,12 @@ macro_rules! facts {
             #[cfg(test)]
             pub const ALL: &[(Fact, &str)] = &[$((Fact::$fact, $name)),*];
 
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Fact::$fact => $name),*
+                }
+            }
+
             pub fn kind(self) -> Kind {
                 match self {
                     $(Fact::$fact => Kind::$kind),*
@@ -39,6 +46,8 @@ facts! {
     Flag FileUnreadable "file.unreadable"
     Flag FileTooLarge "file.too_large"
     Flag FileNotText "file.not_text"
+    Flag FileOthersCanWrite "file.others_can_write"
+    Flag FileOthersCanRead "file.others_can_read"
 
     Flag EnvFileNotAssignment "env_file.not_assignment"
     Flag EnvFileBadQuotes "env_file.bad_quotes"
@@ -52,6 +61,8 @@ facts! {
     Flag PolicyUnknownName "policy.unknown_name"
     Flag PolicyBadValue "policy.bad_value"
     Flag PolicyRepeatedRule "policy.repeated_rule"
+    Flag PolicyRepeatedProfile "policy.repeated_profile"
+    Flag PolicyFutileRule "policy.futile_rule"
     Flag PolicyLoosens "policy.loosens"
 
     Flag SettingNotUtf8 "settings.not_utf8"
@@ -61,12 +72,17 @@ facts! {
     Text SettingsMalformed "settings.malformed"
     Flag SettingUnknownAnswerer "settings.unknown_answerer_name"
     Flag SettingNearMiss "settings.near_miss"
+    Text SettingsIgnored "settings.ignored"
+    Text SettingsEmpty "settings.empty"
+    Text SettingsUnused "settings.unused"
 
     Flag ProcessRoot "process.root"
 
     Flag ServerHosted "server.hosted"
     Flag ServerLoopback "server.loopback"
     Flag ServerDataDirWritable "server.data_dir_writable"
+    Flag DataDirShared "server.data_dir_shared"
+    Flag ServerPortAllowed "server.port_allowed"
     Number ServerRecordTimeout "server.record_timeout_seconds"
     Number ServerQuotas "server.quotas"
     Flag ServerKeySet "server.api_key_set"
@@ -75,6 +91,10 @@ facts! {
     Text DatabaseScheme "database.scheme"
     Text DatabaseSslMode "database.sslmode"
     Flag DatabaseSupported "database.supported"
+    Flag DatabaseFilesReadable "database.files_readable"
+    Flag StorageUsable "storage.usable"
+    Flag StorageIsDatabase "storage.is_database"
+    Flag StorageIsKey "storage.is_key"
 
     Flag AnswererExpected "answerer.expected"
     Number AnswererTargets "answerer.targets"
@@ -87,6 +107,20 @@ facts! {
     Flag AnswererEnvUnset "answerer.env_unset"
     Flag AnswererEnvLoops "answerer.env_points_here"
     Flag AnswererBearerSet "answerer.bearer_set"
+    Text AnswererConfinement "answerer.confinement"
+    Text AnswererRead "answerer.read"
+    Number AnswererMemory "answerer.memory_bytes"
+    Number AnswererFileBytes "answerer.file_bytes"
+
+    Flag BubblewrapFound "confinement.bubblewrap_found"
+    Flag BubblewrapRecent "confinement.bubblewrap_recent"
+    Flag NamespacesAllowed "confinement.namespaces_allowed"
+    Flag ConfinementNetwork "confinement.network"
+    Flag ConfinementNested "confinement.nested"
+    Flag ConfinementReadUsable "confinement.read_usable"
+    Number ConfinementMounts "confinement.mounts"
+    Text ConfinementShows "confinement.shows"
+    Flag ConfinementUnseenPath "confinement.unseen_path"
 
     Flag CommandNotArray "command.not_array"
     Flag CommandShellLine "command.shell_line"
@@ -94,11 +128,17 @@ facts! {
     Flag CommandExecutable "command.executable"
     Flag CommandLacksShebang "command.lacks_shebang"
     Flag CommandInterpreterFound "command.interpreter_found"
+    Flag CommandShebangJoined "command.shebang_joined"
+    Text CommandBinary "command.binary"
+    Flag CommandScriptFound "command.script_found"
     Flag CommandOthersCanWrite "command.others_can_write"
     Flag CommandOwnedByRoot "command.owned_by_root"
     Flag CommandTempDirWritable "command.temp_dir_writable"
     Flag CommandRelativeFile "command.relative_file"
     Text CommandPaths "command.paths"
+    Text CommandFiles "command.files"
+    Flag CommandFilesOwnedByRoot "command.files_owned_by_root"
+    Flag CommandFilesOthersCanWrite "command.files_others_can_write"
     Text CommandArgv "command.argv"
     Text CommandWords "command.words"
     Text CommandAbsentFiles "command.absent_files"
@@ -190,6 +230,14 @@ impl Facts {
 
     pub fn text(&mut self, fact: Fact, place: &Place, value: &str) {
         self.observe(fact, place, Value::Text(value.to_owned()));
+    }
+
+    /// A path as it is given and, if it exists, with its links resolved.
+    pub fn path(&mut self, fact: Fact, place: &Place, path: &Path) {
+        self.text(fact, place, &path.to_string_lossy());
+        if let Ok(real) = path.canonicalize() {
+            self.text(fact, place, &real.to_string_lossy());
+        }
     }
 
     fn observe(&mut self, fact: Fact, place: &Place, value: Value) {

@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
@@ -87,6 +87,14 @@ pub fn is_executable(path: &Path) -> bool {
     path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }
 
+pub fn is_readable(path: &Path) -> bool {
+    access(path, Access::READ_OK).is_ok()
+}
+
+pub fn is_writable_file(path: &Path) -> bool {
+    path.is_file() && access(path, Access::READ_OK.union(Access::WRITE_OK)).is_ok()
+}
+
 pub fn is_writable_directory(path: &Path) -> bool {
     path.is_dir() && access(path, Access::WRITE_OK.union(Access::EXEC_OK)).is_ok()
 }
@@ -129,4 +137,38 @@ fn any_on_the_way(path: &Path, test: &dyn Fn(&Path, &Metadata) -> bool) -> bool 
         }
     }
     true
+}
+
+/// The path with its links resolved or, if it is not there yet, the directory where it would be made.
+pub fn nearest_existing(path: &Path) -> PathBuf {
+    let mut real = path.ancestors().flat_map(Path::canonicalize);
+    real.next().unwrap_or_default()
+}
+
+/// Where the way to a file is not simply downwards. `at` and `from` have no link above them.
+pub enum Step {
+    Link { at: PathBuf, target: PathBuf },
+    Up { from: PathBuf },
+}
+
+/// Follows an absolute path as the kernel does, and lists each link and `..` on the way.
+pub fn detours(path: &Path) -> Vec<Step> {
+    let (mut steps, mut links) = (Vec::new(), 0);
+    let (mut at, mut rest) = (PathBuf::new(), path.to_owned());
+    while let Some(part) = rest.components().next().filter(|_| links < MAX_LINKS) {
+        let mut after: PathBuf = rest.components().skip(1).collect();
+        if part == Component::ParentDir {
+            steps.push(Step::Up { from: at.clone() });
+            at.pop();
+        } else if let Ok(target) = at.join(part).read_link() {
+            links += 1;
+            after = target.join(after);
+            let at = at.join(part);
+            steps.push(Step::Link { at, target });
+        } else if part != Component::CurDir {
+            at.push(part);
+        }
+        rest = after;
+    }
+    steps
 }

@@ -1,7 +1,7 @@
 //! Upper limits on the answerer. Rules refer to them by name, and a site can lower them.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,14 +12,22 @@ pub enum Limit {
     Concurrency,
     OutputBytes,
     Attempts,
+    // The built-in policy sets neither of these.
+    MemoryBytes,
+    FileBytes,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(transparent)]
-pub struct Limits(pub BTreeMap<Limit, NonZeroU32>);
+pub struct Limits(pub BTreeMap<Limit, NonZeroU64>);
 
 impl Limits {
-    pub fn get(&self, limit: Limit) -> u32 {
-        self.0.get(&limit).map_or(0, |value| value.get())
+    pub fn get(&self, limit: Limit) -> Option<u64> {
+        self.0.get(&limit).map(|value| value.get())
+    }
+
+    /// As a number that a fact can be compared with: infinite where there is no limit.
+    pub fn bound(&self, limit: Limit) -> f64 {
+        self.get(limit).map_or(f64::INFINITY, |most| most as f64)
     }
 }

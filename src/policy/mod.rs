@@ -6,7 +6,10 @@
 // What is enforced, and how it is judged.
 mod access;
 mod facts;
+mod futile;
 mod limits;
+mod pattern;
+mod profile;
 mod recipes;
 mod role;
 mod rule;
@@ -17,13 +20,18 @@ mod site;
 mod adapter;
 mod answerer;
 mod command;
+mod command_files;
+mod confinement;
 mod env_file;
 mod environment;
 mod executable;
 mod files;
+mod misnamed;
 mod names;
+mod private;
 mod server;
 mod settings;
+mod storage;
 mod webhook;
 
 // What comes out.
@@ -37,17 +45,20 @@ use std::path::PathBuf;
 
 pub use access::{Access, Action, Denied, Standing, action};
 pub use approved::{
-    Answerer, AnswererName, Approved, Command, Mode, Output, Quotas, SecretBytes, ServerSettings,
-    Target, Webhook,
+    Answerer, AnswererName, Approved, Command, Confinement, Mode, Output, Quotas, Sandbox,
+    SecretBytes, ServerSettings, Target, Webhook,
 };
 pub use environment::{Environment, SettingError};
 pub use facts::Place;
-pub use files::decode;
+pub use files::{decode, nearest_existing};
+pub use private::{Private, Thing};
+pub use profile::UNCONFINED;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
 pub use report::{Finding, Report};
 pub use role::Role;
 pub use rule::{Rule, Severity};
-pub use rulebook::{Digest, Policy};
+pub use rulebook::{Digest, Policy, PolicyFile};
+pub use storage::{DATABASE_FILE, KEY_FILE, KEY_PREFIX, LOCK_FILE};
 
 use facts::Facts;
 use settings::Reader;
@@ -58,8 +69,10 @@ pub struct Options {
     pub deny_warnings: bool,
     /// `--check` without `--allow-unconfigured`.
     pub require_answerer: bool,
+    /// `--check`, which also looks ahead at the port and the files that a start would open.
+    pub is_check: bool,
     /// `run --recordings`, which uses no data directory and no database.
-    pub in_memory: bool,
+    pub recordings: Option<PathBuf>,
 }
 
 pub struct Verdict {
@@ -93,9 +106,10 @@ pub fn evaluate_with(env: &Environment, options: &Options, site_policies: &[&[u8
 
 fn judge(policy: &Policy, facts: Facts, env: &Environment, options: &Options) -> Verdict {
     let mut reader = Reader::new(env, policy, facts);
-    reader.note_unknown_names();
-    let server = server::read(&mut reader, options.in_memory);
-    let answerer = answerer::read(&mut reader, options.require_answerer);
+    misnamed::note(&mut reader);
+    let server = server::read(&mut reader, options);
+    let private = private::read(&mut reader, options);
+    let answerer = answerer::read(&mut reader, options.require_answerer, private);
     let report = Report::new(
         policy,
         &reader.facts,

@@ -8,12 +8,16 @@ pub const TIMEOUT: &str = "SEMULA_ANSWERER_TIMEOUT";
 pub const CONCURRENCY: &str = "SEMULA_ANSWERER_CONCURRENCY";
 pub const HOME: &str = "SEMULA_ANSWERER_HOME";
 pub const OUTPUT: &str = "SEMULA_ANSWERER_OUTPUT";
+pub const CONFINE: &str = "SEMULA_ANSWERER_CONFINE";
+pub const READ: &str = "SEMULA_ANSWERER_READ";
+pub const MEMORY: &str = "SEMULA_ANSWERER_MEMORY";
+pub const FILE_BYTES: &str = "SEMULA_ANSWERER_FILE_BYTES";
 pub const API_KEY: &str = "SEMULA_API_KEY";
 pub const DATABASE_URL: &str = "SEMULA_DATABASE_URL";
 pub const ANSWERER_PREFIX: &str = "SEMULA_ANSWERER_";
 
 /// Each also has a `_FILE` form.
-const SECRETS: [&str; 5] = [COMMAND, URL, BEARER, API_KEY, DATABASE_URL];
+pub const SECRETS: [&str; 5] = [COMMAND, URL, BEARER, API_KEY, DATABASE_URL];
 pub const PLAIN: [&str; 16] = [
     "SEMULA_POLICY",
     "SEMULA_HOST",
@@ -37,6 +41,7 @@ pub fn known_names() -> Vec<String> {
     let names = SECRETS
         .iter()
         .chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT])
+        .chain(&[CONFINE, READ, MEMORY, FILE_BYTES])
         .chain(&PLAIN);
     names
         .map(|name| (*name).to_owned())

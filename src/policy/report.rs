@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::facts::{Facts, Place};
-use super::{Digest, Environment, Policy, Severity};
+use super::{Digest, Environment, Policy, PolicyFile, Severity};
 
 /// A rule's own text and a place. There is no field for a value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -15,7 +15,7 @@ pub struct Finding {
     pub place: Place,
     /// The policy's limit, for a rule that refers to one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub limit: Option<u32>,
+    pub limit: Option<u64>,
     pub message: String,
     pub fix: String,
 }
@@ -33,6 +33,7 @@ pub struct Report {
     notes: Vec<Finding>,
     settings: Vec<Shown>,
     digest: Digest,
+    policy_files: Vec<PolicyFile>,
     deny_warnings: bool,
 }
 
@@ -75,6 +76,7 @@ impl Report {
             notes,
             settings,
             digest: policy.digest(),
+            policy_files: policy.files.clone(),
             deny_warnings: deny,
         }
     }
@@ -105,7 +107,12 @@ impl Report {
         self.digest
     }
 
+    pub fn policy_files(&self) -> &[PolicyFile] {
+        &self.policy_files
+    }
+
     pub fn json(&self) -> Value {
+        let file = |it: &PolicyFile| json!({"path": it.path, "digest": it.digest.to_string()});
         let settings: Map<String, Value> = self
             .settings
             .iter()
@@ -114,6 +121,7 @@ impl Report {
         json!({
             "ok": self.ok(),
             "policy_digest": self.digest.to_string(),
+            "policy_files": self.policy_files.iter().map(file).collect::<Value>(),
             "findings": self.findings,
             "notes": self.notes,
             "settings": settings,

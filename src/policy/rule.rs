@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Fact, Facts, Kind, Place, Value};
 use super::limits::{Limit, Limits};
+use super::pattern::Pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,22 +35,25 @@ pub struct Rule {
     pub severity: Severity,
     /// The rule applies only if each of these facts has a value that passes.
     #[serde(default)]
-    when: BTreeMap<Fact, Predicate>,
-    fact: Fact,
-    require: Predicate,
+    pub(super) when: BTreeMap<Fact, Predicate>,
+    pub(super) fact: Fact,
+    pub(super) require: Predicate,
     pub why: String,
     pub fix: String,
+    /// Where it is written, if it is a site's.
     #[serde(skip)]
-    pub(super) from_site: bool,
+    pub(super) site_place: Option<Place>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Predicate {
+pub(super) enum Predicate {
+    /// Whether the fact has any value. The only predicate that a fact with none can fail.
+    Present(bool),
     Is(bool),
-    Above(u32),
-    AtLeast(u32),
-    AtMost(u32),
+    Above(u64),
+    AtLeast(u64),
+    AtMost(u64),
     WithinLimit(Limit),
     OneOf(Vec<String>),
     NoneOf(Vec<String>),
@@ -65,32 +68,11 @@ enum Predicate {
     ContainsMatches(Vec<Pattern>),
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(try_from = "String", into = "String")]
-struct Pattern(Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text)
-            .map(Pattern)
-            .map_err(|_| "not a regular expression")
-    }
-}
-
-impl From<Pattern> for String {
-    fn from(pattern: Pattern) -> String {
-        pattern.0.as_str().to_owned()
-    }
-}
-
 impl Rule {
     /// A rule that could never do what its author meant must stop the load, not be skipped.
     pub(super) fn is_sound(&self) -> bool {
-        let id_character = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        self.id.chars().all(id_character)
-            && [&self.id, &self.why, &self.fix]
+        is_name(&self.id)
+            && [&self.why, &self.fix]
                 .iter()
                 .all(|text| !text.trim().is_empty())
             && self.require.suits(self.fact)
@@ -100,7 +82,7 @@ impl Rule {
                 .all(|(fact, predicate)| predicate.suits(*fact))
     }
 
-    /// The places that break this rule. A fact that was not observed breaks nothing.
+    /// The places that break this rule.
     pub(super) fn broken_at(&self, facts: &Facts, limits: &Limits) -> Vec<Place> {
         let holds = |(fact, predicate): (&Fact, &Predicate)| {
             predicate
@@ -121,18 +103,25 @@ impl Rule {
         places
     }
 
-    pub(super) fn limit(&self, limits: &Limits) -> Option<u32> {
+    pub(super) fn limit(&self, limits: &Limits) -> Option<u64> {
         match self.require {
-            Predicate::WithinLimit(limit) => Some(limits.get(limit)),
+            Predicate::WithinLimit(limit) => limits.get(limit),
             _ => None,
         }
     }
+}
+
+/// The form of a rule's id and of a profile's name.
+pub(super) fn is_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !text.is_empty() && text.chars().all(is_allowed)
 }
 
 impl Predicate {
     fn suits(&self, fact: Fact) -> bool {
         use Predicate::*;
         let (kind, well_formed) = match self {
+            Present(_) => (fact.kind(), true),
             Is(_) => (Kind::Flag, true),
             Above(_) | AtLeast(_) | AtMost(_) | WithinLimit(_) => (Kind::Number, true),
             OneOf(_) | NoneOf(_) | NoneStartWith(_) | NoneMatch(_) => (Kind::Text, true),
@@ -152,7 +141,10 @@ impl Predicate {
     /// One verdict for each value, or one for the sequence.
     fn judge(&self, seen: &[(Place, Value)], limits: &Limits) -> Vec<(Place, bool)> {
         let Some((first, _)) = seen.first() else {
-            return Vec::new();
+            return match self {
+                Predicate::Present(wanted) => vec![(Place::default(), !wanted)],
+                _ => Vec::new(),
+            };
         };
         let whole = Place {
             position: None,
@@ -180,17 +172,18 @@ impl Predicate {
     fn accepts(&self, value: &Value, limits: &Limits) -> bool {
         use Predicate::*;
         match (self, value) {
+            (Present(wanted), _) => *wanted,
             (Is(wanted), Value::Flag(flag)) => flag == wanted,
-            (Above(bound), Value::Number(number)) => *number > f64::from(*bound),
-            (AtLeast(bound), Value::Number(number)) => *number >= f64::from(*bound),
-            (AtMost(bound), Value::Number(number)) => *number <= f64::from(*bound),
-            (WithinLimit(limit), Value::Number(number)) => *number <= f64::from(limits.get(*limit)),
+            (Above(bound), Value::Number(number)) => *number > *bound as f64,
+            (AtLeast(bound), Value::Number(number)) => *number >= *bound as f64,
+            (AtMost(bound), Value::Number(number)) => *number <= *bound as f64,
+            (WithinLimit(limit), Value::Number(number)) => *number <= limits.bound(*limit),
             (OneOf(allowed), Value::Text(text)) => allowed.contains(text),
             (NoneOf(refused), Value::Text(text)) => !refused.contains(text),
             (NoneStartWith(prefix), Value::Text(text)) => {
                 !text.to_uppercase().starts_with(&prefix.to_uppercase())
             }
-            (NoneMatch(pattern), Value::Text(text)) => !pattern.0.is_match(text),
+            (NoneMatch(pattern), Value::Text(text)) => !pattern.is_match(text),
             (Inside(directories), Value::Text(text)) => {
                 let path = Path::new(text);
                 path.components().all(|part| part != Component::ParentDir)
@@ -205,7 +198,7 @@ impl Predicate {
 
 fn is_matched(seen: &[(Place, Value)], pattern: &Pattern) -> bool {
     seen.iter()
-        .any(|(_, value)| matches!(value, Value::Text(text) if pattern.0.is_match(text)))
+        .any(|(_, value)| matches!(value, Value::Text(text) if pattern.is_match(text)))
 }
 
 fn stands_at(seen: &[(Place, Value)], start: usize, phrase: &[String]) -> bool {

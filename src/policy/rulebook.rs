@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::limits::Limits;
+use super::profile::{Bubblewrap, Paths, Profile, Programs};
 use super::{Role, Rule};
 use crate::secret::log::Loggable;
 
@@ -15,6 +16,7 @@ use crate::secret::log::Loggable;
 const BUILT_IN: &str = concat!(
     include_str!("../../policy/config.toml"),
     include_str!("../../policy/runner.toml"),
+    include_str!("../../policy/confinement.toml"),
     include_str!("../../policy/commands.toml"),
     include_str!("../../policy/notes.toml"),
     include_str!("../../policy/access.toml"),
@@ -32,8 +34,23 @@ pub struct Policy {
     pub(super) tripwire: Tripwire,
     pub(super) roles: BTreeMap<String, Role>,
     pub(super) access: AccessRules,
+    #[serde(rename = "profile")]
+    pub(super) profiles: BTreeMap<String, Profile>,
+    pub(super) bubblewrap: Bubblewrap,
+    pub(super) paths: Paths,
+    pub(super) programs: Programs,
     #[serde(rename = "rule")]
     pub(super) rules: Vec<Rule>,
+    /// The site's files, in the order in which they were applied.
+    #[serde(skip)]
+    pub(super) files: Vec<PolicyFile>,
+}
+
+#[derive(Clone)]
+pub struct PolicyFile {
+    pub path: String,
+    /// Of its bytes, as `sha256sum` gives it.
+    pub digest: Digest,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -90,19 +107,25 @@ impl Policy {
             || self
                 .rules
                 .iter()
-                .any(|rule| rule.from_site && rule.id == id)
+                .any(|rule| rule.site_place.is_some() && rule.id == id)
     }
 
     /// A hash of the parsed policy, which comments, layout and the order of rules do not change.
     pub fn digest(&self) -> Digest {
         let mut sorted = self.clone();
         sorted.rules.sort_by(|a, b| a.id.cmp(&b.id));
-        Digest(Sha256::digest(serde_json::to_vec(&sorted).unwrap_or_default()).into())
+        Digest::of(&serde_json::to_vec(&sorted).unwrap_or_default())
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+}
 
 impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

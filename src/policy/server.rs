@@ -8,7 +8,7 @@ use url::Url;
 use super::facts::{Fact, Place};
 use super::names::{API_KEY, DATABASE_URL};
 use super::settings::{Reader, boolean, bytes, comma_list, count, duration, seconds, word};
-use super::{Mode, Quotas, ServerSettings, files};
+use super::{Environment, Mode, Options, Quotas, ServerSettings, files, storage};
 use crate::secret::Secret;
 use crate::secret::log::{Format, Level};
 
@@ -22,8 +22,19 @@ const LEVELS: [(&str, Level); 7] = [
     ("trace", Level::TRACE),
 ];
 
+/// The parameters of a database's URL that name a file, in each spelling that the driver takes.
+const TLS_FILES: [&str; 7] = [
+    "sslrootcert",
+    "ssl-root-cert",
+    "ssl-ca",
+    "sslcert",
+    "ssl-cert",
+    "sslkey",
+    "ssl-key",
+];
+
 /// Reads every setting before it gives up on any, so that all findings come at once.
-pub fn read(reader: &mut Reader, in_memory: bool) -> Option<ServerSettings> {
+pub fn read(reader: &mut Reader, options: &Options) -> Option<ServerSettings> {
     let host = reader.parsed("SEMULA_HOST", address);
     let port = reader.parsed("SEMULA_PORT", |text| text.parse().ok());
     let hosted = reader.parsed("SEMULA_HOSTED", boolean);
@@ -44,12 +55,18 @@ pub fn read(reader: &mut Reader, in_memory: bool) -> Option<ServerSettings> {
             host.is_loopback(),
         );
     }
+    if let Some(port) = port.filter(|_| options.is_check) {
+        let (place, is_allowed) = (Place::setting("SEMULA_PORT"), may_listen(reader.env, port));
+        reader
+            .facts
+            .flag(Fact::ServerPortAllowed, &place, is_allowed);
+    }
 
     let api_key = api_key(reader);
-    let (data_dir, database_url) = if in_memory {
+    let (data_dir, database_url) = if options.recordings.is_some() {
         (Some(PathBuf::new()), None)
     } else {
-        (data_dir(reader), database_url(reader))
+        (data_dir(reader, options), database_url(reader))
     };
     let mode = reader.parsed(
         "SEMULA_MODE",
@@ -113,6 +130,17 @@ pub fn address(text: &str) -> Option<IpAddr> {
         .map(|address: IpAddr| address.to_canonical())
 }
 
+/// Linux keeps the low ports for processes with the capability `CAP_NET_BIND_SERVICE`.
+fn may_listen(env: &Environment, port: u16) -> bool {
+    const NET_BIND_SERVICE: u64 = 1 << 10;
+    let first_free = env.kernel_setting("net/ipv4/ip_unprivileged_port_start");
+    let status = env.read_proc("self/status").unwrap_or_default();
+    let held = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
+    let held = held.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok());
+    !(1..first_free.unwrap_or_default()).contains(&port.into())
+        || held.is_none_or(|held| held & NET_BIND_SERVICE != 0)
+}
+
 fn api_key(reader: &mut Reader) -> Option<Secret> {
     let place = Place::setting(API_KEY);
     reader
@@ -127,7 +155,7 @@ fn api_key(reader: &mut Reader) -> Option<Secret> {
     Some(key.into())
 }
 
-fn data_dir(reader: &mut Reader) -> Option<PathBuf> {
+fn data_dir(reader: &mut Reader, options: &Options) -> Option<PathBuf> {
     let env = reader.env;
     let is_path = |text: &str| !text.contains("://") && !text.starts_with('~');
     let path = reader.parsed("SEMULA_DATA_DIR", |text| {
@@ -146,6 +174,10 @@ fn data_dir(reader: &mut Reader) -> Option<PathBuf> {
         &Place::setting("SEMULA_DATA_DIR"),
         writable,
     );
+    storage::note_sharing(reader, &path);
+    if options.is_check {
+        storage::note_openable(reader, &path);
+    }
     Some(path)
 }
 
@@ -166,11 +198,21 @@ fn database_url(reader: &mut Reader) -> Option<Secret> {
         .query_pairs()
         .filter(|(key, _)| key == "sslmode" || key == "ssl-mode")
         .last();
-    reader.facts.text(
-        Fact::DatabaseSslMode,
-        &place,
-        &mode.map_or("prefer".into(), |(_, mode)| mode.to_lowercase()),
-    );
+    let mode = mode.map_or("prefer".into(), |(_, mode)| mode.to_lowercase());
+    reader.facts.text(Fact::DatabaseSslMode, &place, &mode);
+    for (name, value) in url.query_pairs() {
+        let path = reader.env.absolute(Path::new(&*value));
+        // With these modes a start fails without TLS, and so without any of its files.
+        if TLS_FILES.contains(&&*name) && mode.starts_with("verify-") {
+            let is_readable = files::is_readable(&path);
+            reader
+                .facts
+                .flag(Fact::DatabaseFilesReadable, &place, is_readable);
+        }
+        if ["sslkey", "ssl-key"].contains(&&*name) {
+            reader.database_key = Some((place.clone(), path));
+        }
+    }
     Some(url.as_str().into())
 }
 

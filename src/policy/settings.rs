@@ -1,10 +1,10 @@
 //! Reads one setting: its value or default, its faults, and how it may be shown.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::facts::{Fact, Facts, Place};
-use super::names::{ANSWERER_PREFIX, known_names};
 use super::report::Shown;
 use super::{Environment, Policy, SettingError};
 
@@ -17,6 +17,7 @@ pub struct Reader<'a> {
     pub hosted: bool,
     pub listener: Option<SocketAddr>,
     pub tripwire: Vec<String>,
+    pub database_key: Option<(Place, PathBuf)>,
 }
 
 impl<'a> Reader<'a> {
@@ -29,40 +30,7 @@ impl<'a> Reader<'a> {
             hosted: false,
             listener: None,
             tripwire: Vec::new(),
-        }
-    }
-
-    pub fn note_unknown_names(&mut self) {
-        let known = known_names();
-        for name in self
-            .env
-            .names()
-            .filter(|name| !known.iter().any(|known| known == name))
-        {
-            let upper: String = name
-                .chars()
-                .take(64)
-                .map(|character| character.to_ascii_uppercase())
-                .collect();
-            if !upper.starts_with("SEMULA_") {
-                continue;
-            }
-            let Some((edits, nearest)) = known
-                .iter()
-                .map(|known| (distance(&upper, known), known))
-                .min()
-            else {
-                continue;
-            };
-            let place = Place {
-                suggestion: Some(nearest.clone()),
-                ..Place::setting(name)
-            };
-            if upper.starts_with(ANSWERER_PREFIX) {
-                self.facts.fault(Fact::SettingUnknownAnswerer, &place);
-            } else {
-                self.facts.flag(Fact::SettingNearMiss, &place, edits <= 2);
-            }
+            database_key: None,
         }
     }
 
@@ -125,6 +93,12 @@ impl<'a> Reader<'a> {
     pub fn malformed(&mut self, name: &str) {
         self.facts
             .text(Fact::SettingsMalformed, &Place::setting(name), name);
+    }
+
+    /// For a setting that the others leave with no effect.
+    pub fn unused(&mut self, name: &str) {
+        self.facts
+            .text(Fact::SettingsUnused, &Place::setting(name), name);
     }
 
     /// Replaces what was shown for this name before.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
-use std::num::NonZeroU32;
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -12,18 +12,21 @@ use toml::Spanned;
 
 use super::facts::{Fact, Facts, Place};
 use super::limits::Limit;
-use super::rulebook::{Allowlist, Policy};
-use super::{Environment, Role, Rule, Severity, files};
+use super::profile::{Profile, UNCONFINED};
+use super::rule::is_name;
+use super::rulebook::{Allowlist, Digest, Policy, PolicyFile};
+use super::{Environment, Role, Rule, Severity, files, futile};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Site {
     rule: Vec<Spanned<Rule>>,
     severity: BTreeMap<String, Spanned<Severity>>,
-    limits: BTreeMap<Limit, Spanned<NonZeroU32>>,
+    limits: BTreeMap<Limit, Spanned<NonZeroU64>>,
     environment: Option<Spanned<Allowlist>>,
     roles: BTreeMap<String, Spanned<Role>>,
     access: SiteAccess,
+    profile: BTreeMap<String, Spanned<Profile>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,6 +67,7 @@ pub fn load(env: &Environment, flagged: &[PathBuf]) -> (Policy, Facts) {
             }
         }
     }
+    futile::note(&policy, &mut facts);
     (policy, facts)
 }
 
@@ -105,24 +109,30 @@ fn machine_files(directory: &Path, user: u32, facts: &mut Facts) -> Vec<(PathBuf
 }
 
 pub fn apply(policy: &mut Policy, bytes: &[u8], place: &Place, facts: &mut Facts) {
+    policy.files.push(PolicyFile {
+        path: place.file.clone().unwrap_or_default(),
+        digest: Digest::of(bytes),
+    });
     let text = match files::decode(bytes) {
         Ok(text) if text.trim().is_empty() => return facts.fault(Fact::PolicyEmpty, place),
         Ok(text) => text,
         Err(line) => return facts.fault(Fact::FileNotText, &place.at_line(Some(line))),
     };
-    let mut refuse = |fault: Fact, span: Option<Range<usize>>| {
-        facts.fault(
-            fault,
-            &place.at_line(span.map(|span| files::line_at(&text, span.start))),
-        );
-    };
+    let place_of =
+        |span: Option<Range<usize>>| place.at_line(span.map(|it| files::line_at(&text, it.start)));
+    let mut refuse = |fault, span| facts.fault(fault, &place_of(span));
     // The parser's messages quote the file, which may be a secret given here by mistake. Only their
     // line is kept.
     if let Err(error) = toml::de::DeTable::parse(&text) {
         return refuse(Fact::PolicyNotToml, error.span());
     }
     match toml::from_str::<Site>(&text) {
-        Ok(site) => tighten(policy, site, &mut |fault, span| refuse(fault, Some(span))),
+        Ok(mut site) => {
+            for rule in &mut site.rule {
+                rule.get_mut().site_place = Some(place_of(Some(rule.span())));
+            }
+            tighten(policy, site, &mut |fault, span| refuse(fault, Some(span)))
+        }
         Err(error) if error.message().starts_with("unknown ") => {
             refuse(Fact::PolicyUnknownName, error.span())
         }
@@ -137,9 +147,16 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
         } else if policy.is_taken(&rule.get_ref().id) {
             refuse(Fact::PolicyRepeatedRule, rule.span());
         } else {
-            let mut rule = rule.into_inner();
-            rule.from_site = true;
-            policy.rules.push(rule);
+            policy.rules.push(rule.into_inner());
+        }
+    }
+    for (name, profile) in site.profile {
+        if !is_name(&name) || profile.get_ref().read.iter().any(|it| it.is_relative()) {
+            refuse(Fact::PolicyBadValue, profile.span());
+        } else if name == UNCONFINED || policy.profiles.contains_key(&name) {
+            refuse(Fact::PolicyRepeatedProfile, profile.span());
+        } else {
+            policy.profiles.insert(name, profile.into_inner());
         }
     }
     for (id, severity) in site.severity {
@@ -153,12 +170,8 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
         replace(current, severity, |new, old| new >= old, refuse);
     }
     for (limit, value) in site.limits {
-        replace(
-            policy.limits.0.get_mut(&limit),
-            value,
-            |new, old| new <= old,
-            refuse,
-        );
+        let current = policy.limits.0.entry(limit).or_insert(NonZeroU64::MAX);
+        replace(Some(current), value, |new, old| new <= old, refuse);
     }
     if let Some(allowlist) = site.environment {
         replace(

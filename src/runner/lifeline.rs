@@ -21,13 +21,23 @@ pub enum Order {
 /// Holds the command and its variables in the clear, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
-    pub program: String,
-    pub args: Vec<String>,
+    pub bubblewrap: Option<Bubblewrap>,
+    pub program: OsString,
+    pub args: Vec<OsString>,
     pub env: Vec<(String, OsString)>,
     pub fresh_home: bool,
     pub temp_root: OsString,
     pub timeout: Duration,
+    pub memory_bytes: Option<u64>,
+    pub file_bytes: Option<u64>,
     pub keep_stderr: bool,
+}
+
+/// What starts the command, if it has a profile.
+#[derive(Serialize, Deserialize)]
+pub struct Bubblewrap {
+    pub program: OsString,
+    pub options: Vec<OsString>,
 }
 
 /// Sent when the run's processes are dead, before its directory is removed.

@@ -6,10 +6,14 @@ mod client;
 mod directory;
 mod failure;
 mod host;
+mod launch;
 mod lifeline;
 mod output;
 mod platform;
+mod probe;
 mod process;
+mod rehearsal;
+mod start_error;
 mod supervisor;
 mod webhook;
 
@@ -17,28 +21,24 @@ mod webhook;
 mod tests;
 
 use std::sync::Arc;
-use std::time::Duration;
-
-use secrecy::ExposeSecret;
 
 pub use client::http_client;
 pub use failure::{Failure, Reason};
 pub use host::{Host, Hosting, become_host};
 pub use output::{Printed, Reply};
 pub use platform::{hide_own_memory, own_executable};
+pub use probe::{Cause, Reach, promised, stand_in_if_asked};
+pub use rehearsal::{Rehearsal, probe_aloud};
+pub use start_error::StartError;
 pub use supervisor::supervise_if_asked;
-pub use webhook::StartError;
 
-use crate::policy::{Answerer, Approved, Target};
+use crate::policy::{Answerer, Approved, Command, Confinement, Target};
 use crate::secret::Secret;
 use crate::secret::tripwire::Tripwire;
 use failure::Stop;
+use lifeline::Plan;
 use process::{Kept, Process, Ran};
 use webhook::Webhook;
-
-/// How long a shutdown waits for directories to go. Their supervisors finish the job without the
-/// server.
-const DRAIN: Duration = Duration::from_millis(1500);
 
 /// How a run ended.
 #[derive(Debug)]
@@ -60,27 +60,38 @@ enum Means {
 }
 
 impl Runner {
-    /// `None` when no answerer is approved. Call it inside tokio.
-    pub fn new(
+    /// `None` when no answerer is approved.
+    pub async fn new(
         approved: &Approved,
         host: Host,
         more_secrets: Vec<Secret>,
     ) -> Result<Option<Self>, StartError> {
-        approved
-            .answerer()
-            .map(|answerer| Self::build(answerer, host, more_secrets, false))
-            .transpose()
+        let Some(answerer) = approved.answerer() else {
+            return Ok(None);
+        };
+        Self::build(answerer, host, more_secrets, false)
+            .await
+            .map(Some)
     }
 
-    fn build(
+    /// The only way to a runner, so there is none for a profile that was not seen to hold.
+    async fn build(
         answerer: &Answerer,
         host: Host,
         more: Vec<Secret>,
-        is_rehearsal: bool,
+        keep_stderr: bool,
     ) -> Result<Self, StartError> {
         let means = match answerer.target() {
             Target::Command(command) => {
-                Means::Process(Process::new(host, answerer, command, is_rehearsal))
+                let host = Arc::new(host);
+                require_profile_to_hold(&host, command).await?;
+                let plan = Plan {
+                    keep_stderr,
+                    ..Process::plan(command, answerer.timeout())
+                };
+                let process = Process::new(host, plan, answerer.output_cap());
+                process.begin_sweep();
+                Means::Process(process)
             }
             Target::Webhook(webhook) => Means::Webhook(Webhook::new(answerer, webhook)?),
         };
@@ -104,7 +115,7 @@ impl Runner {
     /// Waits a short while for the directories of finished runs to be removed.
     pub async fn drain(&self) {
         if let Means::Process(process) = &self.means {
-            let _ = tokio::time::timeout(DRAIN, process.idle()).await;
+            process.drain().await;
         }
     }
 
@@ -132,92 +143,14 @@ impl Runner {
     }
 }
 
-/// The start of what a command wrote for a made-up call, with known secrets masked and control
-/// characters escaped.
-pub struct Transcript {
-    pub stdout: String,
-    pub stderr: String,
-}
-
-/// Runs the made-up call of `semula answerer try`. It is the only way to see a command's stderr, or
-/// the stdout of a run that failed. Making one uses up the process's only [`Host`], so a server,
-/// whose [`Runner`] has that host, cannot.
-pub struct Rehearsal {
-    runner: Runner,
-    masked: Tripwire,
-}
-
-impl Rehearsal {
-    pub fn new(
-        approved: &Approved,
-        host: Host,
-        more_secrets: Vec<Secret>,
-    ) -> Result<Option<Self>, StartError> {
-        let Some(answerer) = approved.answerer() else {
-            return Ok(None);
-        };
-        let mut masked = [answerer.tripwire(), &more_secrets].concat();
-        if let Target::Command(command) = answerer.target() {
-            masked.extend(
-                command
-                    .args
-                    .iter()
-                    .filter_map(|arg| value_of(arg.expose_secret()))
-                    .map(Secret::from),
-            );
-        }
-        Ok(Some(Self {
-            runner: Runner::build(answerer, host, more_secrets, true)?,
-            masked: Tripwire::new(masked),
-        }))
+async fn require_profile_to_hold(host: &Arc<Host>, command: &Command) -> Result<(), StartError> {
+    if !matches!(command.confinement, Confinement::Profile(_)) {
+        return Ok(());
     }
-
-    pub async fn run(
-        &self,
-        input: Vec<u8>,
-        cancel: impl Future<Output = ()> + Send,
-    ) -> (Outcome, Transcript) {
-        let Ran { stdout, kept } = self.runner.execute(input, cancel).await;
-        let transcript = Transcript {
-            stdout: self.shown_stdout(&kept.stdout),
-            stderr: self.shown(&kept.stderr),
-        };
-        (self.runner.read(stdout), transcript)
+    let measured = probe::measure(host, command).await;
+    let reach = measured.map_err(|failure| StartError::Unmeasured(failure.cause))?;
+    match reach.intersection(&promised(command)).next() {
+        Some(thing) => Err(StartError::InReach(thing.name())),
+        None => Ok(()),
     }
-
-    fn shown_stdout(&self, bytes: &[u8]) -> String {
-        let shown = self.shown(bytes);
-        // Masking does not see a secret that is split over the chunks of a payload, which the cap
-        // may have cut.
-        let trips = |text: &[u8]| {
-            Printed::new(text).is_ok_and(|printed| printed.trips(&self.runner.tripwire))
-        };
-        let is_split =
-            trips(shown.as_bytes()) || (bytes.len() > lifeline::STDERR_CAP && trips(bytes));
-        if is_split {
-            "(not shown: it holds a secret)\n".to_owned()
-        } else {
-            shown
-        }
-    }
-
-    fn shown(&self, bytes: &[u8]) -> String {
-        let start = bytes.get(..lifeline::STDERR_CAP);
-        self.masked.mask(start.unwrap_or(bytes), start.is_some())
-    }
-
-    pub async fn drain(&self) {
-        self.runner.drain().await;
-    }
-}
-
-/// The part of an argument that could be a credential. A flag's name stays readable: errors are
-/// often about one.
-fn value_of(argument: &str) -> Option<&str> {
-    let value = if argument.starts_with('-') {
-        argument.split_once('=')?.1
-    } else {
-        argument
-    };
-    (value.len() >= 8).then_some(value)
 }

@@ -19,9 +19,10 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
 use super::failure::Stop;
-use super::lifeline::{self, End, Order, Plan, Report};
+use super::lifeline::{self, Bubblewrap, End, Order, Plan, Report};
 use super::{Host, Reason};
-use crate::policy::{Answerer, Command};
+use crate::policy::{Command, Confinement};
+use crate::secret::Secret;
 
 /// How long a supervisor has to report: after the deadline, and after it was told to stop, as in a
 /// shutdown.
@@ -29,9 +30,12 @@ const GRACE: Duration = Duration::from_secs(5);
 const SHORT_GRACE: Duration = Duration::from_millis(1500);
 /// How long it then has to remove the directory.
 const REMOVAL: Duration = Duration::from_secs(600);
+/// How long a shutdown waits for directories to go. Their supervisors finish the job without the
+/// server.
+const DRAIN: Duration = Duration::from_millis(1500);
 
 pub struct Process {
-    host: Host,
+    host: Arc<Host>,
     run_order: SecretSlice<u8>,
     sweep_order: Vec<u8>,
     timeout: Duration,
@@ -43,11 +47,11 @@ pub struct Process {
 
 pub struct Ran {
     pub stdout: Result<Vec<u8>, Stop>,
-    /// Empty, except under `semula answerer try`.
+    /// Empty, except for a made-up call or the probe.
     pub kept: Kept,
 }
 
-/// The command's raw output, kept only for `semula answerer try`.
+/// The command's raw output, kept only where the input holds no user's text.
 #[derive(Default)]
 pub struct Kept {
     /// Kept even if the run failed.
@@ -72,44 +76,48 @@ struct Started {
 }
 
 impl Process {
-    /// Also begins a sweep for the directories of dead runs.
-    pub fn new(
-        host: Host,
-        answerer: &Answerer,
-        command: &Command,
-        is_rehearsal: bool,
-    ) -> Arc<Self> {
+    /// What a supervisor needs to know in order to run the command.
+    pub fn plan(command: &Command, timeout: Duration) -> Plan {
         let value = |secret: &SecretSlice<u8>| OsString::from_vec(secret.expose_secret().to_vec());
-        let plan = Plan {
-            program: command.program.expose_secret().to_owned(),
-            args: command
-                .args
-                .iter()
-                .map(|arg| arg.expose_secret().to_owned())
-                .collect(),
-            env: command
-                .env
-                .iter()
-                .map(|(name, secret)| (name.clone(), value(secret)))
-                .collect(),
+        let text = |secret: &Secret| OsString::from(secret.expose_secret());
+        let variable = |(name, secret): &(String, _)| (name.clone(), value(secret));
+        let bubblewrap = match &command.confinement {
+            Confinement::None | Confinement::ByHand(_) => None,
+            Confinement::Profile(sandbox) => Some(Bubblewrap {
+                program: sandbox.bubblewrap.clone().into(),
+                options: sandbox.options.iter().map(value).collect(),
+            }),
+        };
+        Plan {
+            bubblewrap,
+            program: text(&command.program),
+            args: command.args.iter().map(text).collect(),
+            env: command.env.iter().map(variable).collect(),
             fresh_home: command.fresh_home,
             temp_root: command.temp_root.clone().into(),
-            timeout: answerer.timeout(),
-            keep_stderr: is_rehearsal,
-        };
-        let process = Arc::new(Self {
+            timeout,
+            memory_bytes: command.memory_bytes,
+            file_bytes: command.file_bytes,
+            keep_stderr: false,
+        }
+    }
+
+    pub fn new(host: Arc<Host>, plan: Plan, output_cap: usize) -> Arc<Self> {
+        Arc::new(Self {
             host,
             sweep_order: lifeline::encode(&Order::Sweep {
                 temp_root: plan.temp_root.clone(),
             }),
+            timeout: plan.timeout,
+            is_rehearsal: plan.keep_stderr,
             run_order: lifeline::encode(&Order::Run(plan)).into(),
-            timeout: answerer.timeout(),
-            output_cap: answerer.output_cap(),
-            is_rehearsal,
+            output_cap,
             busy: watch::Sender::new(()),
-        });
-        process.in_background(|process| async move { process.sweep().await });
-        process
+        })
+    }
+
+    pub fn begin_sweep(self: &Arc<Self>) {
+        self.in_background(|process| async move { process.sweep().await });
     }
 
     /// The work is a task of its own, so that a run is ended and tidied even if this future is
@@ -130,8 +138,9 @@ impl Process {
         ran.unwrap_or_else(|_| Reason::SupervisorLost.into())
     }
 
-    pub async fn idle(&self) {
-        self.busy.closed().await;
+    /// Waits a short while for the directories of finished runs to be removed.
+    pub async fn drain(&self) {
+        let _ = timeout(DRAIN, self.busy.closed()).await;
     }
 
     fn in_background<F: Future<Output = ()> + Send + 'static>(

@@ -2,12 +2,11 @@
 //! and 2 is the lifeline. It has no runtime, no environment and none of the server's memory, and it
 //! outlives a killed server.
 
-use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread;
@@ -19,6 +18,7 @@ use rustix::process::Pid;
 use signal_hook::consts::{FORBIDDEN, SIGCHLD, SIGPIPE};
 
 use super::directory::{self, RunDirectory};
+use super::launch::launch;
 use super::lifeline::{self, End, Order, Plan, Report, STDERR_CAP, SUPERVISOR};
 use super::{children, platform};
 
@@ -77,9 +77,10 @@ fn run(plan: &Plan, directory: &RunDirectory, lifeline: &UnixStream) -> io::Resu
     signal_hook::low_level::pipe::register(SIGCHLD, notifier)?;
 
     let deadline = Instant::now() + plan.timeout;
-    let mut child = start(plan, directory)?;
-    let command = Pid::from_child(&child);
-    let stderr = child
+    let mut launched = launch(plan, directory)?;
+    let command = Pid::from_child(&launched.child);
+    let stderr = launched
+        .child
         .stderr
         .take()
         .and_then(|pipe| thread::Builder::new().spawn(|| first_part(pipe)).ok());
@@ -96,6 +97,7 @@ fn run(plan: &Plan, directory: &RunDirectory, lifeline: &UnixStream) -> io::Resu
             .map(End::Exited)
             .or(status.signal().map(End::Signalled))
     });
+    let exit = exit.map(|end| launched.end_of_command(end));
     let end = cut_short.or(exit).unwrap_or(End::Abandoned);
     Ok(Report {
         end,
@@ -103,34 +105,6 @@ fn run(plan: &Plan, directory: &RunDirectory, lifeline: &UnixStream) -> io::Resu
             .and_then(|reader| reader.join().ok())
             .unwrap_or_default(),
     })
-}
-
-fn start(plan: &Plan, directory: &RunDirectory) -> io::Result<Child> {
-    let mut command = Command::new(&plan.program);
-    command
-        .args(&plan.args)
-        .env_clear()
-        .envs(passable(&plan.env))
-        .env("TMPDIR", directory.part("tmp"));
-    if plan.fresh_home {
-        command.env("HOME", directory.part("home"));
-    }
-    command.stderr(if plan.keep_stderr {
-        Stdio::piped()
-    } else {
-        Stdio::null()
-    });
-    command
-        .current_dir(directory.part("work"))
-        .process_group(0)
-        .spawn()
-}
-
-/// The policy has refused `SEMULA_` names already. They are dropped again in case it ever fails to.
-pub(super) fn passable(env: &[(String, OsString)]) -> impl Iterator<Item = (&String, &OsString)> {
-    env.iter()
-        .filter(|(name, _)| !name.to_ascii_uppercase().starts_with("SEMULA_"))
-        .map(|(name, value)| (name, value))
 }
 
 /// An ignored signal stays ignored across exec, and a handled one returns to its default.

@@ -7,23 +7,9 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use secrecy::ExposeSecret;
 
 use super::failure::Stop;
-use super::{Reason, http_client};
+use super::{Reason, StartError, http_client};
 use crate::policy::{self, Answerer};
 use crate::secret::Secret;
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum StartError {
-    #[error(
-        "SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control \
-         characters"
-    )]
-    Bearer,
-    #[error(
-        "the https webhook cannot be verified without CA certificates: install the system's, or \
-         set SSL_CERT_FILE"
-    )]
-    NoRoots,
-}
 
 pub struct Webhook {
     client: reqwest::Client,

@@ -74,7 +74,7 @@ pub fn serve(run: &Run) -> Done {
         (
             environment,
             Options {
-                in_memory: run.recordings.is_some(),
+                recordings: run.recordings.clone(),
                 ..options
             },
         )

@@ -23,7 +23,7 @@ fn the_failure_reasons_are_a_closed_set() {
 fn the_supervisor_drops_reserved_names_whatever_it_is_told() {
     let told = ["SEMULA_API_KEY", "semula_secret", "PATH", "MY_SEMULA_X"]
         .map(|name| (name.to_owned(), "v".into()));
-    let passed: Vec<_> = supervisor::passable(&told).map(|(name, _)| name).collect();
+    let passed: Vec<_> = launch::passable(&told).map(|(name, _)| name).collect();
     assert_eq!(passed, ["PATH", "MY_SEMULA_X"]);
 }
 
@@ -37,7 +37,7 @@ fn argument_values_are_masked_and_flag_names_are_not() {
         "1234567",
         "name=value",
     ]
-    .map(value_of);
+    .map(rehearsal::value_of);
     assert_eq!(
         masked,
         [

@@ -5,17 +5,17 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::call::random_base62;
+use crate::policy::KEY_PREFIX;
 use crate::secret::Secret;
 
-const PREFIX: &str = "smla_live_";
 const RANDOM_CHARACTERS: usize = 32;
 
 pub fn new_key() -> std::io::Result<Secret> {
-    Ok(format!("{PREFIX}{}", random_base62(RANDOM_CHARACTERS)?).into())
+    Ok(format!("{KEY_PREFIX}{}", random_base62(RANDOM_CHARACTERS)?).into())
 }
 
 pub fn looks_like_ours(key: &[u8]) -> bool {
-    key.starts_with(PREFIX.as_bytes())
+    key.starts_with(KEY_PREFIX.as_bytes())
 }
 
 pub struct KeyHash(pub [u8; 32]);

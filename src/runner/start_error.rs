@@ -1,0 +1,25 @@
+//! Why there is no runner for settings that the policy approved. No variant can quote the command.
+
+use super::probe::Cause;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StartError {
+    #[error(
+        "SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control \
+         characters"
+    )]
+    Bearer,
+    #[error(
+        "the https webhook cannot be verified without CA certificates: install the system's, or \
+         set SSL_CERT_FILE"
+    )]
+    NoRoots,
+    #[error("the answerer cannot be confined, and no run starts unconfined: {0}")]
+    Unmeasured(Cause),
+    #[error(
+        "the answerer's profile does not hold: a run can reach `{0}`. Check that the bwrap on PATH \
+         is bubblewrap itself, and that nothing in SEMULA_ANSWERER_READ leads there. `semula \
+         answerer probe` lists all that is in reach."
+    )]
+    InReach(&'static str),
+}
