@@ -41,14 +41,9 @@ pub fn host(
     settings: impl FnOnce() -> (Environment, Options),
     body: impl AsyncFnOnce(Approved, Host) -> Done,
 ) -> Done {
-    let host = match runner::become_host() {
-        Ok(Hosting::Here(host)) => host,
-        Ok(Hosting::Delegated(status)) => return Ok(status),
-        Err(error) => {
-            return Err(Exit::failed(format!(
-                "cannot supervise processes here: {error}"
-            )));
-        }
+    let host = match become_host()? {
+        Hosting::Here(host) => host,
+        Hosting::Delegated(status) => return Ok(status),
     };
     let (environment, options) = settings();
     let verdict = policy::evaluate(&environment, &options);
@@ -82,6 +77,11 @@ pub fn host(
     let done = runtime.block_on(body(approved, host));
     runtime.shutdown_background();
     done
+}
+
+pub fn become_host() -> Result<Hosting, Exit> {
+    runner::become_host()
+        .map_err(|error| Exit::failed(format!("cannot supervise processes here: {error}")))
 }
 
 pub struct Running {

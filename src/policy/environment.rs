@@ -127,6 +127,12 @@ impl Environment {
             .insert(name.into(), (value.as_bytes().to_vec().into(), None));
     }
 
+    pub fn unset_answerer(&mut self) {
+        let prefix = names::ANSWERER_PREFIX.as_bytes();
+        self.variables
+            .retain(|name, _| !name.as_bytes().starts_with(prefix));
+    }
+
     /// Trimmed, from `NAME` or from the file that `NAME_FILE` names.
     pub fn secret(&self, name: &str) -> Result<Option<Secret>, SettingError> {
         Ok(self.text_or_file(name)?.map(Secret::from))

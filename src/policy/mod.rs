@@ -56,7 +56,7 @@ pub use profile::UNCONFINED;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
 pub use report::{Finding, Report};
 pub use role::Role;
-pub use rule::{Rule, Severity};
+pub use rule::{Rule, Severity, is_name};
 pub use rulebook::{Digest, Policy, PolicyFile};
 pub use storage::{DATABASE_FILE, KEY_FILE, KEY_PREFIX, LOCK_FILE};
 

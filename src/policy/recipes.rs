@@ -11,8 +11,6 @@ use serde::Deserialize;
 pub struct Recipes {
     pub instruction: String,
     pub(super) text_only: Vec<String>,
-    /// CLIs that are known and have no recipe, each with the reason.
-    pub no_recipe: BTreeMap<String, String>,
     pub recipe: BTreeMap<String, Recipe>,
     pub adapter: Adapters,
 }
@@ -34,6 +32,8 @@ pub struct Recipe {
     pub variables: BTreeMap<String, String>,
     pub settings: BTreeMap<String, String>,
     pub remarks: String,
+    /// The reason, if it must not run without a profile.
+    pub needs_confinement: Option<String>,
     #[serde(default)]
     pub files: BTreeMap<String, String>,
 }

@@ -112,7 +112,7 @@ impl Rule {
 }
 
 /// The form of a rule's id and of a profile's name.
-pub(super) fn is_name(text: &str) -> bool {
+pub fn is_name(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     !text.is_empty() && text.chars().all(is_allowed)
 }

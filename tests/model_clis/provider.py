@@ -1,4 +1,4 @@
-"""A mock of the providers that the model CLIs call: Anthropic's Messages, OpenAI's Responses and Chat, and Ollama."""
+"""A mock of the providers that the model CLIs call: Anthropic's Messages, OpenAI's two APIs, Gemini and Ollama."""
 
 import json
 import threading
@@ -78,7 +78,23 @@ def generate(body, reply, _number):
     return "application/x-ndjson", json.dumps(line) + "\n"
 
 
-ROUTES = {"/v1/messages": messages, "/v1/responses": responses, "/v1/chat/completions": chat, "/api/generate": generate}
+def stream_generate_content(_body, reply, _number):
+    part = {"functionCall": {"name": reply.tool, "args": json.loads(reply.text)}} if reply.tool else {"text": reply.text}
+    candidate = {"content": {"role": "model", "parts": [part]}}
+    if not reply.broken:
+        candidate["finishReason"] = "MAX_TOKENS" if reply.stop == "max_tokens" else "STOP"
+    usage = {"promptTokenCount": 11, "candidatesTokenCount": 7, "totalTokenCount": 18}
+    return "text/event-stream", f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+
+
+ROUTES = {
+    "/v1/messages": messages,
+    "/v1/responses": responses,
+    "/v1/chat/completions": chat,
+    "/api/generate": generate,
+    # After the model's name and a colon.
+    "streamGenerateContent": stream_generate_content,
+}
 
 
 class Provider(ThreadingHTTPServer):
@@ -103,14 +119,14 @@ class Handler(BaseHTTPRequestHandler):
         self.send(404, "application/json", "{}")
 
     def do_POST(self):
-        provider, path = self.server, self.path.split("?")[0]
+        provider, path = self.server, self.path.split("?")[0].split(":")[-1]
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if path == "/api/show":
             return self.send(200, "application/json", json.dumps({"capabilities": provider.capabilities}))
         if path not in ROUTES:
             return self.do_GET()
         provider.requests.append(body)
-        provider.credentials.add(self.headers["x-api-key"] or self.headers["authorization"])
+        provider.credentials.add(self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["authorization"])
         number = len(provider.requests)
         reply = provider.replies[min(number, len(provider.replies)) - 1]
         if reply.status == 200:
