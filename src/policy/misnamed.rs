@@ -31,9 +31,8 @@ pub fn note(reader: &mut Reader) {
             suggestion: suggestion.cloned(),
             ..Place::setting(name)
         };
-        let meant = known.iter().find(|known| is_other_form(&upper, known));
         if upper.starts_with(ANSWERER_PREFIX) {
-            let place = suggesting(meant.or(Some(nearest)));
+            let place = suggesting(Some(nearest));
             reader.facts.fault(Fact::SettingUnknownAnswerer, &place);
             continue;
         }
@@ -42,6 +41,7 @@ pub fn note(reader: &mut Reader) {
             .facts
             .flag(Fact::SettingNearMiss, &suggesting(Some(nearest)), is_near);
         if !is_near {
+            let meant = known.iter().find(|known| is_other_form(&upper, known));
             reader
                 .facts
                 .text(Fact::SettingsIgnored, &suggesting(meant), &upper);

@@ -86,6 +86,46 @@ pub fn all() -> Vec<Case> {
     case("database-sslmode", "S_DATABASE_URL=postgres://h/d?ssl-mode=on", "S_DATABASE_URL=postgres://h/d?ssl-mode=verify-full");
     case("database-not-built", "S_DATABASE_URL=postgres://h/d; !no-postgres", "!no-postgres");
 
+    let verified = "S_DATABASE_URL=postgres://h/d?sslmode=verify-full&sslrootcert=";
+    case("database-tls-file", &format!("{verified}absent"), &format!("{verified}key&application_name=absent"));
+    case("database-tls-file", &format!("{verified}key&ssl-key=absent"), "S_DATABASE_URL=postgres://h/d?sslrootcert=absent");
+    let low_port = "S_PORT=80; !kernel net/ipv4/ip_unprivileged_port_start=1024";
+    case("port-privileged", &format!("{low_port}; !check"), low_port);
+    case("storage-unusable", "S_DATA_DIR=odd; !check", "S_DATA_DIR=run; !check");
+    case("storage-not-database", "S_DATA_DIR=old; !check", "S_DATA_DIR=old");
+    case("storage-not-key", "S_DATA_DIR=open; !check", &format!("S_DATA_DIR=open; {key}; !check"));
+
+    let offline = |more: &str| format!("A_CONFINE=offline; {more}");
+    case("policy-repeated-profile", "!site profile.offline.network = true", "!site profile.own.network = true");
+    case("confine-unknown", "A_CONFINE=strict", "A_CONFINE=OFFLINE");
+    case("confine-webhook", &offline(WEBHOOK), &hook("A_CONFINE=none"));
+    case("bubblewrap-missing", &offline(r#"A_COMMAND=["bin/ok"]; PATH=%/run"#), r#"A_COMMAND=["bin/ok"]; PATH=%/run"#);
+    case("bubblewrap-old", &offline("PATH=%/old:%/bin"), &offline("PATH=%/bin:%/old"));
+    case("namespaces-off", &offline("!kernel user/max_user_namespaces=0"), &offline("!kernel user/max_user_namespaces=9"));
+    case("confine-twice", &offline(r#"A_COMMAND=["bwrap","ok"]"#), r#"A_COMMAND=["bwrap","ok"]"#);
+    for failing in ["absent", "~/run", "/dev/null", "/dev/pts", "/proc/self/root/usr"] {
+        case("read-unusable", &offline(&format!("A_READ=run:{failing}")), &offline("A_READ=run:key"));
+    }
+    let links: Vec<String> = (0..512).map(|number| format!("many/{number}")).collect();
+    case("read-limit", &offline(&format!("A_READ={}; !many", links.join(":"))), &offline("A_READ=many; !many"));
+    case("read-shows-data", &offline("S_DATA_DIR=run/data; A_READ=run"), &offline("A_READ=run"));
+    case("read-shows-secret", &offline("S_API_KEY_FILE=key; A_READ=key"), &offline("S_API_KEY_FILE=key"));
+    case("read-shows-home", &offline("HOME=%/run; A_READ=run"), &offline("HOME=%; A_READ=run"));
+    case("read-shows-sockets", &offline("TMPDIR=run; A_READ=run"), &offline("TMPDIR=run"));
+    case("confine-unseen-path", &offline("A_ENV=X; X=%/key"), "A_ENV=X; X=%/key");
+    case("read-unused", "A_READ=run", &offline("A_READ=run"));
+    case("confine-home", &offline("A_HOME=Inherit"), "A_HOME=inherit");
+    case("confine-needs-network", &offline(OLLAMA), &format!("{OLLAMA}; A_CONFINE=network"));
+    let keyless = format!("{ADAPTER}; A_ENV=; A_CONCURRENCY=1");
+    case("confine-claude-login", &format!("{keyless}; A_CONFINE=network"), &keyless);
+    case("size-form", "A_MEMORY=1G", "A_MEMORY=None");
+    case("size-form", "A_FILE_BYTES=-1", "A_FILE_BYTES=1kB");
+    case("memory-too-low", "A_MEMORY=512", "A_MEMORY=16MiB");
+    let capped = |more: &str| format!("{more}; !site limits = {{ memory_bytes = 20000000, file_bytes = 9 }}");
+    case("memory-limit", &capped("A_MEMORY=none"), &capped("A_MEMORY=20MB"));
+    case("file-bytes-limit", &capped("A_FILE_BYTES=10"), &capped("A_FILE_BYTES=9"));
+    case("limit-unused", &hook("A_MEMORY=1GB"), "A_MEMORY=1GB");
+
     case("timeout-positive", "A_TIMEOUT=0", "A_TIMEOUT=0.1");
     case("timeout-positive", "A_TIMEOUT=-1", "A_TIMEOUT=1");
     case("timeout-limit", "A_TIMEOUT=3600.5", "A_TIMEOUT=3600");
@@ -126,7 +166,10 @@ pub fn all() -> Vec<Case> {
     case("bearer-plain-http", &hook("A_URL=http://192.0.2.1/; A_BEARER=b"), &hook("A_URL=http://localhost/; A_BEARER=b"));
     case("bearer-unused", "A_BEARER=b", &hook("A_BEARER=b"));
 
-    let argument = |text: &str| format!(r#"A_COMMAND=["python3","{text}"]"#);
+    let argument = |text: &str| format!(r#"A_COMMAND=["ok","{text}"]"#);
+    case("command-script-missing", r#"A_COMMAND=["python3","%/absent.py"]"#, r#"A_COMMAND=["python3","%/answer.py"]"#);
+    case("command-shebang-options", r#"A_COMMAND=["joined"]"#, "");
+    case("command-unloadable", r#"A_COMMAND=["archive"]; !own bin/binary"#, r#"A_COMMAND=["binary"]; !own bin/binary"#);
     case("command-relative-file", &argument("answer.py"), &argument("%/answer.py"));
     case("command-relative-file", &argument("--in=./run"), &argument("run"));
     case("command-relative-script", &argument("elsewhere.py"), &argument("/opt/elsewhere.py"));

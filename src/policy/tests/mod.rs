@@ -4,8 +4,10 @@
 mod access;
 mod adapter;
 mod cases;
+mod confinement;
 mod env_files;
 mod files;
+mod foresight;
 mod notes;
 #[cfg(feature = "server")]
 mod properties;
@@ -33,7 +35,7 @@ pub struct Machine(TempDir);
 impl Machine {
     pub fn new() -> Self {
         let machine = Machine(TempDir::new().unwrap());
-        for directory in ["", "bin", "run"] {
+        for directory in ["", "bin", "run", "old", "open", "odd", "odd/lock"] {
             fs::create_dir_all(machine.path(directory)).unwrap();
             machine.chmod(directory, 0o755);
         }
@@ -51,14 +53,26 @@ impl Machine {
             machine.write(&format!("bin/{program}"), "#!/bin/sh\n", 0o755);
         }
         machine.write("bin/binary", "\x7fELF\0", 0o755);
+        machine.write("bin/bwrap", "\x7fELF\0--disable-userns\0", 0o755);
+        machine.write("bin/joined", "#!/usr/bin/env python3 -u\n", 0o755);
+        machine.write("bin/for-windows", "MZ\0", 0o755);
+        machine.write("bin/archive", "PK\0", 0o755);
+        machine.write("old/bwrap", "\x7fELF\0--unshare-all\0", 0o755);
+        machine.write("old/semula.db", "notes", 0o600);
+        machine.write("open/operator.key", "0123456789abcdef", 0o644);
         machine.write("bin/shared", "#!/bin/sh\n", 0o757);
         machine.write("bin/headless", "echo hi\n", 0o755);
         machine.write("bin/orphan", "#!/nonexistent/python\n", 0o755);
         machine.write("answer.py", "", 0o644);
         machine.write("empty", "\n", 0o644);
         machine.write("key", "0123456789abcdef\n", 0o600);
+        machine.write("shared-key", "0123456789abcdef\n", 0o662);
         machine.write("shared.toml", "#", 0o666);
         machine.write("own.toml", "#", 0o644);
+        fs::create_dir(machine.path("everyones")).unwrap();
+        machine.chmod("everyones", 0o777);
+        fs::create_dir_all(machine.path("proc/self")).unwrap();
+        machine.write("proc/self/status", "CapEff:\t0\n", 0o644);
         machine.write("binary", b"ab\n\xff", 0o644);
         fs::File::create(machine.path("huge"))
             .unwrap()
@@ -109,15 +123,28 @@ impl Machine {
         // Not root, and yet no stranger to the files above.
         (env.user, env.has_postgres, env.policy_dir) =
             (env.user.max(1), true, self.path("policy.d"));
+        env.proc_dir = self.path("proc");
+        let _ = fs::remove_dir_all(self.path("proc/sys"));
         for directive in directives {
             match directive {
                 ("env-file", text) => env.load_env_file(&self.write("env", text, 0o600)),
+                ("shared-env-file", _) => env.load_env_file(&self.path("shared.toml")),
                 ("site", text) => {
                     let name = format!("site{}.toml", options.policy_files.len());
                     options.policy_files.push(self.write(&name, text, 0o644));
                 }
                 ("root", _) => env.user = 0,
-                ("check", _) => options.require_answerer = true,
+                ("check", _) => (options.require_answerer, options.is_check) = (true, true),
+                ("recordings", path) => options.recordings = Some(path.into()),
+                ("own", path) => env.own_program = Some(self.path(path)),
+                ("many", _) => (0..512)
+                    .for_each(|it| fs::create_dir_all(self.path(&format!("many/{it}"))).unwrap()),
+                ("kernel", setting) => {
+                    let (name, value) = setting.split_once('=').unwrap();
+                    let name = format!("proc/sys/{name}");
+                    fs::create_dir_all(self.path(&name).parent().unwrap()).unwrap();
+                    self.write(&name, format!("{value}\n"), 0o644);
+                }
                 ("deny-warnings", _) => options.deny_warnings = true,
                 ("no-postgres", _) => env.has_postgres = false,
                 ("no-roots", _) => env.has_tls_roots = || false,

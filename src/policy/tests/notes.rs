@@ -21,7 +21,53 @@ pub fn cases() -> Vec<Case> {
     );
     let off = CLAUDE.replace("ATTACHMENTS=1", "ATTACHMENTS=0");
     let payload = format!("{GEMINI}; A_OUTPUT=payload");
+    let futile = format!("!site {}", site_rule("command.argv", "none_of = []"));
+    let confined = |recipe: &str| format!("{recipe}; A_CONFINE=network");
     let cases = [
+        ("unconfined", "", "A_CONFINE=offline"),
+        ("unconfined", r#"A_COMMAND=["bwrap","ok"]"#, WEBHOOK),
+        (
+            "file-shared",
+            "S_API_KEY_FILE=shared-key",
+            "S_API_KEY_FILE=key",
+        ),
+        ("file-shared", "!shared-env-file", "!env-file X=1"),
+        (
+            "secret-file-readable",
+            "S_API_KEY_FILE=open/operator.key",
+            "S_API_KEY_FILE=key",
+        ),
+        ("data-dir-shared", "S_DATA_DIR=everyones", "S_DATA_DIR=run"),
+        (
+            "policy-futile-rule",
+            &futile,
+            &futile.replace("[]", "['x']"),
+        ),
+        (
+            "setting-ignored",
+            "S_POLICY_FILE=own.toml",
+            "S_POLICY=own.toml",
+        ),
+        (
+            "setting-of-a-project",
+            "S_MAX_MISSES=5",
+            "S_POLICY_FILE=own.toml",
+        ),
+        (
+            "setting-empty",
+            "S_API_KEY= ",
+            "S_API_KEY_FILE=key; S_MODE=",
+        ),
+        (
+            "command-foreign",
+            r#"A_COMMAND=["for-windows"]; !own bin/binary"#,
+            "",
+        ),
+        (
+            "command-file-writable",
+            r#"A_COMMAND=["ok","%/shared.toml"]"#,
+            r#"A_COMMAND=["ok","%/own.toml"]"#,
+        ),
         ("images-as-text", CLAUDE, ADAPTER),
         ("images-as-text", r#"A_COMMAND=["ok","60","llm","-n"]"#, ""),
         ("claude-last-part", CLAUDE, ADAPTER),
@@ -42,8 +88,8 @@ pub fn cases() -> Vec<Case> {
         ("codex-home", CODEX, &codex),
         ("codex-retries", CODEX, &codex),
         ("llm-cut-reply", LLM, OLLAMA),
-        ("ollama-reads-paths", OLLAMA, LLM),
-        ("gemini-steered", GEMINI, LLM),
+        ("ollama-reads-paths", OLLAMA, &confined(OLLAMA)),
+        ("gemini-steered", GEMINI, &confined(GEMINI)),
         ("gemini-broken-reply", GEMINI, &payload),
     ];
     cases
@@ -89,7 +135,7 @@ fn a_site_can_add_a_note_and_cannot_lower_a_rule_to_one() {
     );
     assert_eq!(
         (noted(&machine, &note), machine.broken(&note)),
-        (vec!["site".to_owned()], vec![])
+        (vec!["unconfined".to_owned(), "site".to_owned()], vec![])
     );
     assert_eq!(
         machine.broken("!site severity.claude-tools = 'note'"),

@@ -54,6 +54,8 @@ fn site_file() -> impl Strategy<Value = String> {
             "concurrency",
             "output_bytes",
             "attempts",
+            "memory_bytes",
+            "file_bytes",
         ]),
         select(vec![
             0,
@@ -110,6 +112,9 @@ fn assert_no_wider(strict: &Approved, built_in: &Approved) {
         assert!(a.output_cap() <= b.output_cap() && a.attempts() <= b.attempts());
         assert_eq!(a.tripwire().len(), b.tripwire().len());
         if let (Target::Command(a), Target::Command(b)) = (a.target(), b.target()) {
+            let most = |limit: Option<u64>| limit.unwrap_or(u64::MAX);
+            assert!(most(a.memory_bytes) <= most(b.memory_bytes));
+            assert!(most(a.file_bytes) <= most(b.file_bytes));
             assert!(
                 a.env
                     .iter()
@@ -155,7 +160,9 @@ fn what_a_site_accepts_the_built_in_policy_accepts_with_limits_no_wider() {
 }
 
 /// `§` is the secret: where one belongs, and where one is put by mistake.
-const WITH_A_SECRET: [&str; 22] = [
+const WITH_A_SECRET: [&str; 24] = [
+    "A_CONFINE=x§; A_MEMORY=x§",
+    "A_CONFINE=offline; A_READ=/x§",
     r#"A_COMMAND=["ok","§"]"#,
     r#"A_COMMAND=["ok","--key=§",7]"#,
     r#"A_COMMAND=["ok","§"#,

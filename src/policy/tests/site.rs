@@ -209,24 +209,33 @@ fn the_example_enforces_what_it_says() {
     assert!(!machine.approve("").access().requires_max_misses());
     assert_eq!(
         broken("A_COMMAND=; A_URL=http://answerer.example.com@other.example/"),
-        ["site-https", "site-hosts"]
+        ["site-https", "site-hosts", "site-bearer"]
     );
     assert!(broken("!root").contains(&"site-no-root".to_owned()));
     if rustix::process::geteuid().is_root() {
         std::os::unix::fs::chown(machine.path("bin/ok"), Some(4242), None).unwrap();
     }
-    let mut found = broken("A_ENV=HOME");
-    found.retain(|rule| rule.starts_with("site-"));
+    let of_the_site = |changes: &str| {
+        let mut found = broken(changes);
+        found.retain(|rule| rule.starts_with("site-"));
+        found.dedup();
+        found.join(" ").replace("site-", "")
+    };
     assert_eq!(
-        found,
-        [
-            "directories",
-            "executables",
-            "owned-by-root",
-            "confinement",
-            "variables"
-        ]
-        .map(|name| format!("site-{name}"))
+        of_the_site("A_ENV=HOME"),
+        "confinement directories owned-by-root variables"
+    );
+    assert_eq!(
+        of_the_site("A_CONFINE=offline"),
+        "read directories owned-by-root"
+    );
+    assert_eq!(
+        of_the_site(r#"A_COMMAND=["/bin/sh","-c","true"]"#),
+        "confinement"
+    );
+    assert_eq!(
+        of_the_site(r#"A_COMMAND=["/bin/sh","%/bin/ok"]"#),
+        "confinement directories owned-by-root"
     );
     let escalated = machine.evaluate("A_ENV=X; !site severity.env-unset = 'error'");
     assert!(
