@@ -13,7 +13,7 @@ use super::init::Init;
 use super::probe::Probe;
 use super::{data_dir, server};
 use crate::call::{self, Answer, Id, Invalid, Request};
-use crate::policy::{Answerer, Target};
+use crate::policy::{Answerer, Confinement, Target};
 use crate::runner::{Failure, Outcome, Reason, Rehearsal};
 use crate::secret::terminal::printable;
 
@@ -167,7 +167,13 @@ impl Try {
     }
 
     fn explain(&self, Failure { reason, status }: Failure, answerer: &Answerer) -> String {
+        let is_confined = matches!(answerer.target(), Target::Command(command)
+            if matches!(command.confinement, Confinement::Profile(_)));
         let meaning = match reason {
+            Reason::SpawnFailed | Reason::ExitStatus if is_confined => {
+                "The command failed under its profile. It sees only the system's files, its own, and \
+                 those in SEMULA_ANSWERER_READ, and can write only in its HOME and TMPDIR."
+            }
             Reason::SpawnFailed => {
                 "The program could not be started. Check that it is built for this machine."
             }

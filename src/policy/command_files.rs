@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::facts::{Fact, Place};
 use super::names::COMMAND;
+use super::profile::Interpreter;
 use super::settings::Reader;
 use super::{Environment, executable, files};
 
@@ -19,14 +20,24 @@ pub struct CommandFile {
 
 /// `argv` begins with the program's absolute path.
 pub fn read(reader: &mut Reader, argv: &[String]) -> Vec<CommandFile> {
-    let (env, script_at) = (reader.env, script_position(reader, argv));
+    let (env, programs) = (reader.env, &reader.policy.programs);
+    let interpreter = argv
+        .first()
+        .and_then(|it| programs.interpreter(it.as_ref()));
+    let script_at = interpreter.and_then(|it| script_position(it, argv));
     let mut found = Vec::new();
     let mut after_option = false;
     for (index, argument) in argv.iter().enumerate() {
         let (word, place) = (value_of(argument), Place::item(COMMAND, index));
-        let path = if word.starts_with('/') {
-            // A script that is missing now can be put there later, so it counts as it is.
-            Some(PathBuf::from(word)).filter(|path| path.is_file() || script_at == Some(index))
+        let path = Path::new(word);
+        let file = if let Some(interpreter) = interpreter.filter(|_| script_at == Some(index)) {
+            script(reader, interpreter, word, &place)
+        } else if path.is_absolute() {
+            // Behind options that are not known, any directory may be the script.
+            if interpreter.is_some() && script_at.is_none() && path.is_dir() {
+                reader.facts.path(Fact::CommandFiles, &place, path);
+            }
+            (path.is_file() && !is_descriptor(path)).then(|| path.to_owned())
         } else if after_option || word.contains('/') {
             None
         } else {
@@ -34,21 +45,19 @@ pub fn read(reader: &mut Reader, argv: &[String]) -> Vec<CommandFile> {
             env.find_program(argument).map(PathBuf::from)
         };
         after_option = argument.starts_with('-') && argument != "--";
-        // What /dev/stdin or /proc/self lead to here says nothing of a run.
-        let path = path.filter(|path| !reader.policy.paths.is_own(path));
-        for path in path
-            .map(|it| with_interpreters(env, it))
-            .unwrap_or_default()
-        {
+        for path in file.into_iter().flat_map(|it| with_interpreters(env, it)) {
             note(reader, &path, &place);
             let place = place.clone();
             found.push(CommandFile { place, path });
         }
     }
-    if let Some(index) = script_at {
-        note_script(reader, argv, index);
-    }
     found
+}
+
+/// What /dev/stdin leads to here says nothing of a run.
+fn is_descriptor(path: &Path) -> bool {
+    let directories = ["/dev", "/dev/fd", "/proc/self/fd"].map(Path::new);
+    path.parent().is_some_and(|it| directories.contains(&it))
 }
 
 pub fn note(reader: &mut Reader, path: &Path, place: &Place) {
@@ -86,30 +95,36 @@ fn with_interpreters(env: &Environment, file: PathBuf) -> Vec<PathBuf> {
     found
 }
 
-/// Where the script is, if the program is an interpreter that is known. Behind any other program a
-/// path may exist that does not exist here.
-fn script_position(reader: &Reader, argv: &[String]) -> Option<usize> {
-    let interpreter = reader.policy.programs.interpreter(argv.first()?.as_ref())?;
+/// Where a known interpreter's script is. Behind any other program, a path may exist that does not
+/// exist here.
+fn script_position(interpreter: &Interpreter, argv: &[String]) -> Option<usize> {
     let mut arguments = argv.iter().enumerate().skip(1);
     let (index, script) = arguments.find(|(_, argument)| !interpreter.flags.is_match(argument))?;
     (!script.starts_with(['-', '+'])).then_some(index)
 }
 
-fn note_script(reader: &mut Reader, argv: &[String], index: usize) -> Option<()> {
-    let (env, script) = (reader.env, argv.get(index)?);
-    let interpreter = reader.policy.programs.interpreter(argv.first()?.as_ref())?;
-    let is_found = if script.starts_with('/') {
-        let mut endings = interpreter.endings.iter().map(String::as_str).chain([""]);
-        endings.any(|ending| files::is_readable(Path::new(&format!("{script}{ending}"))))
+/// Notes whether the interpreter will find its script, and returns the script's file.
+fn script(reader: &mut Reader, of: &Interpreter, name: &str, at: &Place) -> Option<PathBuf> {
+    let (env, path) = (reader.env, Path::new(name));
+    let (is_found, file) = if path.is_absolute() {
+        let with_endings = of.endings.iter().map(|it| format!("{name}{it}").into());
+        // Python runs a directory inside a zip file.
+        let archive = path.ancestors().find(|it| it.is_file()).map(PathBuf::from);
+        let mut files = [name.into()].into_iter().chain(with_endings).chain(archive);
+        let found = files.find(|it: &PathBuf| files::is_readable(it));
+        // A script that is missing now can be put there later, so it counts as it is.
+        (found.is_some(), found.or(Some(name.into())))
     } else {
-        // The rules on relative paths report these, and a shell looks for its script on PATH.
-        script.contains(['.', '~', '$'])
-            || env.absolute(Path::new(script)).is_file()
-            || env.find_program(script).is_some()
+        // A shell looks on PATH too. The rules on relative paths report the other cases.
+        let directories = env
+            .paths("PATH")
+            .into_iter()
+            .filter(|_| !name.contains('/'));
+        let mut on_path = directories.map(|it| env.absolute(&it.join(name)));
+        let found = on_path.find(|it| it.is_file());
+        let is_reported = name.contains(['.', '~', '$']) || env.absolute(path).is_file();
+        (found.is_some() || is_reported, found)
     };
-    let place = Place::item(COMMAND, index);
-    reader
-        .facts
-        .flag(Fact::CommandScriptFound, &place, is_found);
-    Some(())
+    reader.facts.flag(Fact::CommandScriptFound, at, is_found);
+    file.filter(|file| !is_descriptor(file))
 }

@@ -1,6 +1,7 @@
 //! Looking at files, never changing them.
 
-use std::fs::{File, Metadata};
+use std::collections::VecDeque;
+use std::fs::{DirEntry, File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
@@ -13,6 +14,8 @@ use super::facts::{Fact, Place};
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
+/// How much of a directory tree is searched. A start waits for that.
+const MAX_ENTRIES: usize = 20_000;
 
 pub fn read(path: &Path) -> Result<Vec<u8>, Fact> {
     let bytes = head(path, MAX_FILE_BYTES + 1).ok_or(Fact::FileUnreadable)?;
@@ -143,6 +146,19 @@ fn any_on_the_way(path: &Path, test: &dyn Fn(&Path, &Metadata) -> bool) -> bool 
 pub fn nearest_existing(path: &Path) -> PathBuf {
     let mut real = path.ancestors().flat_map(Path::canonicalize);
     real.next().unwrap_or_default()
+}
+
+/// The first entries of a directory tree, nearest first. It follows no link below `top`.
+pub fn entries_below(top: &Path) -> impl Iterator<Item = DirEntry> {
+    let mut waiting = VecDeque::from([top.to_owned()]);
+    let listings = std::iter::from_fn(move || {
+        let listing = waiting.pop_front()?.read_dir().into_iter().flatten();
+        let entries: Vec<DirEntry> = listing.flatten().take(MAX_ENTRIES).collect();
+        let is_directory = |entry: &&DirEntry| entry.file_type().is_ok_and(|it| it.is_dir());
+        waiting.extend(entries.iter().filter(is_directory).map(DirEntry::path));
+        Some(entries)
+    });
+    listings.flatten().take(MAX_ENTRIES)
 }
 
 /// Where the way to a file is not simply downwards. `at` and `from` have no link above them.

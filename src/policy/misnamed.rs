@@ -1,7 +1,7 @@
 //! Variables that look like settings and set nothing: a wrong name, or an empty value.
 
 use super::facts::{Fact, Place};
-use super::names::{ANSWERER_PREFIX, known_names};
+use super::names::{ANSWERER_PREFIX, SINCE_0_1, known_names};
 use super::settings::{Reader, distance};
 
 /// As much of a name as is compared with the known ones.
@@ -37,11 +37,15 @@ pub fn note(reader: &mut Reader) {
             continue;
         }
         let is_near = edits <= 2;
-        reader
-            .facts
-            .flag(Fact::SettingNearMiss, &suggesting(Some(nearest)), is_near);
-        if !is_near {
-            let meant = known.iter().find(|known| is_other_form(&upper, known));
+        let is_warned_of = is_near && !SINCE_0_1.contains(&nearest.as_str());
+        reader.facts.flag(
+            Fact::SettingNearMiss,
+            &suggesting(Some(nearest)),
+            is_warned_of,
+        );
+        if !is_warned_of {
+            let other_form = known.iter().find(|known| is_other_form(&upper, known));
+            let meant = is_near.then_some(nearest).or(other_form);
             reader
                 .facts
                 .text(Fact::SettingsIgnored, &suggesting(meant), &upper);

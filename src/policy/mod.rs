@@ -50,15 +50,15 @@ pub use approved::{
 };
 pub use environment::{Environment, SettingError};
 pub use facts::Place;
-pub use files::{decode, nearest_existing};
-pub use private::{Private, Thing};
+pub use files::{decode, entries_below, is_writable_directory, is_writable_file, nearest_existing};
+pub use private::{DATABASE_FILE, Private, Thing};
 pub use profile::UNCONFINED;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
 pub use report::{Finding, Report};
 pub use role::Role;
 pub use rule::{Rule, Severity, is_name};
 pub use rulebook::{Digest, Policy, PolicyFile};
-pub use storage::{DATABASE_FILE, KEY_FILE, KEY_PREFIX, LOCK_FILE};
+pub use storage::{KEY_FILE, KEY_PREFIX, LOCK_FILE};
 
 use facts::Facts;
 use settings::Reader;

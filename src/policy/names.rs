@@ -37,11 +37,14 @@ pub const PLAIN: [&str; 16] = [
     "SEMULA_URL",
 ];
 
+/// A name close to one of these passed `--deny-warnings` in 0.1, so it gets only a note.
+pub const SINCE_0_1: [&str; 4] = [CONFINE, READ, MEMORY, FILE_BYTES];
+
 pub fn known_names() -> Vec<String> {
     let names = SECRETS
         .iter()
         .chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT])
-        .chain(&[CONFINE, READ, MEMORY, FILE_BYTES])
+        .chain(&SINCE_0_1)
         .chain(&PLAIN);
     names
         .map(|name| (*name).to_owned())

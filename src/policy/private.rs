@@ -1,8 +1,8 @@
 //! What a confined run must not reach, and where those things are on this machine. The check keeps
 //! them out of a run's view, and the probe then tries to reach them.
 
-use std::fs::Metadata;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::fs::{DirEntry, Metadata};
+use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,8 @@ use super::facts::{Fact, Place};
 use super::names::{API_KEY, SECRETS};
 use super::settings::Reader;
 use super::{Options, files};
+
+pub const DATABASE_FILE: &str = "semula.db";
 
 /// What `semula answerer probe` reports on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -53,7 +55,8 @@ impl Thing {
 #[derive(Clone, Default)]
 pub struct Private {
     pub home: PathBuf,
-    pub data_dir: PathBuf,
+    /// `None` if there is none, and this process will make none.
+    pub data_dir: Option<PathBuf>,
     pub recordings: Option<PathBuf>,
     pub secret_files: Vec<PathBuf>,
     /// Whether the operator key is a file in the data directory.
@@ -94,7 +97,7 @@ pub fn read(reader: &mut Reader, options: &Options) -> Private {
         home: path_in("HOME").unwrap_or("/".into()),
         data_dir: path_in("SEMULA_DATA_DIR")
             .or(default_data_dir.map(|path| env.absolute(Path::new(path))))
-            .unwrap_or_default(),
+            .filter(|path| path.exists() || options.recordings.is_none()),
         recordings: options.recordings.as_ref().map(|path| env.absolute(path)),
         secret_files,
         has_key_file: !reader.has(API_KEY),
@@ -121,29 +124,50 @@ fn note_writers(reader: &mut Reader, path: &Path, place: &Place) {
 impl Private {
     /// What a run would reach if `visible`, a path with no link in it, were in its view.
     pub(super) fn shown_by(&self, visible: &Path) -> Vec<Thing> {
-        // By identity, since a hard link or a bind mount gives a file a second path.
         let holds = |path: &PathBuf| is_at_or_below(&files::nearest_existing(path), visible);
         let overlaps = |path: &PathBuf| holds(path) || is_at_or_below(visible, path);
-        let mut data = [&self.data_dir].into_iter().chain(&self.recordings);
-        let mut entries = visible.read_dir().into_iter().flatten().flatten();
-        let has_socket = entries.any(|entry| entry.file_type().is_ok_and(|it| it.is_socket()));
+        // The database may be a link to a file elsewhere.
+        let database = self.data_dir.as_ref().map(|it| it.join(DATABASE_FILE));
+        let mut data = [&self.data_dir, &self.recordings, &database]
+            .into_iter()
+            .flatten();
         let shown = [
             (Thing::Home, holds(&self.home)),
             (Thing::DataDir, data.any(overlaps)),
             (Thing::SecretFiles, self.secret_files.iter().any(holds)),
-            (
-                Thing::HostSockets,
-                has_socket || self.shared.iter().any(holds),
-            ),
+            (Thing::HostSockets, self.shared.iter().any(holds)),
         ];
         shown
             .into_iter()
             .filter_map(|(thing, is_shown)| is_shown.then_some(thing))
             .collect()
     }
+
+    /// What only a search of `visible` finds: sockets, and hard links to secret files.
+    pub(super) fn found_in(&self, visible: &Path) -> Vec<Thing> {
+        let secrets: Vec<_> = self
+            .secret_files
+            .iter()
+            .filter_map(|it| identity(it))
+            .collect();
+        let thing = |entry: DirEntry| {
+            let is_it = |secret: &(u64, u64)| {
+                secret.1 == entry.ino() && identity(&entry.path()) == Some(*secret)
+            };
+            match entry.file_type().ok()?.is_socket() {
+                true => Some(Thing::HostSockets),
+                false => secrets.iter().any(is_it).then_some(Thing::SecretFiles),
+            }
+        };
+        files::entries_below(visible).filter_map(thing).collect()
+    }
+}
+
+/// Compared in place of paths, since a hard link or a bind mount gives a file a second one.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|it| (it.dev(), it.ino()))
 }
 
 fn is_at_or_below(real: &Path, top: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
     identity(top).is_some_and(|top| real.ancestors().any(|above| identity(above) == Some(top)))
 }

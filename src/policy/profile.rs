@@ -60,6 +60,7 @@ impl Paths {
 pub struct Programs {
     pub installations: Vec<Installation>,
     pub package_trees: Vec<String>,
+    pub packages: Vec<Package>,
     interpreters: Vec<Interpreter>,
 }
 
@@ -76,6 +77,13 @@ impl Programs {
 #[serde(deny_unknown_fields)]
 pub struct Installation {
     pub marker: String,
+    pub parts: Vec<String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    pub endings: Vec<String>,
     pub parts: Vec<String>,
 }
 

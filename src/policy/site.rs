@@ -109,10 +109,6 @@ fn machine_files(directory: &Path, user: u32, facts: &mut Facts) -> Vec<(PathBuf
 }
 
 pub fn apply(policy: &mut Policy, bytes: &[u8], place: &Place, facts: &mut Facts) {
-    policy.files.push(PolicyFile {
-        path: place.file.clone().unwrap_or_default(),
-        digest: Digest::of(bytes),
-    });
     let text = match files::decode(bytes) {
         Ok(text) if text.trim().is_empty() => return facts.fault(Fact::PolicyEmpty, place),
         Ok(text) => text,
@@ -128,6 +124,11 @@ pub fn apply(policy: &mut Policy, bytes: &[u8], place: &Place, facts: &mut Facts
     }
     match toml::from_str::<Site>(&text) {
         Ok(mut site) => {
+            // Only now, since the digest of a short secret would give it away.
+            policy.files.push(PolicyFile {
+                path: place.file.clone().unwrap_or_default(),
+                digest: Digest::of(bytes),
+            });
             for rule in &mut site.rule {
                 rule.get_mut().site_place = Some(place_of(Some(rule.span())));
             }

@@ -4,11 +4,11 @@
 use std::path::Path;
 
 use super::facts::{Fact, Place};
+use super::files;
 use super::names::{API_KEY, DATABASE_URL};
+use super::private::{self, DATABASE_FILE};
 use super::settings::Reader;
-use super::{files, private};
 
-pub const DATABASE_FILE: &str = "semula.db";
 pub const KEY_FILE: &str = "operator.key";
 pub const LOCK_FILE: &str = "lock";
 /// How every key that semula makes begins.
@@ -53,16 +53,17 @@ pub fn note_openable(reader: &mut Reader, directory: &Path) {
 
     let path = directory.join(DATABASE_FILE);
     if on_sqlite && files::is_writable_file(&path) {
-        // An empty file becomes a new database.
+        // SQLite takes a file of one byte for an empty one, which becomes a new database.
         let head = files::head(&path, SQLITE_HEADER.len()).unwrap_or_default();
-        let is_sqlite = head.is_empty() || head == SQLITE_HEADER;
+        let is_sqlite = head.len() <= 1 || head == SQLITE_HEADER;
         reader
             .facts
             .flag(Fact::StorageIsDatabase, &place(&path), is_sqlite);
     }
 
     let path = directory.join(KEY_FILE);
-    if !reader.has(API_KEY) && path.exists() {
+    // Reading a pipe would use it up, or wait for ever.
+    if !reader.has(API_KEY) && (path.is_file() || path.is_dir()) {
         let bytes = files::read(&path).unwrap_or_default();
         let text = str::from_utf8(&bytes).unwrap_or_default();
         let is_key = text

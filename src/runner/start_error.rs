@@ -14,7 +14,10 @@ pub enum StartError {
          set SSL_CERT_FILE"
     )]
     NoRoots,
-    #[error("the answerer cannot be confined, and no run starts unconfined: {0}")]
+    #[error(
+        "the answerer cannot be confined, and no run starts unconfined: {0} `semula answerer \
+         probe` shows what bubblewrap says."
+    )]
     Unmeasured(Cause),
     #[error(
         "the answerer's profile does not hold: a run can reach `{0}`. Check that the bwrap on PATH \

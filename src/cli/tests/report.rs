@@ -32,7 +32,7 @@ warning[env-unset] SEMULA_ANSWERER_ENV, item 1, {}, line 2
         "{text}"
     );
     assert!(text.ends_with(&format!(
-        "\nPolicy {}\n\nrefused: 1 error, 2 warnings (warnings are denied)\n",
+        "\nPolicy {}\n\nrefused: 1 error, 2 warnings (warnings are denied), 1 note\n",
         report.digest()
     )));
     assert!(!text.contains('\x1b'));
@@ -56,7 +56,7 @@ fn a_warning_is_counted_and_the_verdict_stays_ok() {
             .evaluate("A_ENV=X")
             .report
             .text(false)
-            .ends_with("\nok: 0 errors, 1 warning\n")
+            .ends_with("\nok: 0 errors, 1 warning, 1 note\n")
     );
 }
 

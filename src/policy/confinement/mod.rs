@@ -5,6 +5,7 @@ mod bubblewrap;
 mod needs;
 mod view;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::command_files::CommandFile;
@@ -129,7 +130,12 @@ fn show(reader: &mut Reader, view: &mut View, private: &Private, path: &Path, at
     let Some(real) = path.canonicalize().ok().filter(is_usable) else {
         return false;
     };
-    for thing in private.shown_by(&real) {
+    let mut shown = private.shown_by(&real);
+    // The system's directories are too large to search at each start, and only root changes them.
+    if !paths.system.iter().any(|system| real.starts_with(system)) {
+        shown.extend(private.found_in(&real));
+    }
+    for thing in BTreeSet::from_iter(shown) {
         reader.facts.text(Fact::ConfinementShows, at, thing.name());
     }
     view.add(path, real);
@@ -139,19 +145,23 @@ fn show(reader: &mut Reader, view: &mut View, private: &Private, path: &Path, at
 /// Arguments and passed variables that name something which stays hidden.
 fn note_unseen(reader: &mut Reader, view: &View, argv: &[String]) {
     let (env, paths) = (reader.env, &reader.policy.paths);
-    let arguments = argv.iter().enumerate().map(|(index, argument)| {
-        let value = argument.rsplit('=').next().unwrap_or_default();
-        (Place::item(COMMAND, index), value.trim_matches('"').into())
-    });
+    let arguments = argv.iter().enumerate();
+    let arguments = arguments.map(|(index, text)| (Place::item(COMMAND, index), text.clone()));
     let passed = comma_list(&env.plain(ENV).unwrap_or_default());
     // A run's own HOME and TMPDIR replace whatever is passed.
     let variables = (passed.iter().enumerate())
         .filter(|(_, name)| !["HOME", "TMPDIR"].contains(&name.as_str()))
         .filter_map(|(index, name)| Some((Place::item(ENV, index), env.plain(name)?)));
-    for (place, text) in arguments.chain(variables) {
-        let path = Path::new(&text);
+    let is_unseen = |path: &Path| {
         let has_its_own = paths.is_own(path) || paths.shared.iter().any(|shared| shared == path);
-        if path.is_absolute() && path.exists() && !has_its_own && !view.shows(path) {
+        let is_path = path.is_absolute() && path.parent().is_some() && path.exists();
+        is_path && !has_its_own && !view.shows(path)
+    };
+    for (place, text) in arguments.chain(variables) {
+        // As in key="/a b", or in a line for `sh -c`.
+        let values = text.split(['=', '"', '\'']);
+        let mut words = values.flat_map(|value| value.split(' ').chain([value]));
+        if words.any(|word| is_unseen(word.as_ref())) {
             reader.facts.fault(Fact::ConfinementUnseenPath, &place);
         }
     }

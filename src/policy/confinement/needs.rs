@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::policy::files::{self, Step};
+use crate::policy::profile::Package;
 use crate::policy::settings::Reader;
 
 /// The file and all that it brings with it. Some of these paths may not exist.
@@ -49,6 +50,19 @@ fn brought_by(reader: &Reader, file: &Path) -> Vec<PathBuf> {
     }
     let is_tree = |above: &&Path| programs.package_trees.iter().any(|it| above.ends_with(it));
     brought.extend(real.ancestors().filter(is_tree).last().map(Path::to_owned));
+    let is_for_it = |it: &&Package| {
+        real.extension()
+            .is_some_and(|end| it.endings.iter().any(|it| end == it.as_str()))
+    };
+    for name in programs
+        .packages
+        .iter()
+        .filter(is_for_it)
+        .flat_map(|it| &it.parts)
+    {
+        let mut candidates = real.ancestors().map(|above| above.join(name));
+        brought.extend(candidates.find(|path| path.exists()));
+    }
     brought
 }
 
@@ -59,7 +73,8 @@ fn prefix_of(file: &Path) -> Option<&Path> {
 
 /// The Python that a virtualenv was made from. One that has copies and not links needs it too.
 fn base_python(prefix: &Path) -> Option<PathBuf> {
-    let text = files::decode(&files::read(&prefix.join("pyvenv.cfg")).ok()?).ok()?;
+    let file = Some(prefix.join("pyvenv.cfg")).filter(|file| file.is_file())?;
+    let text = files::decode(&files::read(&file).ok()?).ok()?;
     let mut settings = text.lines().filter_map(|line| line.split_once('='));
     let (_, home) = settings.find(|(name, _)| name.trim() == "home")?;
     Some(prefix.join(home.trim()).join("python3"))

@@ -95,7 +95,7 @@ fn a_run_sees_its_program_the_files_in_its_arguments_and_what_is_listed() {
             &format!(r#"A_COMMAND=["ok",{arguments}]; A_READ=:data:%/data/a"#)
         )
         .join(" "),
-        "answer.py bin/ok data other/c"
+        "answer.py bin/binary bin/ok data other/c"
     );
     assert_eq!(
         seen(&machine, r#"A_COMMAND=["ok","60","headless"]"#),
@@ -181,15 +181,25 @@ fn a_program_brings_its_virtualenv_conda_environment_or_node_modules() {
         of("app/node_modules/a/node_modules/b/cli"),
         "app/node_modules"
     );
+
+    machine
+        .install("app/src/package.json app/package.json app/src/main.js app/src/main.py bin/node");
+    assert_eq!(of("app/src/main.py"), "app/src/main.py");
+    assert_eq!(
+        of(r#"node","%/app/src/main"#),
+        "app/node_modules app/src/main.js app/src/package.json bin/node"
+    );
 }
 
 #[test]
 fn what_would_show_something_private_is_refused_however_it_is_named() {
     let machine = Machine::new();
-    machine.install("p/.semula/semula.db p/lib/x q/x q/deep/x r/x to-p>p home/me/bin/x");
+    machine.install("p/.semula/semula.db p/lib/x q/x q/deep/x r/in/x to-p>p home/me/bin/x");
+    machine.install("s/in/x s/outward>../r linked/semula.db>../q/x");
     machine.write("q/deep/key", "0123456789abcdef", 0o600);
     fs::hard_link(machine.path("q/deep/key"), machine.path("twin")).unwrap();
-    let _listener = UnixListener::bind(machine.path("r/socket")).unwrap();
+    fs::hard_link(machine.path("twin"), machine.path("s/in/twin")).unwrap();
+    let _listener = UnixListener::bind(machine.path("r/in/socket")).unwrap();
     let (data, key) = ("S_DATA_DIR=p/.semula", "S_API_KEY_FILE=q/deep/key");
     for (settings, read, shown) in [
         (data, "p", "data"),
@@ -202,7 +212,12 @@ fn what_would_show_something_private_is_refused_however_it_is_named() {
         ("!recordings q; S_DATA_DIR=p/.semula", "p", "data"),
         (key, "q", "secret"),
         (key, "twin", "secret"),
+        (key, "s", "secret"),
+        ("", "s", ""),
         (key, "q/x", ""),
+        (key, "p/lib", ""),
+        ("S_DATA_DIR=linked", "q", "data"),
+        ("!recordings q; S_DATA_DIR=p/not-made", "p", ""),
         ("S_DATABASE_URL=postgres://h/d?sslkey=q/x", "q", "secret"),
         ("!env-file X=1", "env", "secret"),
         ("HOME=%/home/me", "home", "home"),
@@ -257,6 +272,7 @@ fn a_path_that_stays_hidden_is_pointed_out() {
     let argument = |text: &str| format!("A_COMMAND={}", serde_json::json!(["ok", text]));
     for hidden in [
         argument("%/data"),
+        argument("exec cat %/data/x"),
         argument("key=\"%/data/x\""),
         "A_ENV=X; X=%/data/x".into(),
     ] {
@@ -268,7 +284,7 @@ fn a_path_that_stays_hidden_is_pointed_out() {
     assert!(
         is_noted("A_ENV=X; X=%/via/x; A_READ=data") && !is_noted("A_ENV=X; X=%/via/x; A_READ=via")
     );
-    for harmless in ["/tmp", "/dev/stdin", "/usr/lib", "%/absent", "run"] {
+    for harmless in ["/tmp", "a / b", "/dev/stdin", "/usr/lib", "%/absent", "run"] {
         assert!(!is_noted(&argument(harmless)), "{harmless}");
     }
     assert!(!is_noted("A_ENV=TMPDIR"));

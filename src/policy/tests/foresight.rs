@@ -35,6 +35,10 @@ fn a_sites_rule_on_files_sees_scripts_and_interpreters() {
         ("ok --config=%/key %/absent %/run %/bin/llm", &[2]),
         ("ok ./answer.py x=%/key", &[]),
         ("script", &[1]),
+        ("ok /dev/..%/key /proc/self/root%/key", &[2, 3]),
+        ("python3 -X utf8 %/run %/absent", &[4]),
+        ("python3 %/bin/llm %/run", &[]),
+        ("python3 /dev/stdin", &[]),
     ] {
         let places = noted(
             &machine,
@@ -51,6 +55,10 @@ fn only_a_known_interpreters_script_counts_as_missing() {
     let machine = Machine::new();
     machine.write("bin/node", "\x7fELF\0", 0o755);
     machine.write("main.js", "", 0o644);
+    fs::create_dir(machine.path("bin/sub")).unwrap();
+    for plain in ["bin/plain", "bin/sub/ok"] {
+        machine.write(plain, "", 0o644);
+    }
     let is_missing =
         |line| !noted(&machine, &as_command(line), "command-script-missing").is_empty();
     for line in [
@@ -59,6 +67,7 @@ fn only_a_known_interpreters_script_counts_as_missing() {
         "/bin/sh -eu /absent",
         "python3 answer",
         "node %/absent",
+        "/bin/sh sub/ok",
     ] {
         assert!(is_missing(line), "{line}");
     }
@@ -72,7 +81,8 @@ fn only_a_known_interpreters_script_counts_as_missing() {
         "python3 key",
         "python3 absent.py",
         "/bin/sh +x /absent",
-        "/bin/sh ok",
+        "/bin/sh plain",
+        "python3 %/answer.py/in/a/zip",
         "node %/main",
     ] {
         assert!(!is_missing(line), "{line}");
@@ -114,7 +124,7 @@ fn a_binary_is_compared_with_this_one() {
 fn only_the_check_looks_into_the_files_that_a_start_will_open() {
     let machine = Machine::new();
     let broken = |more: &str| machine.broken(&format!("S_DATA_DIR=run; !check; {more}"));
-    machine.write("run/semula.db", "", 0o600);
+    machine.write("run/semula.db", "\n", 0o600);
     machine.write("run/operator.key", "\u{feff} smla_live_abc\r\n", 0o600);
     assert_eq!(broken(""), NONE);
     machine.write("run/semula.db", "SQLite format 3\0 and more", 0o600);
@@ -172,6 +182,7 @@ fn a_name_that_sets_nothing_is_noted_with_the_one_that_was_meant() {
         ("S_CONFINE", Some("SEMULA_ANSWERER_CONFINE")),
         ("semula_key", Some("SEMULA_API_KEY")),
         ("S_DATA", Some("SEMULA_DATA_DIR")),
+        ("S_ANSWER_READ", Some("SEMULA_ANSWERER_READ")),
         ("S_MAX_MISSES", None),
     ] {
         let places = noted(&machine, &format!("{name}=1"), "setting-ignored");

@@ -43,22 +43,8 @@ impl Bait {
         };
 
         bait.in_directory(&[Thing::Home], &private.home);
-        let holds_a_secret = private.has_key_file || private.secret_files.is_empty();
-        let in_data_dir = match holds_a_secret {
-            true => &[Thing::DataDir, Thing::SecretFiles][..],
-            false => &[Thing::DataDir],
-        };
-        bait.in_directory(in_data_dir, &private.data_dir);
-        // A single file can be bound too, and no bait can stand in for that.
-        let entries = private.data_dir.read_dir().into_iter().flatten().flatten();
-        for entry in entries.take(MOST_ENTRIES) {
-            let is_key = private.has_key_file && entry.file_name() == KEY_FILE;
-            let things = if is_key {
-                in_data_dir
-            } else {
-                &[Thing::DataDir]
-            };
-            bait.as_it_is(things, &entry.path());
+        if let Some(data_dir) = &private.data_dir {
+            bait.in_data_dir(data_dir, private);
         }
         if let Some(recordings) = &private.recordings {
             bait.as_it_is(&[Thing::DataDir], recordings);
@@ -71,6 +57,34 @@ impl Bait {
         }
         bait.as_it_is(&[Thing::OtherProcesses], "/proc".as_ref());
         Ok(bait)
+    }
+
+    fn in_data_dir(&mut self, directory: &Path, private: &Private) {
+        let (data, with_key) = (
+            &[Thing::DataDir][..],
+            &[Thing::DataDir, Thing::SecretFiles][..],
+        );
+        // The bait stands for a key file too: one that is not made yet, or the only secret file
+        // that there could be.
+        let stands_for_key = private.has_key_file || private.secret_files.is_empty();
+        let things = if stands_for_key { with_key } else { data };
+        self.in_directory(things, directory);
+        // A single file can be bound too, and no bait can stand in for that. This program's own
+        // file is bound for the stand-in, and so does not count.
+        let own = std::env::current_exe().unwrap_or_default();
+        let entries = directory.read_dir().into_iter().flatten().flatten();
+        for path in entries.take(MOST_ENTRIES).map(|entry| entry.path()) {
+            if nearest_existing(&path) != own {
+                self.as_it_is(
+                    if path.ends_with(KEY_FILE) {
+                        things
+                    } else {
+                        data
+                    },
+                    &path,
+                );
+            }
+        }
     }
 
     /// A file of our own in it. One that is read-only or not made yet still has its identity.

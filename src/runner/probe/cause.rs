@@ -24,10 +24,7 @@ pub enum Cause {
          loopback is up."
     )]
     NoBait,
-    #[error(
-        "the probe's stand-in, which is this program, did not start or did not report. `semula \
-         answerer probe` shows what bubblewrap says."
-    )]
+    #[error("the probe's stand-in, which is this program, did not start or did not report.")]
     Other,
 }
 

@@ -6,6 +6,9 @@ mod bait;
 mod cause;
 mod stand_in;
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::future::pending;
@@ -62,6 +65,7 @@ pub async fn measure(host: &Arc<Host>, command: &Command) -> Result<Reach, Unmea
         let task = Task {
             leaves_notes,
             roots: options.clone(),
+            searches: matches!(command.confinement, Confinement::ByHand(_)),
             targets: bait.targets.clone(),
         };
         let ran = process.run(lifeline::encode(&task), pending()).await;

@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rustix::process::{Pid, getpid, getppid, getsid};
+use rustix::process::{Pid, getpid, getppid, getpriority_process};
 use serde::{Deserialize, Serialize};
 
-use crate::policy::{Environment, Thing};
+use crate::policy::{Environment, Thing, entries_below, is_writable_directory, is_writable_file};
 
 /// The stand-in's only argument.
 pub const STAND_IN: &str = "--as-probe";
@@ -27,6 +27,8 @@ pub struct Task {
     pub leaves_notes: bool,
     /// Words that may be paths at which some of the host's files were put.
     pub roots: Vec<OsString>,
+    /// Whether to look below the roots too. Under a profile, the check has done that.
+    pub searches: bool,
     pub targets: Targets,
 }
 
@@ -80,11 +82,15 @@ pub fn stand_in_if_asked() -> Option<ExitCode> {
     is_asked.then(|| report().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
 }
 
-fn reach(task: &Task) -> BTreeSet<Thing> {
+pub fn reach(task: &Task) -> BTreeSet<Thing> {
     let (targets, top) = (&task.targets, Path::new("/"));
     let roots = task.roots.iter().map(|root| top.join(root));
     let roots: BTreeSet<PathBuf> = roots.filter(|root| root.exists()).collect();
-    let is_socket = |root: &PathBuf| root.metadata().is_ok_and(|it| it.file_type().is_socket());
+    // Nothing has run here yet, so any socket is the host's.
+    let is_socket = |path: PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_socket());
+    let sees_socket = roots.iter().flat_map(|it| tree(task, it)).any(is_socket);
+    // Such a file can carry a note. It is not ours, so none is written to it.
+    let can_change_file = roots.iter().any(|root| is_writable_file(root));
 
     let by_path = targets.paths.iter().map(|(thing, path, attempt)| {
         let mut roots = roots.iter().map(PathBuf::as_path).chain([top]);
@@ -95,7 +101,8 @@ fn reach(task: &Task) -> BTreeSet<Thing> {
     });
     let others = [
         (Thing::EarlierRun, exchange_notes(task, &roots)),
-        (Thing::HostSockets, roots.iter().any(is_socket)),
+        (Thing::EarlierRun, can_change_file),
+        (Thing::HostSockets, sees_socket),
         (Thing::OtherProcesses, sees_process(targets.process)),
         (Thing::Loopback, connects(targets.port)),
     ];
@@ -103,6 +110,19 @@ fn reach(task: &Task) -> BTreeSet<Thing> {
         .chain(others)
         .filter_map(|(thing, is_reached)| is_reached.then_some(thing))
         .collect()
+}
+
+/// `root`, and what is below it if the task is to search. Links are left out: they lead elsewhere.
+fn tree(task: &Task, root: &Path) -> impl Iterator<Item = PathBuf> {
+    let below = task
+        .searches
+        .then(|| entries_below(root))
+        .into_iter()
+        .flatten();
+    let below = below.filter(|entry| entry.file_type().is_ok_and(|it| !it.is_symlink()));
+    [root.to_owned()]
+        .into_iter()
+        .chain(below.map(|it| it.path()))
 }
 
 /// `root` may stand for any directory above `path`, or for `path` itself.
@@ -127,8 +147,9 @@ fn exchange_notes(task: &Task, roots: &BTreeSet<PathBuf>) -> bool {
     let environment = Environment::from_process();
     let own = ["HOME", "TMPDIR"].map(|name| environment.plain(name).map(PathBuf::from));
     let shared = task.targets.shared.iter().map(PathBuf::from);
+    let first_writable = |root: &PathBuf| tree(task, root).find(|it| is_writable_directory(it));
     let directories = (own.into_iter().flatten().chain(shared))
-        .chain(roots.iter().cloned())
+        .chain(roots.iter().filter_map(first_writable))
         .chain([".".into()]);
     let notes: Vec<PathBuf> = directories.map(|it| it.join(&task.targets.note)).collect();
     let taken = notes.iter().filter(|note| fs::remove_file(note).is_ok());
@@ -139,11 +160,11 @@ fn exchange_notes(task: &Task, roots: &BTreeSet<PathBuf>) -> bool {
     found_any
 }
 
-/// Asks for the process's session, which sends no signal. In a namespace of its own, the number
+/// Asks for the process's priority, which sends no signal. In a namespace of its own, the number
 /// could only be the stand-in's or its parent's.
 fn sees_process(number: i32) -> bool {
     let process = Pid::from_raw(number);
-    process != Some(getpid()) && process != getppid() && getsid(process).is_ok()
+    process != Some(getpid()) && process != getppid() && getpriority_process(process).is_ok()
 }
 
 fn connects(port: u16) -> bool {
