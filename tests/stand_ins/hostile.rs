@@ -1,8 +1,8 @@
 //! A badly behaved stand-in for an answerer. The containment tests compile it with rustc.
 //!
 //! `hostile NOTES [ACT]` does what its prompt says after `act:`. It signals only itself and its own
-//! supervisor, and whatever it leaves running ends by itself once the test's NOTES directory is
-//! gone.
+//! supervisor or bubblewrap, and whatever it leaves running ends by itself once the test's NOTES
+//! directory is emptied.
 
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
@@ -80,7 +80,7 @@ fn main() {
         }
         "hop" => {
             if fork() == 0 {
-                while notes.exists() && fork() == 0 {
+                while is_wanted(notes) && fork() == 0 {
                     setsid();
                 }
                 return;
@@ -104,9 +104,13 @@ fn main() {
         "kill-supervisor" | "stop-supervisor" => {
             daemon(notes);
             lock_directories();
-            assert!(parent_is_supervisor());
+            let parent = fs::read(format!("/proc/{}/cmdline", parent_id())).unwrap();
+            let is_confined = parent.split(|byte| *byte == 0).next().unwrap().ends_with(b"/bwrap");
+            assert!(is_confined || parent == b"semula-supervisor\0");
             kill(parent_id() as i32, if act == "kill-supervisor" { SIGKILL } else { SIGSTOP });
-            linger(notes);
+            if !is_confined {
+                linger(notes);
+            }
         }
         "lock-directories" => lock_directories(),
         "dig" => {
@@ -130,8 +134,8 @@ fn main() {
         }
         "wait-for-gate" => {
             daemon(notes);
-            fs::write(notes.join("waiting"), "").unwrap();
-            while notes.exists() && !notes.join("gate").exists() {
+            fs::write("/proc/self/comm", "waiting").unwrap();
+            while is_wanted(notes) && !notes.join("gate").exists() {
                 thread::sleep(Duration::from_millis(10));
             }
         }
@@ -144,6 +148,8 @@ fn main() {
             setreuid(geteuid(), geteuid());
             daemon(notes);
         }
+        "allocate" => _ = std::hint::black_box(vec![1u8; number * MIB]),
+        "write" => fs::write("file", vec![b'x'; number]).unwrap(),
         "describe" => return describe(),
         "pry" => return pry(),
         "launch" => launch(&arguments[2..]),
@@ -160,8 +166,13 @@ fn act_in_prompt() -> String {
     start.split_once("act:").unwrap().1.split([' ', '"']).next().unwrap().to_owned()
 }
 
+/// Not whether the directory exists: one that is bound into a sandbox always does.
+fn is_wanted(notes: &Path) -> bool {
+    notes.join("precious").exists()
+}
+
 fn linger(notes: &Path) -> ! {
-    while notes.exists() {
+    while is_wanted(notes) {
         thread::sleep(Duration::from_millis(200));
     }
     process::exit(0)
@@ -194,7 +205,7 @@ fn orphan(notes: &Path) {
     drop(writer);
     let mut orphan = String::new();
     reader.read_to_string(&mut orphan).unwrap();
-    while notes.exists() && Path::new(&orphan).exists() {
+    while is_wanted(notes) && Path::new(&orphan).exists() {
         thread::sleep(Duration::from_millis(10));
     }
 }
@@ -213,10 +224,6 @@ fn lock_directories() {
         }
     }
     fs::set_permissions(work.parent().unwrap(), Permissions::from_mode(0o000)).unwrap();
-}
-
-fn parent_is_supervisor() -> bool {
-    fs::read(format!("/proc/{}/cmdline", parent_id())).is_ok_and(|name| name == b"semula-supervisor\0")
 }
 
 /// Counted from the field after the name: 1 is the parent, 2 the group and 3 the session.

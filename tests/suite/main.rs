@@ -18,11 +18,13 @@ mod check;
 mod claims;
 mod client_commands;
 mod client_keys;
+mod confinement;
 mod containment;
 mod credentials;
 mod dialects;
 mod exactness;
 mod faults;
+mod foresight;
 mod imports;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -49,3 +51,7 @@ mod support;
 mod tenants;
 mod webhook;
 mod worker;
+
+/// The profile of the containment tests. `tests/confined` runs them again with one.
+#[cfg(target_os = "linux")]
+const PROFILE: Option<&str> = None;

@@ -36,14 +36,17 @@ fn notes_are_listed_apart_from_findings_and_only_by_the_check() {
     let report = setup.run(&["--check", "--json"]).exits(0).json();
     assert_eq!(
         (rules(&report["findings"]), rules(&report["notes"])),
-        (vec![], vec!["images-as-text", "llm-cut-reply"])
+        (
+            vec![],
+            vec!["images-as-text", "llm-cut-reply", "unconfined"]
+        )
     );
     assert_eq!(report["notes"][0]["severity"], "note");
 
     let text = setup.run(&["--check"]).exits(0).stdout;
     assert!(
         text.contains("note[images-as-text] SEMULA_ANSWERER_COMMAND\n")
-            && text.ends_with(", 2 notes\n"),
+            && text.ends_with(", 3 notes\n"),
         "{text}"
     );
     assert!(

@@ -67,8 +67,8 @@ fn secrets_are_exposed_only_in_named_files() {
         "cli/data_dir.rs",
         "cli/run/server.rs",
         "policy/environment.rs",
-        "runner/mod.rs",
         "runner/process.rs",
+        "runner/rehearsal.rs",
         "runner/webhook.rs",
         "secret/tripwire.rs",
         "service/gate/keys.rs",
@@ -96,7 +96,7 @@ fn processes_are_started_and_signalled_only_in_named_files() {
             "cli/run/app.rs",
             "cli/run/server.rs",
             "runner/host.rs",
-            "runner/supervisor.rs",
+            "runner/launch.rs",
         ],
     );
     assert_confined(
@@ -138,7 +138,13 @@ fn only_the_gate_makes_a_principal_or_a_permit() {
 
 #[test]
 fn a_childs_stderr_reaches_only_the_made_up_call() {
-    assert_confined("Rehearsal", &["cli/answerer.rs", "runner/mod.rs"]);
+    let defined_in = ["runner/mod.rs", "runner/rehearsal.rs"];
+    for (name, used_in) in [
+        ("Rehearsal", "cli/answerer.rs"),
+        ("probe_aloud", "cli/probe.rs"),
+    ] {
+        assert_confined(name, &[&defined_in[..], &[used_in]].concat());
+    }
 }
 
 #[test]

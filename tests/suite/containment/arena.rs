@@ -39,6 +39,14 @@ static HOSTILE: LazyLock<PathBuf> = LazyLock::new(|| {
 /// What should come of an act: the reply's text, or a failure's reason and status.
 pub type Expected = Result<&'static str, (&'static str, Option<i64>)>;
 
+pub const IS_CONFINED: bool = crate::PROFILE.is_some();
+
+/// What comes of an attack on the supervisor, which a confined run cannot reach.
+pub const SABOTAGE: Expected = match IS_CONFINED {
+    true => Ok("done"),
+    false => Err(("supervisor_lost", None)),
+};
+
 pub struct Arena {
     pub setup: Setup,
 }
@@ -65,6 +73,13 @@ impl Arena {
             arena.text("tmp"),
             arena.text("home"),
         );
+        let arena = match crate::PROFILE {
+            Some(profile) => arena
+                .env("PATH", &path_with_bubblewrap())
+                .env("SEMULA_ANSWERER_CONFINE", profile)
+                .env("SEMULA_ANSWERER_READ", "notes"),
+            None => arena,
+        };
         arena
             .answerer(command)
             .env("TMPDIR", &tmp)
@@ -76,6 +91,24 @@ impl Arena {
         Self {
             setup: self.setup.env(name, value),
         }
+    }
+
+    /// Makes a file, and the directories above it, for the arena's user.
+    pub fn write(&self, name: &str, content: &str, mode: u32) {
+        // By another process: a file that this one had open for writing could not be run at once.
+        let script = r#"umask 022; mkdir -p "${0%/*}"; printf %s "$1" > "$0"; chmod "$2" "$0""#;
+        let arguments = [
+            "-ec",
+            script,
+            &self.text(name),
+            content,
+            &format!("{mode:o}"),
+        ];
+        run(self
+            .command("/bin/sh")
+            .env("PATH", "/usr/bin:/bin")
+            .args(arguments))
+        .exits(0);
     }
 
     pub fn answerer(self, command: Value) -> Self {
@@ -122,12 +155,18 @@ impl Arena {
 
     pub fn processes_of(&self, program: &str) -> usize {
         let name = format!("{}\0", self.text(program));
-        let command_lines = fs::read_dir("/proc")
-            .unwrap()
-            .filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
-        command_lines
-            .filter(|line| line.starts_with(name.as_bytes()))
+        processes()
+            .filter(|(line, _)| line.starts_with(&name))
             .count()
+    }
+
+    /// Until `act:wait-for-gate` has its daemon. It tells by its name, since it may have nowhere to
+    /// write.
+    pub fn wait_until_at_the_gate(&self) {
+        let program = self.text("hostile");
+        wait_until("the run to begin", || {
+            processes().any(|(line, name)| line.starts_with(&program) && name == "waiting\n")
+        });
     }
 
     pub fn directories(&self) -> usize {
@@ -136,8 +175,10 @@ impl Arena {
 
     #[track_caller]
     pub fn wait_until_clean(&self) {
+        // A bubblewrap has the stand-in among its arguments.
+        let program = self.text("hostile");
         wait_until("no process and no directory", || {
-            self.processes() + self.directories() == 0
+            self.directories() == 0 && !processes().any(|(line, _)| line.contains(&program))
         });
         assert!(self.path("notes/precious").exists(), "a link was followed");
     }
@@ -151,6 +192,23 @@ impl Arena {
         });
         assert_eq!(server.ask("act:answer afterwards").content(), "done");
     }
+}
+
+/// The command line and the name of each process.
+fn processes() -> impl Iterator<Item = (String, String)> {
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| {
+            let read = |part| fs::read_to_string(entry.path().join(part)).ok();
+            read("cmdline").zip(read("comm"))
+        })
+}
+
+/// The system's directories, after `TEST_BWRAP_DIR`, which holds another version to test.
+pub fn path_with_bubblewrap() -> String {
+    let other = std::env::var("TEST_BWRAP_DIR").map(|directory| directory + ":");
+    other.unwrap_or_default() + "/usr/bin:/bin"
 }
 
 fn unprivileged_id() -> Option<u32> {
@@ -178,7 +236,7 @@ pub fn children_of(parent: u32) -> Vec<u32> {
 
 /// By descriptor, and only once it is known to be a child of `parent`, so a pid that is reused
 /// cannot be hit.
-pub fn kill_children_of(parent: u32, named: &str) {
+pub fn signal_children_of(parent: u32, named: &str, signal: Signal) {
     for child in children_of(parent) {
         let Ok(process) = pidfd_open(Pid::from_raw(child as i32).unwrap(), PidfdFlags::empty())
         else {
@@ -186,7 +244,7 @@ pub fn kill_children_of(parent: u32, named: &str) {
         };
         let name = fs::read(format!("/proc/{child}/cmdline")).unwrap_or_default();
         if name.starts_with(named.as_bytes()) && children_of(parent).contains(&child) {
-            let _ = pidfd_send_signal(process, Signal::KILL);
+            let _ = pidfd_send_signal(process, signal);
         }
     }
 }

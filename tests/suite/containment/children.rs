@@ -6,13 +6,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::arena::{Arena, Expected, assert_outcome, children_of};
+use super::arena::{Arena, Expected, IS_CONFINED, SABOTAGE, assert_outcome, children_of};
 use crate::support::{run, wait_until};
 
 const DONE: Expected = Ok("done");
 const TIMEOUT: Expected = Err(("timeout", None));
 const TOO_LONG: Expected = Err(("output_too_long", None));
-const LOST: Expected = Err(("supervisor_lost", None));
+/// A confined run's directory is a mount, so the stand-in fails to replace it.
+const SWAPPED: Expected = if IS_CONFINED {
+    Err(("exit_status", Some(101)))
+} else {
+    DONE
+};
 
 fn contained(act: &str, expected: Expected, timeout: &str) {
     let arena = Arena::new().env("SEMULA_ANSWERER_TIMEOUT", timeout);
@@ -49,10 +54,10 @@ acts! { QUICK, timeout "3600":
     twenty_nested_sessions_are_killed: "daemonise-in-layers" => DONE,
     a_process_that_keeps_changing_its_pid_is_killed: "hop" => DONE,
     orphans_are_reaped_while_the_run_lasts: "orphan" => DONE,
-    killing_the_supervisor_frees_nobody: "kill-supervisor" => LOST,
+    killing_the_supervisor_frees_nobody: "kill-supervisor" => SABOTAGE,
     locked_directories_are_removed: "lock-directories" => DONE,
     a_link_in_place_of_the_working_directory_is_not_followed: "swap-directory" => DONE,
-    a_link_in_place_of_the_whole_directory_is_not_followed: "swap-run-directory" => DONE,
+    a_link_in_place_of_the_whole_directory_is_not_followed: "swap-run-directory" => SWAPPED,
 }
 
 acts! { SLOW, timeout "2":
@@ -60,7 +65,7 @@ acts! { SLOW, timeout "2":
     closing_stdout_does_not_end_the_run: "close-stdout-and-linger" => TIMEOUT,
     ignoring_sigterm_does_not_help: "ignore-sigterm" => TIMEOUT,
     a_child_that_stops_itself_is_killed: "stop-itself" => TIMEOUT,
-    stopping_the_supervisor_frees_nobody: "stop-supervisor" => LOST,
+    stopping_the_supervisor_frees_nobody: "stop-supervisor" => SABOTAGE,
 }
 
 #[test]
@@ -113,9 +118,9 @@ fn a_lost_supervisor_costs_no_other_run_its_life_or_its_directory() {
     let arena = Arena::new().env("SEMULA_ANSWERER_CONCURRENCY", "2");
     let server = arena.start();
     let bystander = server.ask_in_background("act:wait-for-gate");
-    wait_until("the first run", || arena.path("notes/waiting").exists());
+    arena.wait_until_at_the_gate();
     assert_outcome(&server, "act:answer", DONE);
-    assert_outcome(&server, "act:kill-supervisor", LOST);
+    assert_outcome(&server, "act:kill-supervisor", SABOTAGE);
     wait_until("the sweep to end", || {
         arena.directories() < 2 && children_of(server.child.id()).len() == 1
     });
@@ -139,12 +144,14 @@ fn a_descendant_of_another_user_does_not_hold_the_slot() {
         .arg(arena.path("hostile"))
         .arg(copy))
     .exits(0);
+    let arena = arena.env("SEMULA_ANSWERER_READ", "notes:other-user");
     let server = arena.start();
     assert_outcome(&server, "act:start-another-user", DONE);
     arena.wait_until_clean();
-    assert!(
-        arena.processes_of("other-user") > 0,
-        "it was killed, so TMPDIR may be mounted nosuid"
+    assert_eq!(
+        arena.processes_of("other-user") == 0,
+        IS_CONFINED,
+        "only a profile, or a TMPDIR that is mounted nosuid, keeps a run to its user"
     );
     assert_outcome(&server, "act:answer", DONE);
 }

@@ -9,13 +9,13 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::arena::{Arena, assert_outcome, children_of, kill_children_of};
+use super::arena::{Arena, IS_CONFINED, SABOTAGE, assert_outcome, children_of, signal_children_of};
 use crate::support::{Client, Server, chat, run, signal, wait_for, wait_until};
 
 /// Starts a run with a daemon of its own, and returns the app's connection.
 fn begin_a_run(arena: &Arena, server: &Server) -> TcpStream {
     let call = server.open_call(&chat("act:wait-for-gate"));
-    wait_until("the run to begin", || arena.path("notes/waiting").exists());
+    arena.wait_until_at_the_gate();
     assert!(arena.processes() >= 2 && arena.directories() == 1);
     call
 }
@@ -62,11 +62,14 @@ fn the_deadline_holds_while_the_server_is_suspended() {
 
 #[test]
 fn an_answer_by_hand_cancels_the_run_even_if_its_supervisor_is_stopped() {
-    for act in ["act:linger", "act:stop-supervisor"] {
+    for is_stopped in [false, true] {
         let arena = Arena::new();
         let server = arena.start();
-        let held = server.ask_in_background(act);
-        wait_until("the run to begin", || arena.processes() >= 2);
+        let held = server.ask_in_background("act:wait-for-gate");
+        arena.wait_until_at_the_gate();
+        if is_stopped {
+            signal_children_of(server.child.id(), "semula-supervisor", Signal::STOP);
+        }
         server
             .answer(
                 &server.wait_for_pending(1)[0],
@@ -76,6 +79,18 @@ fn an_answer_by_hand_cancels_the_run_even_if_its_supervisor_is_stopped() {
         assert_eq!(held.join().unwrap().content(), "by hand");
         arena.assert_recovered(&server);
     }
+}
+
+#[test]
+fn a_supervisor_that_is_killed_from_outside_takes_its_run_with_it() {
+    let arena = Arena::new();
+    let server = arena.start();
+    let held = server.ask_in_background("act:wait-for-gate");
+    arena.wait_until_at_the_gate();
+    signal_children_of(server.child.id(), "semula-supervisor", Signal::KILL);
+    held.join().unwrap().refused(424, "semula_answerer_failed");
+    assert_eq!(server.pending()[0]["answerer"]["reason"], "supervisor_lost");
+    arena.assert_recovered(&server);
 }
 
 #[test]
@@ -104,7 +119,7 @@ fn a_supervisor_that_is_killed_while_it_tidies_up_leaves_no_directory() {
     let arena = Arena::new();
     let server = arena.start();
     assert_outcome(&server, "act:dig=4000", Ok("done"));
-    kill_children_of(server.child.id(), "semula-supervisor");
+    signal_children_of(server.child.id(), "semula-supervisor", Signal::KILL);
     arena.assert_recovered(&server);
 }
 
@@ -124,11 +139,7 @@ fn assert_bystander_lives(arena: &Arena) {
 fn an_inherited_child_survives_the_backstop() {
     let arena = Arena::new();
     let mut server = start_with_an_inherited_child(&arena);
-    assert_outcome(
-        &server,
-        "act:kill-supervisor",
-        Err(("supervisor_lost", None)),
-    );
+    assert_outcome(&server, "act:kill-supervisor", SABOTAGE);
     arena.wait_until_clean();
     assert_bystander_lives(&arena);
     assert!(server.stop_with(Signal::TERM).success());
@@ -167,7 +178,7 @@ fn a_server_that_works_in_a_fresh_child_reaps_and_passes_on_its_status() {
         .unwrap();
     assert_eq!(refused.status.code(), Some(78));
 
-    kill_children_of(server.child.id(), "semula-for-");
+    signal_children_of(server.child.id(), "semula-for-", Signal::KILL);
     assert_eq!(
         wait_for("its end", || server.child.try_wait().unwrap()).code(),
         Some(137)
@@ -196,7 +207,7 @@ fn the_daemon_of_an_app_under_semula_run_survives_every_child() {
 
     for (act, status) in [
         ("daemonise", 200),
-        ("kill-supervisor", 424),
+        ("kill-supervisor", if IS_CONFINED { 200 } else { 424 }),
         ("print-for-ever", 424),
         ("hop", 200),
     ] {

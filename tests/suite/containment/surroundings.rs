@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::arena::{Arena, assert_outcome, described};
+use super::arena::{Arena, IS_CONFINED, assert_outcome, described};
 use crate::support::StandIn;
 
 #[test]
@@ -13,22 +13,29 @@ fn each_call_gets_a_new_process_and_empty_private_directories() {
     let server = arena.start();
     let [first, second] =
         ["act:describe 1", "act:describe 2"].map(|prompt| described(&server, prompt));
-    for part in ["pid", "run", "work", "tmp"] {
-        assert_ne!(first[part], second[part]);
+    for run in [&first, &second] {
+        assert_eq!([&run["work.state"], &run["tmp.state"]], ["700 with 0"; 2]);
+        assert!(run["work"] != run["tmp"] && run["stderr"] == "/dev/null");
+        assert_eq!(
+            run["session"], run["parent"],
+            "in a session of the run's own"
+        );
+        if IS_CONFINED {
+            assert_eq!(
+                [&run["run.state"], &run["home.state"]],
+                ["700 with 3", "700 with 0"]
+            );
+        } else {
+            assert_eq!(run["run.state"], "700 with 2");
+            assert!(
+                run["run"].starts_with(&arena.text("tmp")) && run["home"] == arena.text("home")
+            );
+            assert_eq!(run["group"], run["pid"], "in a group of its own");
+        }
     }
-    for run in [first, second] {
-        assert_eq!(
-            [&run["run.state"], &run["work.state"], &run["tmp.state"]],
-            ["700 with 2", "700 with 0", "700 with 0"]
-        );
-        assert!(run["work"] != run["tmp"] && run["run"].starts_with(&arena.text("tmp")));
-        assert_eq!(run["home"], arena.text("home"));
-        assert_eq!(
-            run["group"], run["pid"],
-            "the command has a group of its own"
-        );
-        assert_eq!(run["session"], run["parent"], "in its supervisor's session");
-        assert_eq!(run["stderr"], "/dev/null");
+    // In namespaces of their own, two runs have the same names for different things.
+    for part in ["pid", "run", "work", "tmp"] {
+        assert_eq!(first[part] == second[part], IS_CONFINED);
     }
     arena.assert_recovered(&server);
 }
@@ -67,9 +74,10 @@ fn the_environment_is_the_allowlist_and_the_named_variables() {
         .keys()
         .filter_map(|key| key.strip_prefix("env."))
         .collect();
+    let by_bubblewrap = if IS_CONFINED { "PWD " } else { "" };
     assert_eq!(
-        names,
-        ["HOME", "LANG", "LC_ALL", "NAMED", "PATH", "TMPDIR", "USER"]
+        names.join(" "),
+        format!("HOME LANG LC_ALL NAMED PATH {by_bubblewrap}TMPDIR USER")
     );
     assert_eq!(run["env.NAMED"], " a value = é");
 }
@@ -153,7 +161,12 @@ fn a_child_has_default_signal_handling_and_an_empty_mask() {
 #[test]
 fn a_child_cannot_read_the_server_or_its_supervisor_through_proc() {
     let arena = Arena::new();
-    let opened = described(&arena.start(), "act:pry");
+    let mut opened = described(&arena.start(), "act:pry");
+    if IS_CONFINED {
+        // Its parent is bubblewrap, whose own parent is out of sight.
+        opened.retain(|name, _| name.starts_with("server."));
+        return assert_eq!(Vec::from_iter(opened.values()), ["Err(NotFound)"; 4]);
+    }
     assert_eq!(opened.len(), 8);
     assert!(
         opened
@@ -199,6 +212,18 @@ fn output_that_holds_a_secret_is_neither_stored_nor_rerun() {
     }
     assert_outcome(&server, "harmless", Ok("north-west"));
     assert_eq!(stand_in.runs(), 5);
+}
+
+#[test]
+fn a_variable_that_a_run_prints_fails_it() {
+    let arena = Arena::new()
+        .env("SEMULA_ANSWERER_ENV", "MODEL_KEY")
+        .env("MODEL_KEY", "swordfish");
+    assert_outcome(
+        &arena.start(),
+        "act:describe",
+        Err(("secret_in_output", None)),
+    );
 }
 
 #[test]
