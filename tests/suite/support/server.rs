@@ -109,6 +109,15 @@ impl Setup {
     /// For a `serve` command line of the test's own making.
     #[track_caller]
     pub fn start_with(&self, serve: &mut Command) -> Server {
+        match self.try_start(serve) {
+            Ok(server) => server,
+            Err(log) => panic!("the server stopped:\n{log}"),
+        }
+    }
+
+    /// Gives the log of a server that stops before it listens.
+    #[track_caller]
+    pub fn try_start(&self, serve: &mut Command) -> Result<Server, String> {
         let log = NamedTempFile::new().unwrap();
         let child = serve
             .stdin(Stdio::null())
@@ -124,11 +133,10 @@ impl Setup {
             setup: self.clone(),
         };
         let port: String = wait_for("the server to listen", || {
+            if server.child.try_wait().unwrap().is_some() {
+                return Some(Err(server.log()));
+            }
             let log = server.log();
-            assert!(
-                server.child.try_wait().unwrap().is_none(),
-                "the server stopped"
-            );
             let line = log
                 .split_inclusive('\n')
                 .find(|line| line.contains("listening") && line.ends_with('\n'))?;
@@ -138,8 +146,8 @@ impl Setup {
                 .trim_start_matches(['=', '"', ':'])
                 .split([' ', '"'])
                 .next()?;
-            Some(address.rsplit(':').next()?.trim().to_owned())
-        });
+            Some(Ok(address.rsplit(':').next()?.trim().to_owned()))
+        })?;
         server.key = match self.var("SEMULA_API_KEY") {
             Some(key) => key.into(),
             None => fs::read_to_string(self.data_dir().join("operator.key"))
@@ -148,7 +156,7 @@ impl Setup {
                 .into(),
         };
         server.client = Client::new(&format!("http://127.0.0.1:{port}")).with_key(&server.key);
-        server
+        Ok(server)
     }
 }
 
