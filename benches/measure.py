@@ -82,6 +82,20 @@ def miss() -> None:
     report("a miss, end to end", f"{took:.2f} ms; a bare spawn {bare:.2f} ms", f"{took / bare:.1f}×")
 
 
+def confined_miss() -> None:
+    profiles = ("none", "offline", "network")
+    with ExitStack() as stack:
+        servers = [stack.enter_context(semula(BINARY, ANSWERER_COMMAND=ECHO, ANSWERER_CONFINE=it)) for it in profiles]
+        for server in servers:
+            server.configure(answerer=True)
+        turns = [[wrk(server, 100_000, 4, 1, turn * 100_000).median_ms for server in servers] for turn in range(ROUNDS)]
+        assert all(server.metric('semula_calls_total{outcome="hit"}') == 0 for server in servers)
+    unconfined, *confined = map(median, zip(*turns, strict=True))
+    for profile, took in zip(profiles[1:], confined, strict=True):
+        figures = f"{took:.2f} ms; unconfined {unconfined:.2f} ms"
+        report(f"a miss under `{profile}`", figures, f"{took - unconfined:+.1f} ms")
+
+
 async def ask(server: Server, number: int) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
     body = BODY % number
@@ -128,7 +142,8 @@ def replicas() -> None:
 
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    benchmark.__name__: benchmark for benchmark in (replay, many_entries, small_cache, miss, burst, replicas)
+    benchmark.__name__: benchmark
+    for benchmark in (replay, many_entries, small_cache, miss, confined_miss, burst, replicas)
 }
 
 if __name__ == "__main__":

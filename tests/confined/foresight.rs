@@ -11,6 +11,7 @@ works                    | script lib/word 'echo done'; script bin/ok '#!/bin/sh
 works                    | script home/tools/ok '#!/bin/sh' 'echo done'; answerer "$HOME/tools/ok"
 works                    | script bin/ok '#!/bin/sh -e' 'echo done > ~/word' 'cat ~/word'
 works                    | SEMULA_ANSWERER_MEMORY=64MiB SEMULA_ANSWERER_FILE_BYTES=1MB
+works                    | SEMULA_ANSWERER_CONFINE=none; answerer bwrap --ro-bind / / ok
 confine-twice            | answerer bwrap --ro-bind / / ok
 confine-unseen-path      | script lib/word; answerer ls "$PWD/lib"
 confine-unseen-path      | echo done > word; script bin/ok '#!/bin/sh' 'cat "$WORD"'; WORD=$PWD/word SEMULA_ANSWERER_ENV=WORD
