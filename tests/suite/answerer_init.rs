@@ -2,18 +2,27 @@
 //! real ones.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::{BIN, Ran, Setup, command_with_clean_environment, run};
 
-const CLIS: [&str; 4] = ["claude", "codex", "llm", "ollama"];
+const CLIS: [&str; 5] = ["claude", "codex", "gemini", "llm", "ollama"];
+const CONFINED: &str = "\nSEMULA_ANSWERER_CONFINE=network\n";
 const NOBODY: u32 = 65534;
 
+/// By another process: a file that this one had open for writing could not be run at once.
+fn install(source: &Path, program: &Path) {
+    run(Command::new("cp").args([source, program])).exits(0);
+    fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
+}
+
 /// A user who is not root, with semula and each CLI on `PATH`, and a key for each provider.
+/// `PATH` has nothing else, so whether this machine has bubblewrap makes no difference.
 struct User(Setup);
 
 impl User {
@@ -21,30 +30,36 @@ impl User {
         let setup = Setup::on_sqlite();
         let (dir, bin) = (setup.dir().to_owned(), setup.dir().join("bin"));
         fs::create_dir(&bin).unwrap();
-        // By another process: a file that this one had open for writing could not be run at once.
-        assert!(
-            Command::new("cp")
-                .arg(BIN)
-                .arg(&bin)
-                .status()
-                .unwrap()
-                .success()
-        );
+        install(Path::new(BIN), &bin.join("semula"));
         CLIS.iter()
-            .for_each(|cli| std::os::unix::fs::symlink("/bin/echo", bin.join(cli)).unwrap());
-        for path in [&dir, &bin, &bin.join("semula")] {
+            .for_each(|cli| symlink("/bin/echo", bin.join(cli)).unwrap());
+        symlink("/bin/sh", bin.join("sh")).unwrap();
+        for path in [&dir, &bin] {
             fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
         }
         if rustix::process::geteuid().is_root() {
             std::os::unix::fs::chown(&dir, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let path = format!("{}:/usr/bin:/bin", bin.display());
         Self(
             setup
-                .env("PATH", &path)
+                .env("PATH", bin.to_str().unwrap())
                 .env("ANTHROPIC_API_KEY", "CANARY-key-1")
-                .env("OPENAI_API_KEY", "CANARY-key-2"),
+                .env("OPENAI_API_KEY", "CANARY-key-2")
+                .env("GEMINI_API_KEY", "CANARY-key-3"),
         )
+    }
+
+    /// Enough for `--check`, which runs nothing.
+    fn with_a_bubblewrap_that_fails(self) -> Self {
+        let (source, bwrap) = (self.0.dir().join("fails"), self.0.dir().join("bin/bwrap"));
+        fs::write(&source, "#!/bin/sh\nexit 1\n").unwrap();
+        install(&source, &bwrap);
+        self
+    }
+
+    fn with_this_machines_programs(self) -> Self {
+        let path = format!("{}:/usr/bin:/bin", self.0.var("PATH").unwrap());
+        Self(self.0.env("PATH", &path))
     }
 
     fn shell(&self, line: &str, arguments: &[&str]) -> Ran {
@@ -55,13 +70,9 @@ impl User {
         run(shell.args(["-ec", line, "sh"]).args(arguments))
     }
 
-    fn init(&self, arguments: &[&str]) -> String {
-        self.shell(
-            r#"semula answerer init "$@" > semula.env; cat semula.env"#,
-            arguments,
-        )
-        .exits(0)
-        .stdout
+    fn init(&self, arguments: &[&str]) -> Ran {
+        let line = r#"semula answerer init "$@" > semula.env; /bin/cat semula.env"#;
+        self.shell(line, arguments).exits(0)
     }
 
     fn check(&self) -> Value {
@@ -76,31 +87,89 @@ impl User {
 
 #[test]
 fn each_recipe_holds_no_credential_and_passes_the_strictest_check() {
-    let user = User::new();
-    let notes = [json!([]), json!(["images-as-text"])].into_iter().chain([
-        json!(["images-as-text", "llm-cut-reply"]),
-        json!(["images-as-text", "ollama-reads-paths"]),
-    ]);
-    for (cli, notes) in CLIS.into_iter().zip(notes) {
-        let file = user.init(&[cli]);
-        assert!(
-            !file.contains("CANARY") && !file.contains("{file:") && !file.contains("{instruction}"),
-            "{file}"
-        );
+    let user = User::new().with_a_bubblewrap_that_fails();
+    let (images, open) = ("images-as-text", "unconfined");
+    for (cli, profile, notes) in [
+        ("claude", "network", &[][..]),
+        ("claude", "none", &[open]),
+        ("codex", "network", &[images]),
+        ("codex", "none", &[images, open]),
+        ("gemini", "network", &[images]),
+        ("llm", "network", &[images, "llm-cut-reply"]),
+        ("llm", "none", &[images, "llm-cut-reply", open]),
+        ("ollama", "network", &[images]),
+        ("ollama", "none", &[images, "ollama-reads-paths", open]),
+    ] {
+        let file = user.init(&[cli, "--confine", profile]).stdout;
+        for unwanted in ["CANARY", "{file:", "{path:", "{instruction}"] {
+            assert!(!file.contains(unwanted), "{file}");
+        }
+        assert_eq!(file.contains(CONFINED), profile == "network", "{file}");
         assert_eq!(
             file.contains("cannot pass on images"),
             cli != "claude",
             "{file}"
         );
         let report = user.check();
-        let noted: Value = report["notes"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|note| note["rule"].clone())
-            .collect();
-        assert_eq!((&report["findings"], noted), (&json!([]), notes), "{cli}");
+        let noted = report["notes"].as_array().unwrap().iter();
+        let mut noted: Vec<_> = noted.map(|note| note["rule"].as_str().unwrap()).collect();
+        noted.sort_unstable();
+        assert_eq!(report["findings"], json!([]), "{cli}, {profile}");
+        assert_eq!(noted, notes, "{cli}, {profile}");
     }
+}
+
+#[test]
+fn a_recipe_is_confined_just_where_the_probe_passes() {
+    let user = User::new().with_this_machines_programs();
+    let confined = user.init(&["codex", "--confine", "network"]).stdout;
+    let probed = user.shell("semula answerer probe --env-file semula.env", &[]);
+    let unconfined = user.init(&["codex", "--confine", "none"]).stdout;
+    let works = probed.code == Some(0);
+    let ran = user.init(&["codex"]);
+    assert_eq!(ran.stdout, if works { confined } else { unconfined });
+    assert_eq!(ran.stderr.contains("left unconfined"), !works, "{ran:?}");
+    user.shell("semula answerer try --env-file semula.env", &[])
+        .exits(0);
+}
+
+#[test]
+fn where_no_profile_works_its_lines_are_comments_and_the_cause_is_told() {
+    let failing = User::new().with_a_bubblewrap_that_fails();
+    for (user, cause) in [
+        (User::new(), "bubblewrap-missing"),
+        (failing, "did not start or did not report"),
+    ] {
+        let ran = user.init(&["codex"]);
+        let comments = "\n# SEMULA_ANSWERER_CONFINE=network\n# SEMULA_ANSWERER_READ=/";
+        assert!(ran.stdout.contains(comments), "{ran:?}");
+        assert!(
+            ran.stderr.contains("left unconfined") && ran.stderr.contains(cause),
+            "{ran:?}"
+        );
+        user.check();
+    }
+}
+
+#[test]
+fn gemini_and_a_profile_that_was_asked_for_never_fall_back() {
+    let user = User::new();
+    let ran = user.init(&["gemini"]);
+    assert!(
+        ran.stderr.contains("not work on this machine yet"),
+        "{ran:?}"
+    );
+    for arguments in [&["gemini"][..], &["claude", "--confine", "network"]] {
+        assert!(user.init(arguments).stdout.contains(CONFINED));
+        let tried = user.shell("semula answerer try --env-file semula.env", &[]);
+        assert!(tried.exits(78).stderr.contains("bubblewrap-missing"));
+    }
+}
+
+#[test]
+fn a_sites_profile_is_written_as_it_was_named() {
+    let file = User::new().init(&["llm", "--confine", "lab"]).stdout;
+    assert!(file.ends_with("\nSEMULA_ANSWERER_CONFINE=lab\n"), "{file}");
 }
 
 #[test]
@@ -177,11 +246,16 @@ fn a_side_file_is_written_again_only_if_it_is_missing() {
 #[test]
 fn what_cannot_be_done_is_explained_and_prints_no_file() {
     for (arguments, status, cause) in [
-        (&["gemini"][..], 2, "only when confined"),
+        (
+            &["gemini", "--confine", "none"][..],
+            2,
+            "only when confined",
+        ),
+        (&["llm", "--confine", "a\nb"], 2, "write network, none, or"),
         (
             &["clod"],
             2,
-            "There are recipes for claude, codex, llm, ollama",
+            "There are recipes for claude, codex, gemini, llm, ollama",
         ),
         (&["llm", "--model=--tool"], 2, "does not start with -"),
         (
@@ -233,7 +307,8 @@ fn the_guide_has_each_recipe_as_it_is_printed() {
     let home = user.0.dir().canonicalize().unwrap();
     for cli in CLIS {
         let printed = user
-            .init(&[cli])
+            .init(&[cli, "--confine", "network"])
+            .stdout
             .replace(home.to_str().unwrap(), "/srv/evals");
         assert!(
             guide.contains(&format!("### {cli}\n\n```sh\n{printed}```\n")),
@@ -256,6 +331,7 @@ fn the_readmes_steps_pass_as_they_stand() {
         .collect();
     assert!(
         User::new()
+            .with_this_machines_programs()
             .shell(&steps.join("\n"), &[])
             .exits(0)
             .stdout
