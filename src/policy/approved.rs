@@ -8,11 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tracing::field::{Value, display};
 
-use super::{Access, Digest, Private};
+use super::{Access, Digest, Private, SecretBytes};
 use crate::secret::Secret;
 use crate::secret::log::{self, Loggable};
-
-pub type SecretBytes = secrecy::SecretSlice<u8>;
 
 pub struct Approved {
     pub(super) server: ServerSettings,

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use secrecy::ExposeSecret;
 
 use super::facts::{Fact, Facts, Place};
-use super::{SecretBytes, env_file, files, names};
+use super::{env_file, files, names};
 use crate::secret::Secret;
+
+pub type SecretBytes = secrecy::SecretSlice<u8>;
 
 #[derive(Clone)]
 pub struct Environment {

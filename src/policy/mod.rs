@@ -28,6 +28,7 @@ mod executable;
 mod files;
 mod misnamed;
 mod names;
+mod options;
 mod private;
 mod server;
 mod settings;
@@ -41,16 +42,15 @@ mod report;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::path::PathBuf;
-
 pub use access::{Access, Action, Denied, Standing, action};
 pub use approved::{
     Answerer, AnswererName, Approved, Command, Confinement, Mode, Output, Quotas, Sandbox,
-    SecretBytes, ServerSettings, Target, Webhook,
+    ServerSettings, Target, Webhook,
 };
-pub use environment::{Environment, SettingError};
+pub use environment::{Environment, SecretBytes, SettingError};
 pub use facts::Place;
 pub use files::{decode, entries_below, is_writable_directory, is_writable_file, nearest_existing};
+pub use options::Options;
 pub use private::{DATABASE_FILE, Private, Thing};
 pub use profile::UNCONFINED;
 pub use recipes::{Adapter, Recipe, is_model_name, recipes};
@@ -62,18 +62,6 @@ pub use storage::{KEY_FILE, KEY_PREFIX, LOCK_FILE};
 
 use facts::Facts;
 use settings::Reader;
-
-#[derive(Default)]
-pub struct Options {
-    pub policy_files: Vec<PathBuf>,
-    pub deny_warnings: bool,
-    /// `--check` without `--allow-unconfigured`.
-    pub require_answerer: bool,
-    /// `--check`, which also looks ahead at the port and the files that a start would open.
-    pub is_check: bool,
-    /// `run --recordings`, which uses no data directory and no database.
-    pub recordings: Option<PathBuf>,
-}
 
 pub struct Verdict {
     pub report: Report,

@@ -113,8 +113,15 @@ impl Call {
         let setup = setup
             .env("PATH", &path)
             .env("ANTHROPIC_API_KEY", "the-real-key");
+        // Confined, the stand-in could write no notes.
         let file = setup
-            .run(&["answerer", "init", "claude", "--model", "opus"])
+            .run(&[
+                "answerer",
+                "init",
+                "claude",
+                "--model=opus",
+                "--confine=none",
+            ])
             .exits(0)
             .stdout;
         fs::write(setup.dir().join("env-file"), file).unwrap();

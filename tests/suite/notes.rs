@@ -38,7 +38,7 @@ fn notes_are_listed_apart_from_findings_and_only_by_the_check() {
         (rules(&report["findings"]), rules(&report["notes"])),
         (
             vec![],
-            vec!["images-as-text", "llm-cut-reply", "unconfined"]
+            vec!["unconfined", "images-as-text", "llm-cut-reply"]
         )
     );
     assert_eq!(report["notes"][0]["severity"], "note");
