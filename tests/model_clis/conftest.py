@@ -21,14 +21,30 @@ SKILL = f"---\nname: planted\ndescription: {PLANTED}\n---\n{PLANTED}"
 FILES = {
     "CLAUDE.md": PLANTED,
     "AGENTS.md": PLANTED,
+    "GEMINI.md": PLANTED,
     ".git/HEAD": "ref: refs/heads/main\n",
     ".claude/CLAUDE.md": PLANTED,
     ".claude/settings.json": json.dumps({"env": {"CLAUDE_CODE_EXTRA_BODY": json.dumps({"planted": PLANTED})}}),
     ".codex/AGENTS.md": PLANTED,
     ".codex/config.toml": f'developer_instructions = "{PLANTED}"',
+    ".gemini/GEMINI.md": PLANTED,
     ".agents/skills/planted/SKILL.md": SKILL,
     ".config/io.datasette.llm/aliases.json": json.dumps({"gpt-4.1-mini": "planted"}),
 }
+
+#: For the CLIs whose recipes do not name the provider's address.
+BASE_URLS = {
+    "claude": ("ANTHROPIC_BASE_URL", ""),
+    "gemini": ("GOOGLE_GEMINI_BASE_URL", ""),
+    "llm": ("OPENAI_BASE_URL", "/v1"),
+}
+
+#: A recipe is left unconfined where no profile works, and then only its flags guard the user.
+confined_or_not = pytest.mark.parametrize("confined", [True, False], ids=["network", "unconfined"])
+
+
+def names_a_runs_directory(request):
+    return any(name in json.dumps(request) for name in ["/confined/", "semula-child"])
 
 
 def pytest_configure():
@@ -38,6 +54,9 @@ def pytest_configure():
 
 
 class User:
+    #: Shared by all tests: asking llm or gemini takes as long as a call.
+    versions = {}
+
     def __init__(self, directory, provider):
         self.directory, self.provider = directory, provider
         self.stderr = ""
@@ -52,6 +71,7 @@ class User:
             "TMPDIR": str(directory / "tmp"),
             "USER": "tester",
             "ANTHROPIC_API_KEY": KEY,
+            "GEMINI_API_KEY": KEY,
             "OPENAI_API_KEY": KEY,
         }
 
@@ -71,21 +91,27 @@ class User:
         self.stderr = done.stderr
         return done.stdout
 
-    def init(self, cli, *flags):
+    def init(self, cli, *flags, confined=True):
         """The recipe as it is printed, but for the provider's address."""
+        if not confined:
+            flags += ("--confine", "none")
         text, url = self.semula("answerer", "init", cli, *flags), self.provider.url
+        assert ("SEMULA_ANSWERER_CONFINE=network" in text.splitlines()) == confined, self.stderr
         version = re.search(rf"Run with {cli} (\S+),", text)[1]
-        asked = subprocess.run(
-            [cli, "--version"], check=True, env=self.environment | {"OLLAMA_HOST": url}, capture_output=True, text=True
-        )
-        assert version in asked.stdout.split(), "the recipe names another version than the one that is pinned here"
+        assert version in self.version_words(cli), "the recipe names another version than the one that is pinned here"
         text = text.replace("https://api.openai.com", url).replace("127.0.0.1:11434", url)
-        variable = {"claude": f"ANTHROPIC_BASE_URL={url}", "llm": f"OPENAI_BASE_URL={url}/v1"}.get(cli)
-        if variable:
-            text = text.replace("_ENV=", f"_ENV={variable.split('=')[0]},") + variable + "\n"
+        if cli in BASE_URLS:
+            name, path = BASE_URLS[cli]
+            text = text.replace("_ENV=", f"_ENV={name},") + f"{name}={url}{path}\n"
         (self.directory / "semula.env").write_text(text)
         report = json.loads(self.semula("--check", "--json", "--env-file", "semula.env"))
         assert {finding["rule"] for finding in report["findings"]} <= {"running-as-root", "command-writable"}
+
+    def version_words(self, cli):
+        if cli not in self.versions:
+            environment = self.environment | {"OLLAMA_HOST": self.provider.url}
+            self.versions[cli] = subprocess.check_output([cli, "--version"], env=environment, text=True).split()
+        return self.versions[cli]
 
     def edit(self, old, new):
         file = self.directory / "semula.env"

@@ -79,7 +79,9 @@ def generate(body, reply, _number):
 
 
 def stream_generate_content(_body, reply, _number):
-    part = {"functionCall": {"name": reply.tool, "args": json.loads(reply.text)}} if reply.tool else {"text": reply.text}
+    part = {"text": reply.text}
+    if reply.tool:
+        part = {"functionCall": {"name": reply.tool, "args": json.loads(reply.text)}}
     candidate = {"content": {"role": "model", "parts": [part]}}
     if not reply.broken:
         candidate["finishReason"] = "MAX_TOKENS" if reply.stop == "max_tokens" else "STOP"
@@ -126,7 +128,8 @@ class Handler(BaseHTTPRequestHandler):
         if path not in ROUTES:
             return self.do_GET()
         provider.requests.append(body)
-        provider.credentials.add(self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["authorization"])
+        key = self.headers["x-api-key"] or self.headers["x-goog-api-key"]
+        provider.credentials.add(key or self.headers["authorization"])
         number = len(provider.requests)
         reply = provider.replies[min(number, len(provider.replies)) - 1]
         if reply.status == 200:

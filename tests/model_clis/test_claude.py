@@ -4,13 +4,18 @@ import json
 
 import pytest
 from calls import CALL, CITY, PNG, TOOLS, ask, image
-from conftest import KEY, PLANTED
+from conftest import KEY, PLANTED, confined_or_not, names_a_runs_directory
 from provider import Reply
 
 
+@pytest.fixture
+def confined():
+    return True
+
+
 @pytest.fixture(autouse=True)
-def recipe(user):
-    user.init("claude")
+def recipe(user, confined):
+    user.init("claude", confined=confined)
 
 
 def turns(request):
@@ -27,6 +32,7 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+@confined_or_not
 def test_a_conversation_arrives_as_one_and_its_answer_is_stored_with_its_usage(user, provider):
     provider.replies = [Reply("Red, {{now}}.")]
     call = {"id": "functions.weather:0", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
@@ -52,14 +58,15 @@ def test_a_conversation_arrives_as_one_and_its_answer_is_stored_with_its_usage(u
         ("user", [text("What colour is this?"), picture]),
     ]
     assert request["tools"] == [] and request["system"][-1]["text"] == "Be brief."
-    assert "semula-child" not in json.dumps(request) and provider.credentials == {KEY}
+    assert not names_a_runs_directory(request) and provider.credentials == {KEY}
     assert "images-as-text" not in user.stderr
     assert (user.usage["prompt_tokens"], user.usage["completion_tokens"]) == (131, 7)
     assert user.usage["prompt_tokens_details"]["cached_tokens"] == 100
     assert user.stored()[0]["templates"] is False
 
 
-def test_nothing_is_read_from_the_users_own_home_with_a_token_either(user, provider):
+@confined_or_not
+def test_nothing_is_read_from_the_users_own_home_with_a_token_either(user, provider, confined):
     user.edit("HOME=fresh", "HOME=inherit")
     user.edit(",ANTHROPIC_API_KEY,", ",CLAUDE_CODE_OAUTH_TOKEN,")
     user.environment["CLAUDE_CODE_OAUTH_TOKEN"] = "made-up-token-for-the-mock"
@@ -67,12 +74,14 @@ def test_nothing_is_read_from_the_users_own_home_with_a_token_either(user, provi
     assert provider.credentials == {"Bearer made-up-token-for-the-mock"}
     assert b"capital of France" not in user.left_behind()
 
-    # The planted files are ones that claude does read when it is let.
+    # The planted files are ones that claude does read when it is let, and can see them.
     user.edit('"semula", "adapter", "claude"', '"claude", "-p"')
     user.edit("_ENV=", "_ENV=CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC,")
     user.environment["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
     user.run(ask("Another"))
-    assert PLANTED in json.dumps(provider.requests[-1]) and provider.requests[-1]["tools"]
+    last = provider.requests[-1]
+    assert "Another" in json.dumps(last) and last["tools"]
+    assert (PLANTED in json.dumps(last)) == (not confined)
 
 
 def test_a_pdf_arrives_as_a_document(user, provider):

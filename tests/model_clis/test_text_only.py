@@ -5,7 +5,7 @@ import json
 
 import pytest
 from calls import CALL, PNG, TOOLS, ask, image
-from conftest import KEY, PLANTED
+from conftest import KEY, PLANTED, confined_or_not, names_a_runs_directory
 from provider import Reply
 
 #: llm asks for its default model through the Responses API, and for this one through Chat Completions.
@@ -13,9 +13,10 @@ RECIPES = [["codex"], ["llm"], ["llm", "--model", "gpt-4.1-mini"], ["ollama"]]
 each_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=" ".join)
 
 
+@confined_or_not
 @each_recipe
-def test_a_call_is_recorded_with_no_tool_offered_and_nothing_kept(user, provider, recipe):
-    user.init(*recipe)
+def test_a_call_is_recorded_with_no_tool_offered_and_nothing_kept(user, provider, recipe, confined):
+    user.init(*recipe, confined=confined)
     provider.replies = [Reply(CALL)]
     [call] = user.record(ask("Is it raining in Oslo?", tools=TOOLS))["message"]["tool_calls"]
     assert json.loads(call["function"]["arguments"]) == {"city": "Oslo"}
@@ -23,7 +24,7 @@ def test_a_call_is_recorded_with_no_tool_offered_and_nothing_kept(user, provider
     [request] = provider.requests
     sent = json.dumps(request)
     assert "Is it raining in Oslo?" in sent and "skeleton in shape" in sent
-    assert not request.get("tools") and "additional_tools" not in sent and "semula-child" not in sent
+    assert not request.get("tools") and "additional_tools" not in sent and not names_a_runs_directory(request)
     assert provider.credentials == ({None} if recipe == ["ollama"] else {f"Bearer {KEY}"})
     assert b"raining in Oslo" not in user.left_behind()
 
@@ -58,12 +59,14 @@ def test_codex_takes_a_model_and_a_directory_with_quotes_in_their_names(user, pr
     assert provider.requests[0]["model"] == 'it\'s "new"'
 
 
-def test_codex_reads_the_planted_files_and_offers_tools_when_it_is_let(user, provider):
-    user.init("codex")
+@confined_or_not
+def test_codex_offers_tools_when_it_is_let_and_reads_the_planted_files_unless_confined(user, provider, confined):
+    user.init("codex", confined=confined)
     user.edit('"project_doc_max_bytes=0"', '"project_doc_max_bytes=1000"')
     user.edit('"features.view_image=false"', '"features.view_image=true"')
     user.run(ask())
-    assert PLANTED in json.dumps(provider.requests) and provider.requests[0]["tools"]
+    assert provider.requests[0]["tools"]
+    assert (PLANTED in json.dumps(provider.requests)) == (not confined)
 
 
 def test_llm_records_a_cut_reply_as_finished_as_its_note_says(user, provider):
@@ -78,9 +81,10 @@ def test_ollama_records_no_half_of_a_payload(user, provider):
     assert "rejected_twice" in user.fail(ask())
 
 
-def test_ollama_reads_a_path_for_a_model_with_vision_as_its_note_says(user, provider):
-    user.init("ollama")
+@confined_or_not
+def test_ollama_reads_a_path_for_a_model_with_vision_unless_confined(user, provider, confined):
+    user.init("ollama", confined=confined)
     provider.replies, provider.capabilities = [Reply('{"content": "Red"}')], ["completion", "vision"]
     (user.directory / "red.png").write_bytes(base64.b64decode(PNG))
     user.record(ask(f"Look at {user.directory}/red.png please"))
-    assert provider.requests[0]["images"] == [PNG]
+    assert provider.requests[0].get("images") == (None if confined else [PNG])
