@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 from provider import Provider
@@ -55,7 +56,7 @@ def pytest_configure():
 
 class User:
     #: Shared by all tests: asking llm or gemini takes as long as a call.
-    versions = {}
+    versions: ClassVar = {}
 
     def __init__(self, directory, provider):
         self.directory, self.provider = directory, provider
