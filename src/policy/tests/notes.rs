@@ -91,6 +91,11 @@ pub fn cases() -> Vec<Case> {
         ("ollama-reads-paths", OLLAMA, &confined(OLLAMA)),
         ("gemini-steered", GEMINI, &confined(GEMINI)),
         ("gemini-broken-reply", GEMINI, &payload),
+        (
+            "gemini-alters-input",
+            GEMINI,
+            r#"A_COMMAND=["ok","/srv/gemini-start.sh","gemini"]"#,
+        ),
     ];
     cases
         .map(|(rule, failing, passing)| Case {
