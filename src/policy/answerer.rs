@@ -73,7 +73,7 @@ pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Ans
     let command = argv.and_then(|argv| command::read(reader, &argv, surroundings));
 
     let (target, name) = match (command, webhook) {
-        (Some((command, name)), None) => (Target::Command(command), name),
+        (Some((command, name)), None) => (Target::Command(command.into()), name),
         (None, Some(webhook)) => (Target::Webhook(webhook), AnswererName("webhook".to_owned())),
         _ => return None,
     };

@@ -154,7 +154,7 @@ impl Loggable for AnswererName {
 
 #[derive(Clone)]
 pub enum Target {
-    Command(Command),
+    Command(Box<Command>),
     Webhook(Webhook),
 }
 

@@ -11,7 +11,7 @@ const OFFLINE: &str = "A_CONFINE=offline";
 
 fn command(machine: &Machine, changes: &str) -> Command {
     match machine.approve(changes).answerer().unwrap().target() {
-        Target::Command(command) => command.clone(),
+        Target::Command(command) => (**command).clone(),
         Target::Webhook(_) => panic!("a webhook"),
     }
 }
