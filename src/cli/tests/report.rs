@@ -94,3 +94,13 @@ fn an_example_in_a_fix_keeps_a_line_of_its_own() {
         "  fix: Write:\n         [\"a\",  \"b\"]\n       Then check.\n"
     );
 }
+
+#[test]
+fn each_site_file_is_listed_under_the_policys_digest() {
+    let machine = Machine::new();
+    let text = machine.evaluate("S_POLICY=own.toml").report.text(false);
+    let mut lines = text.lines().skip_while(|it| !it.starts_with("Policy "));
+    let (digest, path) = lines.nth(1).unwrap().trim().split_once(' ').unwrap();
+    assert!(digest.starts_with("sha256:"), "{text}");
+    assert_eq!(path, machine.path("own.toml").to_str().unwrap());
+}

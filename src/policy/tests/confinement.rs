@@ -195,7 +195,7 @@ fn a_program_brings_its_virtualenv_conda_environment_or_node_modules() {
 fn what_would_show_something_private_is_refused_however_it_is_named() {
     let machine = Machine::new();
     machine.install("p/.semula/semula.db p/lib/x q/x q/deep/x r/in/x to-p>p home/me/bin/x");
-    machine.install("s/in/x s/outward>../r linked/semula.db>../q/x");
+    machine.install("s/in/x s/outward>../r linked/semula.db>../q/x t/key>../q/deep/key");
     machine.write("q/deep/key", "0123456789abcdef", 0o600);
     fs::hard_link(machine.path("q/deep/key"), machine.path("twin")).unwrap();
     fs::hard_link(machine.path("twin"), machine.path("s/in/twin")).unwrap();
@@ -214,6 +214,7 @@ fn what_would_show_something_private_is_refused_however_it_is_named() {
         (key, "twin", "secret"),
         (key, "s", "secret"),
         ("", "s", ""),
+        (key, "t", ""),
         (key, "q/x", ""),
         (key, "p/lib", ""),
         ("S_DATA_DIR=linked", "q", "data"),
@@ -238,6 +239,13 @@ fn what_would_show_something_private_is_refused_however_it_is_named() {
         let expected = (!shown.is_empty()).then(|| (format!("read-shows-{shown}"), Some(2)));
         assert_eq!(found, Vec::from_iter(expected), "{settings}: {read}");
     }
+}
+
+#[test]
+fn the_probe_is_told_whether_the_key_is_a_file_in_the_data_directory() {
+    let machine = Machine::new();
+    assert!(command(&machine, "").private.has_key_file);
+    assert!(!command(&machine, "S_API_KEY_FILE=key").private.has_key_file);
 }
 
 #[test]
@@ -391,4 +399,12 @@ fn limits_on_a_process_are_sizes_and_come_down_to_a_sites() {
         ["policy-loosens"]
     );
     assert_eq!(machine.broken(&format!("{site}; {WEBHOOK}")), NONE);
+}
+
+#[test]
+fn a_recipe_is_tried_without_the_environments_own_answerer() {
+    let (mut env, _) = Machine::new().setup("A_URL=https://example.com; S_PORT=1");
+    env.unset_answerer();
+    let kept = ["SEMULA_ANSWERER_URL", "SEMULA_PORT"].map(|name| env.plain(name));
+    assert_eq!(kept, [None, Some("1".into())]);
 }

@@ -145,15 +145,13 @@ fn only_the_check_looks_into_the_files_that_a_start_will_open() {
     let elsewhere = "S_API_KEY_FILE=key; S_DATABASE_URL=postgres://h/d";
     assert_eq!(broken(elsewhere), NONE);
 
-    let is_open = |more| {
-        !noted(
-            &machine,
-            &format!("S_DATA_DIR=run; {more}"),
-            "secret-file-readable",
-        )
-        .is_empty()
+    let open_files = |more| {
+        let changes = format!("S_DATA_DIR=run; {more}");
+        let places = noted(&machine, &changes, "secret-file-readable").into_iter();
+        Vec::from_iter(places.filter_map(|it| Some(PathBuf::from(it.file?))))
     };
-    assert!(is_open("") && !is_open(elsewhere));
+    assert_eq!(open_files(""), [machine.path("run/operator.key")]);
+    assert!(open_files(elsewhere).is_empty());
 }
 
 #[test]
