@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::stand_in::{Attempt, Identity, Targets, reach};
 use super::*;
-use crate::policy::Private;
+use crate::policy::{Private, Sandbox};
 
 struct Tree(TempDir);
 
@@ -64,6 +64,37 @@ impl Tree {
 
 fn names(reach: Reach) -> String {
     Vec::from_iter(reach.iter().map(|thing| thing.name())).join(" ")
+}
+
+#[test]
+fn a_profile_promises_everything_but_the_network_that_it_has() {
+    let under = |confinement| {
+        names(promised(&Command {
+            program: "/bin/true".into(),
+            args: Vec::new(),
+            env: Vec::new(),
+            fresh_home: false,
+            temp_root: "/tmp".into(),
+            text_only: false,
+            memory_bytes: None,
+            file_bytes: None,
+            confinement,
+            private: Private::default(),
+        }))
+    };
+    let profile = |has_network| {
+        Confinement::Profile(Sandbox {
+            profile: "any".into(),
+            has_network,
+            bubblewrap: "/usr/bin/bwrap".into(),
+            options: Vec::new(),
+        })
+    };
+    let always = "home data_dir secret_files earlier_run host_sockets other_processes";
+    assert_eq!(under(profile(true)), always);
+    assert_eq!(under(profile(false)), format!("{always} loopback"));
+    assert_eq!(under(Confinement::None), "");
+    assert_eq!(under(Confinement::ByHand(0)), "");
 }
 
 #[test]
