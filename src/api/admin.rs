@@ -39,10 +39,12 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/entries/{id}/history", get(entry_history))
         .route("/pending", get(list_pending))
         .route("/pending/claim", post(claim_next))
-        .route("/pending/{id}", get(get_pending))
+        .route("/pending/{id}", get(get_pending).delete(drop_pending))
+        .route("/pending/{id}/retry", post(retry_pending))
         .route("/pending/{id}/answer", post(answer_pending))
         .route("/log", get(call_log))
         .route("/log/stats", get(call_stats))
+        .route("/spend", get(spend))
         .route("/audit", get(audit_log))
         .route("/tokens", get(list_tokens).post(create_token))
         .route("/tokens/{id}/revoke", post(revoke_token));
@@ -181,12 +183,24 @@ async fn get_pending(asked: Asked) -> Result<Response> {
 async fn answer_pending(asked: Asked) -> Result<Response> {
     let permit = asked.permit()?;
     let mut received = asked.body().await?;
-    received.json()?;
+    received.json().await?;
     let text = String::from_utf8(std::mem::take(&mut received.bytes));
     let text = text.map_err(|_| Problem::new(Code::INVALID_JSON, "The body must be UTF-8."))?;
     let answering = &asked.service().answering;
     let done = answering.answer_pending(permit, &asked.id, Payload::Json(text), asked.origin());
     reply::json(200, &done.await?)
+}
+
+async fn retry_pending(asked: Asked) -> Result<Response> {
+    let (permit, request) = (asked.permit()?, asked.request().await?);
+    let done = asked.service().steering.retry(permit, &asked.id, request);
+    reply::json(200, &done.await?)
+}
+
+async fn drop_pending(asked: Asked) -> Result<Response> {
+    let (permit, request) = (asked.permit()?, asked.request().await?);
+    let steering = &asked.service().steering;
+    reply::json(200, &steering.drop_call(permit, &asked.id, request).await?)
 }
 
 async fn call_log(asked: Asked) -> Result<Response> {
@@ -198,6 +212,12 @@ async fn call_log(asked: Asked) -> Result<Response> {
 async fn call_stats(asked: Asked) -> Result<Response> {
     let (permit, request) = (asked.permit()?, asked.request().await?);
     let done = asked.service().reports.call_stats(permit, request);
+    reply::json(200, &done.await?)
+}
+
+async fn spend(asked: Asked) -> Result<Response> {
+    let (permit, request) = (asked.permit()?, asked.request().await?);
+    let done = asked.service().reports.spend(permit, request);
     reply::json(200, &done.await?)
 }
 

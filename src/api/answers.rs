@@ -9,6 +9,7 @@ use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use tokio::time::timeout;
 
+use super::places::Stay;
 use super::reply;
 use crate::call::Served;
 use crate::dialect::Writer;
@@ -20,9 +21,10 @@ use crate::wire::{Problem, Result};
 const OPEN_AFTER: Duration = Duration::from_secs(5);
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
 
-pub async fn send(writer: Writer, stream: bool, answers: Answers) -> Result<Response> {
+pub async fn send(writer: Writer, stream: bool, answers: Answers, stay: Stay) -> Result<Response> {
     Ok(match answers {
         Answers::Hit(served) => whole_reply(writer, stream, &served, CallOutcome::Hit),
+        Answers::Held(held) if stay == Stay::Brief => return Err(held.turn_away()),
         Answers::Held(held) if stream => Box::pin(held_stream(writer, held)).await?,
         Answers::Held(held) => whole_reply(
             writer,

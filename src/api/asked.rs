@@ -1,11 +1,12 @@
 //! A request to the admin API whose sender is known.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 
 use super::app::App;
 use super::body::{Arriving, Received};
+use super::budget::Share;
 use crate::model::{Actor, Origin};
 use crate::policy::Action;
 use crate::service::{Permit, Principal, Service};
@@ -19,6 +20,8 @@ pub struct Asked {
     pub id: String,
     pub query: String,
     body: std::sync::Mutex<Arriving>,
+    /// Of the memory for bodies, until the route is done.
+    shares: OnceLock<Vec<Share>>,
 }
 
 impl FromRequest<Arc<App>> for Asked {
@@ -44,6 +47,7 @@ impl FromRequest<Arc<App>> for Asked {
             id,
             query,
             body,
+            shares: OnceLock::new(),
         })
     }
 }
@@ -71,7 +75,10 @@ impl Asked {
 
     /// The query string and the JSON body together.
     pub async fn request<T>(&self) -> Result<Unread<T>> {
-        Ok(self.body().await?.fields()?.with_query(&self.query).into())
+        let received = self.body().await?;
+        let fields = received.fields().await?;
+        let _ = self.shares.set(received.shares);
+        Ok(fields.with_query(&self.query).into())
     }
 
     /// The operator key is taken for a person's, and a token for an agent's.

@@ -1,6 +1,5 @@
 //! Reading a request's body within limits of size, time and memory.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -8,17 +7,18 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
 use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::budget::{Budget, MEMORY_FOR_BODIES, MEMORY_FOR_PARSING, Share, parsed_size};
 use crate::call::{parse_json, quoted};
-use crate::service::{Gate, Principal};
+use crate::service::{Gate, Lane, Principal};
 use crate::wire::requests::ANSWER_FIELDS;
 use crate::wire::{Code, Fields, Problem, Result};
 
-/// All large bodies that are being read or parsed share this much, so no body is larger either.
-pub const MEMORY_FOR_BODIES: usize = 256 << 20;
 const SMALL_BODY: usize = 64 << 10;
+/// A body up to this size is not even looked at for its size when parsed.
+const TINY_BODY: usize = 2 << 10;
+const SMALL_WHEN_PARSED: usize = 512 << 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(120);
 /// Else a few trickling bodies could hold all of the shared memory for the whole of
@@ -30,7 +30,8 @@ const LONGEST_DISCARD: Duration = Duration::from_secs(2);
 /// Reads bodies, and keeps count of the memory that they take.
 pub struct Intake {
     limit: usize,
-    memory: Arc<Semaphore>,
+    raw: Budget,
+    parsed: Budget,
 }
 
 /// A body that has not been read yet.
@@ -55,32 +56,42 @@ impl Arriving {
 pub struct Received {
     encoding: Option<String>,
     pub bytes: Vec<u8>,
-    share: Option<OwnedSemaphorePermit>,
+    /// To be kept for as long as anything that was parsed from it.
+    pub shares: Vec<Share>,
+}
+
+/// Without a lane, the work is done in place.
+pub async fn run_in<T>(lane: Option<Lane>, work: impl FnOnce() -> T) -> Result<T> {
+    match lane {
+        Some(lane) => Box::pin(lane.run(work)).await,
+        None => Ok(work()),
+    }
 }
 
 impl Received {
-    /// Runs work whose cost grows with the body. For a large one, other calls move to another
-    /// thread meanwhile.
-    pub fn work<T>(&self, work: impl FnOnce() -> T) -> T {
-        if self.share.is_some() {
-            tokio::task::block_in_place(work)
-        } else {
-            work()
-        }
+    /// Where work on it is done, if that must not hold up other calls.
+    pub fn lane(&self) -> Option<Lane> {
+        (!self.shares.is_empty()).then_some(Lane::LargeBodies)
     }
 
-    pub fn json(&self) -> Result<Value> {
-        self.work(|| parse_json(&self.bytes))
-            .map_err(|invalid| self.unreadable(Problem::invalid(Code::INVALID_JSON, invalid)))
+    /// Runs work whose cost grows with the body.
+    pub async fn work<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        run_in(self.lane(), work).await
+    }
+
+    pub async fn json(&self) -> Result<Value> {
+        let parsed = self.work(|| parse_json(&self.bytes)).await?;
+        parsed.map_err(|invalid| self.unreadable(Problem::invalid(Code::INVALID_JSON, invalid)))
     }
 
     /// No body at all counts as `{}`.
-    pub fn fields(&self) -> Result<Fields> {
+    pub async fn fields(&self) -> Result<Fields> {
         if self.bytes.is_empty() {
             return Ok(Fields::default());
         }
-        let fields = Fields::from_json(self.json()?)?;
-        Ok(self.work(|| fields.with_answers_of(&self.bytes, &ANSWER_FIELDS)))
+        let fields = Fields::from_json(self.json().await?)?;
+        self.work(|| fields.with_answers_of(&self.bytes, &ANSWER_FIELDS))
+            .await
     }
 
     /// The likelier cause, for a body that is no JSON. One that is JSON is served whatever its
@@ -105,7 +116,8 @@ impl Intake {
             .min(MEMORY_FOR_BODIES);
         Self {
             limit,
-            memory: Arc::new(Semaphore::new(MEMORY_FOR_BODIES)),
+            raw: Budget::new(MEMORY_FOR_BODIES),
+            parsed: Budget::new(MEMORY_FOR_PARSING),
         }
     }
 
@@ -116,7 +128,8 @@ impl Intake {
         who: &Principal,
         Arriving { body, encoding }: Arriving,
     ) -> Result<Received> {
-        let received = self.receive(body).await?;
+        let mut received = self.receive(body).await?;
+        self.make_room(&mut received).await?;
         gate.check_after_body(who).await?;
         let encoding = encoding.or_else(|| {
             received
@@ -146,7 +159,7 @@ impl Intake {
         let mut received = Received {
             encoding: None,
             bytes: Vec::new(),
-            share: None,
+            shares: Vec::new(),
         };
         while !body.is_end_stream() {
             let frame = timeout_at(deadline.min(due), body.frame()).await;
@@ -165,8 +178,12 @@ impl Intake {
             }
             let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_BYTES_PER_SECOND);
             due = (due + earned).min(Instant::now() + LONGEST_PAUSE);
-            if length > SMALL_BODY && received.share.is_none() {
-                received.share = Some(self.share(announced.unwrap_or(limit), deadline).await?);
+            if length > SMALL_BODY && received.shares.is_empty() {
+                let share = self.raw.share(announced.unwrap_or(limit), deadline);
+                received.shares.push(share.await?);
+                received
+                    .bytes
+                    .reserve_exact(announced.unwrap_or(0).saturating_sub(received.bytes.len()));
                 due = Instant::now() + LONGEST_PAUSE;
             }
             received.bytes.extend_from_slice(data);
@@ -174,25 +191,17 @@ impl Intake {
         Ok(received)
     }
 
-    /// Taken whole, so that two half-read bodies cannot wait for each other.
-    async fn share(&self, bytes: usize, deadline: Instant) -> Result<OwnedSemaphorePermit> {
-        let share = timeout_at(
-            deadline,
-            self.memory
-                .clone()
-                .acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX)),
-        )
-        .await;
-        let busy = || {
-            Problem::new(
-                Code::SERVER_BUSY,
-                "Too many large requests are arriving at once. Try again.",
-            )
-        };
-        share
-            .ok()
-            .and_then(std::result::Result::ok)
-            .ok_or_else(busy)
+    /// Waits until there is memory to parse a body, unless it needs little.
+    pub(super) async fn make_room(&self, received: &mut Received) -> Result<()> {
+        if received.bytes.len() > TINY_BODY
+            && let size @ SMALL_WHEN_PARSED.. = parsed_size(&received.bytes)
+        {
+            let deadline = Instant::now() + LONGEST_UPLOAD;
+            received
+                .shares
+                .push(self.parsed.share(size, deadline).await?);
+        }
+        Ok(())
     }
 }
 

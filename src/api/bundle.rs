@@ -39,7 +39,7 @@ pub async fn import(asked: Asked) -> Result<Response> {
     // other.
     let mut received = asked.body().await?;
     let bytes = std::mem::take(&mut received.bytes);
-    let body = received.work(move || parse_bundle_text(&bytes));
+    let body = received.work(move || parse_bundle_text(&bytes)).await?;
     let body = body.map_err(|fault| {
         received.unreadable(Problem::new(
             Code::INVALID_JSON,

@@ -14,6 +14,7 @@ use hyper_util::service::TowerToHyperService;
 
 use super::app::App;
 use super::body::Intake;
+use super::places::Stay;
 use super::v1::Route;
 use super::{admin, reply, v1};
 use crate::dialect::Dialect;
@@ -38,21 +39,27 @@ impl Front {
         }
     }
 
-    pub async fn respond(&self, request: Request<Body>) -> Response {
+    pub async fn respond(&self, request: Request<Body>, stay: Stay) -> Response {
         let route = Route::parse(request.uri().path());
         let dialect = route.as_ref().map_or(Dialect::Chat, Route::dialect);
         let posted_to = (request.method() == Method::POST).then(|| request.uri().clone());
-        let problem = match self.dispatch(route, request).await {
+        let problem = match self.dispatch(route, request, stay).await {
             Ok(response) => return response,
             Err(problem) => problem,
         };
         if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
             Box::pin(self.app.service.calls.note_refusal(uri.path(), &problem)).await;
         }
+        Box::pin(self.app.service.evidence.note_refusal(&problem)).await;
         reply::problem(dialect, problem)
     }
 
-    async fn dispatch(&self, route: Option<Route>, mut request: Request<Body>) -> Result<Response> {
+    async fn dispatch(
+        &self,
+        route: Option<Route>,
+        mut request: Request<Body>,
+        stay: Stay,
+    ) -> Result<Response> {
         if request.headers().contains_key(ORIGIN) {
             let message =
                 "semula takes no request from a web page. Send it without an Origin header.";
@@ -61,7 +68,7 @@ impl Front {
         if request.uri().path() == "/health"
             && matches!(*request.method(), Method::GET | Method::HEAD)
         {
-            Box::pin(self.app.service.check_storage()).await?;
+            Box::pin(self.app.service.check_health()).await?;
             return reply::json(
                 200,
                 &Health {
@@ -79,15 +86,14 @@ impl Front {
             .identify(keys(request.headers()), route.is_some())
             .await?;
         if let Some(route) = route {
-            return v1::respond(&self.app, &who, route, request).await;
+            return v1::respond(&self.app, &who, route, request, stay).await;
         }
         if request.method() == Method::POST && !is_for_admin(request.uri().path()) {
             return Err(reply::no_such_route());
         }
         request.extensions_mut().insert(who);
-        Box::pin(self.admin.call(request))
-            .await
-            .map_err(|never| match never {})
+        let Ok(mut response) = Box::pin(self.admin.call(request)).await;
+        response.extensions_mut().remove().map_or(Ok(response), Err)
     }
 }
 

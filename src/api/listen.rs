@@ -9,15 +9,14 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::front::Front;
+use super::places::{Places, Stay};
 use super::stall::CutWhenStalled;
 use crate::secret::log::log;
 use crate::service::Service;
 
-const MOST_CONNECTIONS: u32 = 16_384;
 /// Also ends a kept-alive connection that has gone idle.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_HEAD: usize = 64 << 10;
@@ -31,21 +30,15 @@ pub async fn serve(
     body_limit: Option<u64>,
     descriptors: u64,
 ) {
-    let most = descriptors
-        .try_into()
-        .unwrap_or(u32::MAX)
-        .min(MOST_CONNECTIONS);
-    let (front, places) = (
-        Arc::new(Front::new(service.clone(), body_limit)),
-        Arc::new(Semaphore::new(most as usize)),
-    );
+    let front = Arc::new(Front::new(service.clone(), body_limit));
+    let places = Places::new(descriptors);
     let accepting = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
-            match listener.accept().await {
+        while let Some((accepted, place)) = places.admit(listener.accept()).await {
+            match accepted {
                 Ok((socket, _)) => {
                     let (front, service) = (front.clone(), service.clone());
                     tokio::spawn(async move {
-                        converse(socket, &front, &service).await;
+                        converse(socket, place.stay(), &front, &service).await;
                         drop(place);
                     });
                 }
@@ -61,17 +54,19 @@ pub async fn serve(
         () = service.stop.begun() => {}
     }
     drop(listener);
-    let _ = places.acquire_many(most).await;
+    places.all_free().await;
 }
 
-async fn converse(socket: TcpStream, front: &Front, service: &Service) {
+async fn converse(socket: TcpStream, stay: Stay, front: &Front, service: &Service) {
     let _ = socket.set_nodelay(true);
     let respond = service_fn(|request: hyper::Request<_>| async move {
-        Ok::<_, Infallible>(front.respond(request.map(Body::new)).await)
+        Ok::<_, Infallible>(front.respond(request.map(Body::new), stay).await)
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
+        .keep_alive(stay == Stay::Long)
+        .max_header_size(LARGEST_HEAD)
         .max_buf_size(LARGEST_HEAD)
         .serve_connection(TokioIo::new(CutWhenStalled::new(socket)), respond);
     tokio::pin!(connection);

@@ -8,11 +8,13 @@ mod answers;
 mod app;
 mod asked;
 mod body;
+mod budget;
 mod bundle;
 mod front;
 mod listen;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod places;
 mod reply;
 mod stall;
 #[cfg(test)]

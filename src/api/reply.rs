@@ -73,9 +73,12 @@ pub fn problem(dialect: Dialect, problem: Problem) -> Response {
     response
 }
 
+/// Only a carrier: `front.rs` takes the problem out again, so that every one passes there.
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        problem(Dialect::Chat, self)
+        let mut response = StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        response.extensions_mut().insert(self);
+        response
     }
 }
 

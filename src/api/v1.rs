@@ -8,12 +8,13 @@ use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::app::App;
-use super::body::Arriving;
+use super::body::{Arriving, run_in};
+use super::places::Stay;
 use super::{answers, reply};
 use crate::call::{Answer, Time};
 use crate::dialect::{self, Dialect, Incoming};
 use crate::policy::action;
-use crate::service::{Call, Permit, Principal, Project, Resolved};
+use crate::service::{Call, Lane, Permit, Principal, Project, Resolved};
 use crate::wire::{Code, Problem, Result};
 
 type Calling<'p> = Permit<'p, action::Call>;
@@ -72,6 +73,7 @@ pub async fn respond(
     who: &Principal,
     route: Route,
     request: Request<Body>,
+    stay: Stay,
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
     let permit = app.service.gate.permit(who)?;
@@ -85,7 +87,9 @@ pub async fn respond(
     // The headers point into the connection's buffer, which a held call should not keep.
     drop(head.headers);
     match (route.endpoint, head.method) {
-        (Endpoint::Call(dialect), Method::POST) => call(app, permit, project, dialect, body).await,
+        (Endpoint::Call(dialect), Method::POST) => {
+            call(app, permit, project, dialect, body, stay).await
+        }
         (Endpoint::Models, Method::GET) => list_models(&project),
         (Endpoint::Model(escaped), Method::GET) => get_model(&project, &escaped),
         (Endpoint::Unknown, _) => Err(reply::no_such_route()),
@@ -100,24 +104,29 @@ async fn call(
     project: Arc<Project>,
     dialect: Dialect,
     body: Arriving,
+    stay: Stay,
 ) -> Result<Response> {
     let received = app
         .intake
         .read(&app.service.gate, permit.principal(), body)
         .await?;
-    let body = received.json()?;
+    let body = received.json().await?;
     let earlier = earlier_answers(app, &permit, &project, dialect, &body).await?;
     let Incoming {
         request,
         n,
         stream,
         writer,
-    } = received.work(|| dialect.parse(body, &earlier, Time::now(), Answer::expand))?;
-    let call = received.work(|| Call::new(project, request, n));
+    } = received
+        .work(|| dialect.parse(body, &earlier, Time::now(), Answer::expand))
+        .await??;
+    let patterns = project.settings.has_patterns().then_some(Lane::Patterns);
+    let lane = patterns.or(received.lane());
+    let call = run_in(lane, || Call::new(project, request, n)).await?;
     let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
     // Freed before a wait that may be long.
     drop((received, earlier));
-    let response = answers::send(writer, stream, answers).await?;
+    let response = answers::send(writer, stream, answers, stay).await?;
     Ok(reply::with_list(
         response,
         "x-semula-differs",

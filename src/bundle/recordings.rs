@@ -21,6 +21,8 @@ pub struct Recordings {
     /// How much of [`MOST_BYTES`] is used: a run must not write what the next one would refuse to
     /// read.
     bytes: u64,
+    /// An entry did not fit.
+    is_full: bool,
     label: Label,
     settings: Settings,
 }
@@ -96,11 +98,16 @@ impl Recordings {
             Self {
                 directory,
                 bytes,
+                is_full: false,
                 label: *label,
                 settings,
             },
             loaded,
         ))
+    }
+
+    pub fn has_room(&self, more_bytes: u64) -> bool {
+        more_bytes == 0 || (!self.is_full && self.bytes + more_bytes <= MOST_BYTES)
     }
 
     /// Raises the bundle's label if the entry needs that, and then returns what to tell the user.
@@ -169,6 +176,7 @@ impl Recordings {
         );
         let afterwards = self.bytes.saturating_sub(folder.size_of(&name)) + text.len() as u64;
         if afterwards > MOST_BYTES {
+            self.is_full = true;
             return Err(ErrorKind::FileTooLarge.into());
         }
         folder.replace(&name, text, Durability::Synced)?;

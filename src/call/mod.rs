@@ -29,6 +29,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod time;
+mod tokens;
 
 pub use answer::{Answer, AnswerRef, FinishReason, Served};
 pub use chunks::Piece;
@@ -44,6 +45,7 @@ pub use request::Request;
 pub use shape::{Shape, answerer_input};
 pub use template::MAX_MODEL_CHARS;
 pub use time::Time;
+pub use tokens::Tokens;
 
 /// Why a request or an answer is refused. It may quote the input, so it goes to the sender and
 /// never to a log.

@@ -16,6 +16,8 @@ pub enum Actor {
     Answerer,
     /// `semula run`, or the app that it started.
     Run,
+    /// The server itself, which starts and refuses callers.
+    Server,
 }
 
 impl Actor {
@@ -26,6 +28,7 @@ impl Actor {
             Self::Open => "open",
             Self::Answerer => "answerer",
             Self::Run => "run",
+            Self::Server => "server",
         }
     }
 

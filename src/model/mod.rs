@@ -3,6 +3,7 @@
 //! Pure: no socket, file or database, and the time is always an argument.
 
 mod actor;
+mod breaker;
 mod ceiling;
 mod clock;
 mod entry;
@@ -14,18 +15,21 @@ mod project;
 mod responses;
 mod samples;
 mod settings;
+mod spending;
 #[cfg(test)]
 mod tests;
 
 pub use actor::Actor;
+pub use breaker::{Breaker, Pause, described};
 pub use ceiling::{Allowance, Ceiling};
 pub use clock::Clock;
 pub use entry::{Alias, Entry, Origin, Recording, Selection};
 pub use name::{LONGEST_NAME, is_name, shortened};
 pub use outcome::CallOutcome;
 pub use page::Page;
-pub use parked::{AnswererState, Generation, Pending, Progress, State, Status, Taker};
+pub use parked::{AnswererState, Brakes, Generation, Pending, Progress, State, Status, Taker};
 pub use project::{ProjectId, StoredProject};
 pub use responses::{Response, Responses};
 pub use samples::Demand;
 pub use settings::Settings;
+pub use spending::{Ending, RunKey, Spent};

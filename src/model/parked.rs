@@ -2,16 +2,17 @@
 //!
 //! ```text
 //!            claim                 take
-//! Claimed ◄──────── Waiting ─────────────► Running ◄─┐ retry
+//! Claimed ◄──────── Waiting ─────────────► Running ◄─┐ rerun
 //!                      ▲  release, fail,      │ └────┘
 //!                      └─ restart ────────────┘
 //! ```
 //!
 //! A claim or a run whose time is up counts as waiting. `answer` leads from any state to Answered.
+//! A failure keeps the answerer from a waiting call until a restart, or until `forgive`.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Ceiling, ProjectId};
+use super::{Allowance, Ceiling, Pause, ProjectId};
 use crate::call::{Id, Key, Time};
 use crate::runner::Failure;
 
@@ -85,6 +86,7 @@ pub struct Taker {
 pub enum AnswererState {
     Queued,
     OverCeiling,
+    Paused(Pause),
     Running { until: Time },
     Failed(Failure),
 }
@@ -180,7 +182,7 @@ impl Progress {
     }
 
     /// The answerer is asked again, after an answer that was rejected.
-    pub fn retry(&self, server: Generation, attempt: u32, until: Time) -> Option<Self> {
+    pub fn rerun(&self, server: Generation, attempt: u32, until: Time) -> Option<Self> {
         let state = State::Running { server, until };
         self.state.is_run_by(server).then_some(Self {
             state,
@@ -207,6 +209,26 @@ impl Progress {
         })
     }
 
+    /// The answerer will not begin, so nothing is counted. `newest` is as for [`Self::fail`].
+    pub fn refuse(&self, newest: Generation, failure: Failure) -> Self {
+        Self {
+            state: State::Waiting,
+            attempts: 0,
+            failure: Some(failure),
+            failed_in: newest,
+            ..*self
+        }
+    }
+
+    /// A person asks for another try, in this run. Whoever has the call keeps it.
+    pub fn forgive(&self, run: i64) -> Self {
+        Self {
+            failure: None,
+            failed_in: 0,
+            ..self.move_to_run(run)
+        }
+    }
+
     /// Every earlier server is known to be gone.
     pub fn restart(&self) -> Option<Self> {
         matches!(self.state, State::Running { .. }).then(|| self.in_state(State::Waiting))
@@ -229,12 +251,19 @@ impl Progress {
     }
 }
 
+/// What keeps the answerer from calls of a project that it serves.
+#[derive(Clone, Copy, Default)]
+pub struct Brakes {
+    pub ceiling: Ceiling,
+    pub pause: Option<Pause>,
+}
+
 impl Pending {
     /// `taker` is `None` where this server's answerer does not serve the project.
     pub fn answerer_state(
         &self,
         taker: Option<Taker>,
-        ceiling: Ceiling,
+        Brakes { ceiling, pause }: Brakes,
         now: Time,
     ) -> Option<AnswererState> {
         let progress = &self.progress;
@@ -244,7 +273,7 @@ impl Pending {
                 progress.failure.map(AnswererState::Failed)
             }
             _ if ceiling.excludes(self.id, progress.taken_in) => Some(AnswererState::OverCeiling),
-            _ => Some(AnswererState::Queued),
+            _ => Some(pause.map_or(AnswererState::Queued, AnswererState::Paused)),
         }
     }
 }

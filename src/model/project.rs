@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Breaker;
 use crate::call::Time;
 use crate::secret::log::Loggable;
 
@@ -75,6 +76,7 @@ pub struct StoredProject {
     pub carried: u64,
     /// Different calls that the answerer has taken in this run.
     pub taken: u64,
+    pub breaker: Breaker,
     /// Whether somebody set `include_params`, even to the default.
     pub chose_params: bool,
     /// As JSON, which is parsed only when it has changed.

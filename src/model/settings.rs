@@ -20,6 +20,7 @@ pub struct Settings {
     pub mode: Option<Mode>,
     pub answerer: bool,
     pub max_misses: Option<u32>,
+    pub max_failures: Option<u32>,
     pub fail_fast: bool,
     pub samples: u32,
     pub include_params: Vec<String>,
@@ -34,13 +35,14 @@ pub struct Settings {
 }
 
 /// Each setting, and what it must be.
-const KNOWN: [(&str, &str); 14] = [
+const KNOWN: [(&str, &str); 15] = [
     ("mode", "\"record\" or \"replay\""),
     (
         "answerer",
         "true or false; the command itself is set on the server only",
     ),
     ("max_misses", "a whole number, 0 or more"),
+    ("max_failures", "a whole number, 1 or more"),
     ("fail_fast", "true or false"),
     ("samples", "a whole number from 1 to 128"),
     (
@@ -69,6 +71,7 @@ impl Default for Settings {
             mode: None,
             answerer: false,
             max_misses: None,
+            max_failures: None,
             fail_fast: false,
             samples: 1,
             include_params: vec!["model".into()],
@@ -115,6 +118,7 @@ impl Settings {
             |names: &[String]| names.len() <= MOST_NAMES && names.iter().all(|name| is_name(name));
         let timeout_fits = |seconds: f64| seconds > 0.0 && seconds <= LONGEST_TIMEOUT_SECONDS;
         (1..=Responses::MOST).contains(&self.samples)
+            && self.max_failures != Some(0)
             && self.tail_n != Some(0)
             && self.scrub.len() <= MOST_NAMES
             && self

@@ -43,6 +43,8 @@ pub mod action {
         ReadPending "read_pending"
         ClaimPending "claim_pending"
         AnswerPending "answer_pending"
+        RetryPending "retry_pending"
+        DropPending "drop_pending"
         ReadEntries "read_entries"
         WriteEntry "write_entry"
         ReadProjects "read_projects"

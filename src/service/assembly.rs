@@ -1,33 +1,30 @@
 //! Making the parts of the service, and handing each the parts that it needs.
 
 use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::timeout;
 
 use super::calls::{Calls, Explainer, Parking, Reservations, WaitingRoom};
-use super::catalog::{Entries, Exporter, Importer, ProjectAdmin, upgrade_keys};
+use super::catalog::{Entries, Exporter, Importer, ProjectAdmin};
 use super::gate::{Gate, Keys, OwnPrincipals, Principal, TokenCache, Tokens};
-use super::journal::{Journal, Metrics};
+use super::journal::{Evidence, Journal, Metrics};
 use super::live::{Cache, Projects, Stop, Wakeups};
-use super::queue::{Answering, Jobs, Listing};
+use super::queue::{Answering, Jobs, Listing, Steering};
 use super::reports::Reports;
 use super::run::{Run, RunSetup};
 use super::session::{RunState, Session};
-use crate::model::{Clock, ProjectId, Settings};
+use super::start::prepare_database;
+use super::upkeep::Upkeep;
+use crate::model::Clock;
 use crate::policy::Approved;
 use crate::secret::Secret;
-use crate::store::{self, Change, Location, Store};
+use crate::store::{Change, Location, Store};
 use crate::wire::{Code, Problem, Result};
-
-const CALL_LOG_INTERVAL: Duration = Duration::from_secs(5);
-const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The parts that the routes and the worker call.
 pub struct Service {
     pub gate: Arc<Gate>,
     pub calls: Calls,
     pub pending: Listing,
+    pub steering: Steering,
     pub jobs: Jobs,
     pub answering: Answering,
     pub projects: ProjectAdmin,
@@ -36,9 +33,11 @@ pub struct Service {
     pub exporter: Exporter,
     pub tokens: Tokens,
     pub reports: Reports,
+    pub evidence: Arc<Evidence>,
     pub stop: Stop,
     store: Arc<Store>,
     journal: Arc<Journal>,
+    upkeep: Upkeep,
 }
 
 /// A service, and what only whoever started it gets.
@@ -54,6 +53,7 @@ struct Shared {
     store: Arc<Store>,
     gate: Arc<Gate>,
     journal: Arc<Journal>,
+    evidence: Arc<Evidence>,
     session: Arc<Session>,
     cache: Arc<Cache>,
     projects: Arc<Projects>,
@@ -98,9 +98,11 @@ impl Service {
             Gate::new(approved, keys, store.clone(), tokens);
         let run = run.map(|run| Arc::new(RunState::new(run.flags, run.recordings, clock.now())));
         let session = Arc::new(Session::new(approved, store.generation(), run.clone()));
+        let journal = Arc::new(Journal::new(store.clone()));
         let shared = Shared {
             gate: Arc::new(gate),
-            journal: Arc::new(Journal::new(store.clone())),
+            evidence: Arc::new(Evidence::new(store.clone(), journal.clone())),
+            journal,
             projects: Arc::new(Projects::new(store.clone(), cache.clone(), session.clone())),
             reservations: Arc::new(Reservations::new(store.clone())),
             stop: Stop::default(),
@@ -109,10 +111,10 @@ impl Service {
             cache,
             wakeups,
         };
-        shared.prepare_database().await?;
-        shared.start_upkeep();
+        prepare_database(&shared.store, &shared.projects, approved, operator_key).await?;
 
         let service = Arc::new(shared.assemble());
+        service.upkeep.start();
         let run = run.map(|state| Run {
             store: shared.store.clone(),
             gate: shared.gate.clone(),
@@ -133,13 +135,19 @@ impl Service {
         &self.journal.metrics
     }
 
+    /// Whether the database answers.
     pub async fn check_storage(&self) -> Result<()> {
-        Ok(self.store.check().await?)
+        Ok(self.store.check_reading().await?)
+    }
+
+    /// Whether it takes writes too.
+    pub async fn check_health(&self) -> Result<()> {
+        self.check_storage().await?;
+        Ok(self.store.check_writing().await?)
     }
 
     pub async fn close(&self) {
-        self.journal.write_call_log().await;
-        self.journal.write_hit_counts().await;
+        self.upkeep.finish().await;
         self.store.close().await;
     }
 }
@@ -181,6 +189,11 @@ impl Shared {
                 wakeups: self.wakeups.clone(),
                 stop: self.stop.clone(),
             },
+            steering: Steering {
+                store: self.store.clone(),
+                gate: self.gate.clone(),
+                projects: self.projects.clone(),
+            },
             jobs: Jobs {
                 store: self.store.clone(),
                 projects: self.projects.clone(),
@@ -209,6 +222,7 @@ impl Shared {
                 projects: self.projects.clone(),
             }),
             exporter: Exporter {
+                evidence: self.evidence.clone(),
                 store: self.store.clone(),
                 projects: self.projects.clone(),
             },
@@ -217,6 +231,14 @@ impl Shared {
                 journal: self.journal.clone(),
                 projects: self.projects.clone(),
             },
+            upkeep: Upkeep {
+                store: self.store.clone(),
+                journal: self.journal.clone(),
+                evidence: self.evidence.clone(),
+                reservations: self.reservations.clone(),
+                stop: self.stop.clone(),
+            },
+            evidence: self.evidence.clone(),
             tokens: Tokens::new(self.store.clone()),
             gate: self.gate.clone(),
             stop: self.stop.clone(),
@@ -224,42 +246,4 @@ impl Shared {
             journal: self.journal.clone(),
         }
     }
-
-    async fn prepare_database(&self) -> Result<()> {
-        let mut tx = self.store.write().await?;
-        upgrade_keys(&mut tx, &self.projects).await?;
-        tx.create_project(
-            &ProjectId::default(),
-            ProjectId::DEFAULT,
-            &Settings::default(),
-        )
-        .await?;
-        tx.prune().await?;
-        Ok(tx.commit().await?)
-    }
-
-    fn start_upkeep(&self) {
-        let (stop, journal) = (self.stop.clone(), self.journal.clone());
-        tokio::spawn(async move {
-            while timeout(CALL_LOG_INTERVAL, stop.begun()).await.is_err() {
-                journal.write_call_log().await;
-            }
-        });
-        let (stop, journal) = (self.stop.clone(), self.journal.clone());
-        let (store, reservations) = (self.store.clone(), self.reservations.clone());
-        tokio::spawn(async move {
-            while timeout(UPKEEP_INTERVAL, stop.begun()).await.is_err() {
-                journal.write_hit_counts().await;
-                // Tried again next time. A database that is down is reported by whoever needs it.
-                let _ = renew_and_prune(&store, &reservations).await;
-            }
-        });
-    }
-}
-
-async fn renew_and_prune(store: &Store, reservations: &Reservations) -> store::Result<()> {
-    let mut tx = store.write_unsynced().await?;
-    reservations.renew(&mut tx).await?;
-    tx.prune().await?;
-    tx.commit().await
 }

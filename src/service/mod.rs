@@ -9,7 +9,7 @@ mod threads;
 // Who is calling, and what they may do.
 mod gate;
 
-// The call log, the metrics, and the summary of `semula run`.
+// The call log, the metrics, refused callers, and the summary of `semula run`.
 mod journal;
 
 // The settings in force: a project's own, the server's defaults, and what `semula run` changes.
@@ -21,17 +21,23 @@ mod live;
 // Projects, entries, import and export.
 mod catalog;
 
-// Parked calls: claims, the ceiling, and answering.
+// Parked calls: claims, the ceiling, the breaker, and answering.
 mod queue;
 
 // An app's call: replay it, or park it and wait.
 mod calls;
 
-// Reading the logs and the metrics.
+// Reading the logs, the ledger and the metrics.
 mod reports;
 
 // The beginning and the end of `semula run`.
 mod run;
+
+// What a start does to the database.
+mod start;
+
+// What is done by the clock: batches, pruning, erasure.
+mod upkeep;
 
 // Making the parts and handing them to each other.
 mod assembly;
@@ -44,7 +50,7 @@ pub use calls::{Answers, Call, Held, Resolved};
 pub use gate::{Gate, Permit, Principal, looks_like_ours, new_key};
 pub use journal::{Details, Miss, Refusal, RunEnd, Tally};
 pub use live::RETRY_INTERVAL;
-pub use queue::{Job, Next, Payload};
+pub use queue::{Asking, Job, Next, Payload};
 pub use run::{Run, RunSetup};
 pub use session::{Project, RunFlags};
-pub use threads::slow_work;
+pub use threads::{Lane, slow_work};

@@ -1,16 +1,16 @@
-//! Reading the call log, the audit log and the metrics.
+//! Reading the call log, the ledger, the audit log and the metrics.
 
 use std::sync::Arc;
 
-use super::gate::Permit;
+use super::gate::{Permit, no_such_project};
 use super::journal::Journal;
 use super::live::Projects;
 use crate::model::{CallOutcome, Page, Status};
 use crate::policy::action;
-use crate::store::{AuditFilter, CallFilter, Store};
-use crate::wire::replies::{AuditEvents, CallRecord, CallStats, Calls, Latency};
-use crate::wire::requests::{AuditLog, CallLog, InProject};
-use crate::wire::{Problem, Result, Unread};
+use crate::store::{AuditFilter, CallFilter, LedgerFilter, Store};
+use crate::wire::replies::{AuditEvents, CallRecord, CallStats, Calls, Latency, Spend};
+use crate::wire::requests::{AuditLog, CallLog, InProject, Ledger};
+use crate::wire::{Cursor, Problem, Result, Unread, field, must_be};
 
 pub struct Reports {
     pub(super) store: Arc<Store>,
@@ -109,6 +109,29 @@ impl Reports {
         })
     }
 
+    pub async fn spend(
+        &self,
+        permit: Permit<'_, action::ReadLog>,
+        asked: Unread<Ledger>,
+    ) -> Result<Spend> {
+        // The project need not exist: what it cost outlives it.
+        let project = permit.scope(asked.peek::<InProject>()?.project)?;
+        let mut since = asked.read()?.since;
+        let mut db = self.store.read().await?;
+        // A project's id can be used again, and its new tenant must not see the old one's runs.
+        if let Some(own) = permit.principal().project() {
+            let own = db.project(own).await?.ok_or_else(no_such_project)?;
+            since = since.max(Some(own.created_at));
+        }
+        let filter = LedgerFilter {
+            project: project.as_ref(),
+            since,
+            server: None,
+        };
+        let projects = db.spending(filter).await?;
+        Ok(Spend { projects })
+    }
+
     pub async fn audit_log(
         &self,
         permit: Permit<'_, action::ReadAudit>,
@@ -119,22 +142,30 @@ impl Reports {
         let AuditLog {
             action,
             before_id,
+            after_id,
             limit,
             offset,
             ..
         } = asked.read()?;
+        let mut db = self.store.read().await?;
+        // An empty page for an unknown id would look like a log in which nothing happens.
+        let unknown = || {
+            let expected = "the id of an event in this audit log, or 0 for the start";
+            must_be(field!(AuditLog.after_id), expected)
+        };
+        let after = match after_id {
+            None => None,
+            Some(Cursor(None)) => Some(0),
+            Some(Cursor(Some(id))) => Some(db.audit_place(id).await?.ok_or_else(unknown)?),
+        };
         let filter = AuditFilter {
             project: project.as_ref(),
             since_creation: permit.principal().project().is_some(),
             action: action.as_deref(),
             before: before_id,
+            after,
         };
-        let events = self
-            .store
-            .read()
-            .await?
-            .audit_events(filter, Page::asked(limit, offset))
-            .await?;
+        let events = db.audit_events(filter, Page::asked(limit, offset)).await?;
         Ok(AuditEvents { events })
     }
 

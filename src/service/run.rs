@@ -9,10 +9,10 @@ use super::live::Projects;
 use super::session::{RunFlags, RunState, stored_settings};
 use crate::bundle::{Loaded, Recordings};
 use crate::call::Time;
-use crate::model::Settings;
+use crate::model::{Pause, Settings};
 use crate::policy::{Mode, Role, action};
 use crate::secret::Secret;
-use crate::store::{Audited, Store};
+use crate::store::{self, Audited, LedgerFilter, Store};
 use crate::wire::Result;
 
 /// What a server needs to know in order to serve `semula run`.
@@ -94,17 +94,38 @@ impl Run {
         Ok(tx.commit().await?)
     }
 
+    /// What the database cannot tell just now is left out.
     pub async fn tally(&self) -> Tally {
-        let queued = async {
-            self.store
-                .read()
-                .await?
-                .count_queued(&self.state.flags.project, self.store.generation())
-                .await
+        let (queued, pause) = self.queue().await.unwrap_or_default();
+        Tally {
+            pause: pause.map(|pause| pause.to_string()),
+            ..self.state.summary.tally(&self.journal.metrics, queued)
+        }
+    }
+
+    /// [`Self::tally`] with what the run has cost, for when its work has ended.
+    pub async fn last_tally(&self) -> Tally {
+        let filter = LedgerFilter {
+            project: Some(&self.state.flags.project),
+            since: Some(self.state.began),
+            server: Some(self.store.generation()),
         };
-        self.state
-            .summary
-            .tally(&self.journal.metrics, queued.await.unwrap_or(0))
+        let spent = async { self.store.read().await?.spending(filter).await }.await;
+        Tally {
+            spent: spent.unwrap_or_default().pop(),
+            ..self.tally().await
+        }
+    }
+
+    async fn queue(&self) -> store::Result<(u64, Option<Pause>)> {
+        let id = &self.state.flags.project;
+        let mut db = self.store.read().await?;
+        let queued = db.count_queued(id, self.store.generation()).await?;
+        let pause = db.project(id).await?.and_then(|stored| {
+            let project = self.projects.resolve(&stored).ok()?;
+            stored.breaker.pause(project.settings.max_failures)
+        });
+        Ok((queued, pause))
     }
 
     /// Audits that the switch is back at what is stored.

@@ -8,24 +8,48 @@ use tokio::sync::Semaphore;
 
 use crate::wire::{Problem, Result};
 
-/// Far fewer than the runtime's blocking threads, which the database needs too.
-const THREADS_FOR_CALLERS: usize = 16;
+/// A kind of slow work. Each has threads of its own, so that a flood of one kind leaves room for
+/// the others. Together they are fewer than the runtime's spare threads, which the database needs
+/// too.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Judging,
+    LargeBodies,
+    /// A tenant's own patterns, on an app's call.
+    Patterns,
+}
 
-/// For work whose cost a caller decides, such as checking a schema. Meanwhile another thread serves
-/// this one's other calls.
-pub async fn slow_work<T>(work: impl FnOnce() -> T) -> Result<T> {
-    static THREADS: Semaphore = Semaphore::const_new(THREADS_FOR_CALLERS);
-    let turn = THREADS.acquire().await.map_err(|_| Problem::internal())?;
-    let began = Instant::now();
-    let done = tokio::task::block_in_place(|| {
-        catch_unwind(AssertUnwindSafe(work)).map_err(|_| Problem::internal())
-    });
-    drop(turn);
-    if began.elapsed() > Duration::from_millis(1) {
-        // If the caller has hung up, its work ends here instead of going on to the next piece.
-        tokio::task::yield_now().await;
+impl Lane {
+    fn threads(self) -> &'static Semaphore {
+        static JUDGING: Semaphore = Semaphore::const_new(16);
+        static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
+        static PATTERNS: Semaphore = Semaphore::const_new(8);
+        match self {
+            Self::Judging => &JUDGING,
+            Self::LargeBodies => &LARGE_BODIES,
+            Self::Patterns => &PATTERNS,
+        }
     }
-    done
+
+    /// Meanwhile another thread serves this one's other calls.
+    pub async fn run<T>(self, work: impl FnOnce() -> T) -> Result<T> {
+        let turn = self.threads().acquire().await;
+        let (turn, began) = (turn.map_err(|_| Problem::internal())?, Instant::now());
+        let done = tokio::task::block_in_place(|| {
+            catch_unwind(AssertUnwindSafe(work)).map_err(|_| Problem::internal())
+        });
+        drop(turn);
+        if began.elapsed() > Duration::from_millis(1) {
+            // If the caller has hung up, its work ends here instead of going on to the next piece.
+            tokio::task::yield_now().await;
+        }
+        done
+    }
+}
+
+/// For work whose cost a caller decides, such as checking a schema.
+pub fn slow_work<T>(work: impl FnOnce() -> T) -> impl Future<Output = Result<T>> {
+    Lane::Judging.run(work)
 }
 
 /// Goes on after a panic: no lock here guards anything that one could leave broken for good.

@@ -1,108 +1,11 @@
-//! The audit log. No statement updates or deletes a row of it.
+//! The audit log. No statement updates or deletes a row of it. `seq` is given out under the
+//! write lock, so it is the order of the commits, whatever the replicas' clocks say.
 
-use super::value::{Filter, Row, json, params};
-use super::{Db, Result, Tx};
+use super::value::{Filter, Row, params};
+use super::{AuditRow, Audited, Db, Result, Tx};
 use crate::call::Id;
 use crate::model::{Actor, Page, ProjectId};
-use crate::policy::Role;
-use crate::wire::replies::{AuditDetail, AuditEvent};
-
-/// Everything that can be audited. No field can hold a caller's text, so no row holds a prompt or a
-/// secret.
-pub enum Audited {
-    ProjectCreated,
-    ProjectDeleted,
-    ProjectConfigured {
-        changed: Vec<&'static str>,
-    },
-    AnswererSwitched {
-        enabled: bool,
-    },
-    RunStarted,
-    Exported,
-    Imported {
-        created: u64,
-        updated: u64,
-        forced: bool,
-    },
-    PendingAnswered {
-        pending: Id,
-        entry: Id,
-    },
-    EntryCreated(Id),
-    EntryUpdated {
-        entry: Id,
-        version: i64,
-        pinned: bool,
-        forced: bool,
-    },
-    EntryDeleted {
-        entry: Id,
-        forced: bool,
-    },
-    TokenCreated {
-        token: Id,
-        scope: Role,
-    },
-    TokenRevoked(Id),
-}
-
-impl Audited {
-    /// The action, the target where it is not the project, and the detail.
-    fn parts(self) -> (&'static str, Option<Id>, AuditDetail) {
-        let mut detail = AuditDetail::default();
-        let (action, target) = match self {
-            Self::ProjectCreated => ("project.create", None),
-            Self::ProjectDeleted => ("project.delete", None),
-            Self::ProjectConfigured { changed } => {
-                detail.changed = Some(changed.into_iter().map(String::from).collect());
-                ("project.update", None)
-            }
-            Self::AnswererSwitched { enabled } => {
-                detail.enabled = Some(enabled);
-                ("project.answerer", None)
-            }
-            Self::RunStarted => ("project.run", None),
-            Self::Exported => ("project.export", None),
-            Self::Imported {
-                created,
-                updated,
-                forced,
-            } => {
-                detail.created = Some(created);
-                detail.updated = Some(updated);
-                detail.forced = Some(forced);
-                ("project.import", None)
-            }
-            Self::PendingAnswered { pending, entry } => {
-                detail.entry_id = Some(entry);
-                ("pending.answer", Some(pending))
-            }
-            Self::EntryCreated(entry) => ("entry.create", Some(entry)),
-            Self::EntryUpdated {
-                entry,
-                version,
-                pinned,
-                forced,
-            } => {
-                detail.version = Some(version);
-                detail.pinned = Some(pinned);
-                detail.forced = Some(forced);
-                ("entry.update", Some(entry))
-            }
-            Self::EntryDeleted { entry, forced } => {
-                detail.forced = Some(forced);
-                ("entry.delete", Some(entry))
-            }
-            Self::TokenCreated { token, scope } => {
-                detail.scope = Some(scope);
-                ("token.create", Some(token))
-            }
-            Self::TokenRevoked(token) => ("token.revoke", Some(token)),
-        };
-        (action, target, detail)
-    }
-}
+use crate::wire::replies::AuditEvent;
 
 pub struct AuditFilter<'a> {
     pub project: Option<&'a ProjectId>,
@@ -110,9 +13,16 @@ pub struct AuditFilter<'a> {
     pub since_creation: bool,
     pub action: Option<&'a str>,
     pub before: Option<Id>,
+    /// A place from [`Db::audit_place`], or 0. With it, the oldest event comes first.
+    pub after: Option<i64>,
 }
 
 impl Db {
+    pub async fn audit_place(&mut self, event: Id) -> Result<Option<i64>> {
+        self.scalar("SELECT seq FROM audit WHERE id = $1", params![event])
+            .await
+    }
+
     pub async fn audit_events(
         &mut self,
         filter: AuditFilter<'_>,
@@ -128,7 +38,8 @@ impl Db {
             )
             .and("action = ?", filter.action)
             .and("seq < (SELECT seq FROM audit WHERE id = ?)", filter.before)
-            .paged("seq DESC", page);
+            .and("seq > ?", filter.after)
+            .paged(filter.after.map_or("seq DESC", |_| "seq"), page);
         let sql = format!(
             "SELECT id, ts, project, principal_kind, principal_id, action, target, detail \
              FROM audit {rest}"
@@ -156,24 +67,20 @@ impl Tx {
         project: Option<&ProjectId>,
         event: Audited,
     ) -> Result<()> {
-        let (action, target, detail) = event.parts();
-        let target = target
-            .map(|id| id.to_string())
-            .or(project.map(ProjectId::to_string))
-            .unwrap_or_default();
+        let row = AuditRow::new(who, project, event, self.now());
+        self.add_audit_row(row).await
+    }
+
+    /// It can be repeated, as after a commit whose reply was lost.
+    pub async fn add_audit_row(&mut self, row: AuditRow) -> Result<()> {
         let sql = "INSERT INTO audit (seq, id, ts, project, principal_kind, principal_id, action, \
                    target, detail) \
-                   SELECT COALESCE(MAX(seq), 0) + 1, $1, $2, $3, $4, $5, $6, $7, $8 FROM audit";
-        let params = params![
-            Id::new(),
-            self.now(),
-            project,
-            who.kind(),
-            who.id(),
-            action,
-            target,
-            json(&detail)?
-        ];
-        self.run(sql, params).await.map(drop)
+                   VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM audit), $1, $2, $3, $4, $5, $6, \
+                   $7, $8) ON CONFLICT (id) DO NOTHING";
+        let mut params = params![row.id, row.ts, row.project, row.who.kind(), row.who.id()];
+        params.extend(params![row.action, row.target, row.detail]);
+        self.run(sql, params).await?;
+        self.log_after_commit(row);
+        Ok(())
     }
 }

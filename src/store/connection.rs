@@ -58,6 +58,8 @@ pub struct Pool {
     idle: Mutex<Vec<Connection>>,
     free: Arc<Semaphore>,
     pub clock: Clock,
+    /// The last error that was for want of room or of the right to write.
+    refusal: Mutex<Option<StoreError>>,
 }
 
 impl Pool {
@@ -67,7 +69,16 @@ impl Pool {
             idle: Mutex::default(),
             free: Arc::new(Semaphore::new(size)),
             clock,
+            refusal: Mutex::default(),
         })
+    }
+
+    pub fn refusal(&self) -> Option<StoreError> {
+        *self.refusal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn note_refusal(&self, error: Option<StoreError>) {
+        *self.refusal.lock().unwrap_or_else(PoisonError::into_inner) = error;
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Db> {
@@ -132,6 +143,10 @@ impl Db {
                 }
                 // An idle connection does not notice that its server has restarted.
                 Err(StoreError::Unreachable) if !is_new && !self.in_transaction => {}
+                Err(error @ (StoreError::DiskFull | StoreError::NotWritable)) => {
+                    self.pool.note_refusal(Some(error));
+                    return Err(error);
+                }
                 Err(error) => return Err(error),
             }
         }

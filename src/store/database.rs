@@ -1,7 +1,7 @@
 //! Opening the database, and lending out connections to read and transactions to write.
 
 use std::future::poll_fn;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tokio::task::block_in_place;
@@ -22,7 +22,9 @@ pub enum Location<'a> {
 
 pub struct Store {
     readers: Arc<Pool>,
-    writer: Arc<Pool>,
+    pub(super) writer: Arc<Pool>,
+    /// Only SQLite has one, unless it is in memory.
+    pub(super) file: Option<PathBuf>,
     listener: Listener,
     is_postgres: bool,
     generation: Generation,
@@ -42,6 +44,7 @@ impl Store {
         let mut store = Self {
             readers,
             writer,
+            file: location.file().map(Path::to_owned),
             listener,
             is_postgres,
             generation: 0,
@@ -153,11 +156,6 @@ impl Store {
         .await
     }
 
-    /// Whether the database answers.
-    pub async fn check(&self) -> Result<()> {
-        self.read().await?.meta("generation").await.map(drop)
-    }
-
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
@@ -165,6 +163,13 @@ impl Store {
 }
 
 impl Location<'_> {
+    fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Memory | Self::Postgres(_) => None,
+        }
+    }
+
     fn address(&self) -> Result<Address> {
         match self {
             Self::File(path) => Ok(Address::Sqlite(Some(path.into()))),

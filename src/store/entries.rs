@@ -296,6 +296,7 @@ impl Tx {
 
     pub async fn delete_entry(&mut self, entry: &Entry) -> Result<()> {
         self.announce_entry(entry).await?;
+        self.ask_for_erasure().await?;
         self.run(
             "DELETE FROM entries WHERE id = $1",
             params![entry.recording.id],

@@ -35,10 +35,7 @@ impl Db {
         let (version, table) = match kind {
             Keyed::Entries => ("key_version", "entries"),
             Keyed::Aliases => ("key_version", "aliases"),
-            Keyed::Parked => (
-                current.as_str(),
-                "pending JOIN pending_requests ON pending_id = id",
-            ),
+            Keyed::Parked => (current.as_str(), "parked_requests"),
         };
         let sql = format!(
             "SELECT id, {version}, request FROM {table} WHERE project = $1 AND id > $2 \
@@ -105,8 +102,10 @@ impl Tx {
             .map(drop)
     }
 
+    /// For all the calls that share this request.
     pub async fn set_parked_key(&mut self, id: Id, key: Key, last_message: &str) -> Result<()> {
-        let sql = "UPDATE pending SET match_key = $2, last_message = $3 WHERE id = $1";
+        let sql = "UPDATE pending SET match_key = $2, last_message = $3 \
+                   WHERE request_id = $1 AND status = 'pending'";
         self.run(sql, params![id, key, json(last_message)?])
             .await
             .map(drop)

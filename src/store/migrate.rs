@@ -3,9 +3,10 @@
 use super::value::params;
 use super::{Db, Result, StoreError, Tx};
 
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_key_versions.sql"),
+    include_str!("migrations/0003_spending.sql"),
 ];
 
 impl Db {
@@ -27,9 +28,12 @@ impl Db {
     }
 
     pub async fn meta(&mut self, name: &'static str) -> Result<i64> {
+        self.meta_if_set(name).await?.ok_or(StoreError::Damaged)
+    }
+
+    pub async fn meta_if_set(&mut self, name: &'static str) -> Result<Option<i64>> {
         self.scalar("SELECT value FROM meta WHERE name = $1", params![name])
-            .await?
-            .ok_or(StoreError::Damaged)
+            .await
     }
 }
 

@@ -4,14 +4,18 @@
 
 mod aliases;
 mod audit;
+mod audited;
 mod bulk;
 mod calls;
 mod change;
 mod connection;
 mod database;
 mod entries;
+mod erasure;
 mod error;
+mod health;
 mod keys;
+mod ledger;
 mod migrate;
 mod pending;
 #[cfg(feature = "postgres")]
@@ -26,14 +30,17 @@ mod tokens;
 mod transaction;
 mod value;
 
-pub use audit::{AuditFilter, Audited};
+pub use audit::AuditFilter;
+pub use audited::{AuditRow, Audited};
 pub use bulk::IDS_PER_LOOKUP;
 pub use calls::{CALLS_KEPT, CallFilter, LoggedCall};
 pub use change::{Change, Listener};
 pub use connection::Db;
 pub use database::{Location, Store};
 pub use entries::{EntryFilter, PAGE_BYTES};
+pub use erasure::Erasure;
 pub use error::{Result, StoreError};
 pub use keys::{Keyed, KeyedRequest};
+pub use ledger::LedgerFilter;
 pub use pending::NewPending;
 pub use transaction::Tx;

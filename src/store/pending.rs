@@ -1,18 +1,18 @@
 //! Parked calls. `model::Progress` decides how their state changes; this file finds and saves them.
 
-use super::value::{Filter, Row, json, params, stored_as, stored_by_name};
+use super::value::{Filter, Row, failure_columns, json, params, stored_by_name};
 use super::{Change, Db, Result, StoreError, Tx};
 use crate::call::{Id, Key, Request, Time};
 use crate::model::{Ceiling, Generation, Page, Pending, Progress, ProjectId, State, Status, Taker};
-use crate::runner::{Failure, Reason};
 
 stored_by_name!(Status);
-stored_as!(Text(String): Reason, |reason| reason.code().into(), |code| Reason::from_code(&code));
 
+/// The samples that one call parks.
 pub struct NewPending<'a> {
     pub project: &'a ProjectId,
     pub key: Key,
-    pub sample: u32,
+    /// Each with the id that it is to have.
+    pub samples: &'a [(u32, Id)],
     pub run: i64,
     pub reserved_entry_id: Id,
     pub request: &'a Request,
@@ -36,10 +36,7 @@ fn read(row: &mut Row) -> Result<Pending> {
             run: row.column()?,
             taken_in: row.column()?,
             attempts: row.column()?,
-            failure: match (row.nullable()?, row.nullable()?) {
-                (Some(reason), status) => Some(Failure { reason, status }),
-                (None, _) => None,
-            },
+            failure: row.failure()?,
             failed_in: row.column()?,
         },
     })
@@ -88,13 +85,20 @@ impl Db {
 
     /// Once a call is answered, only its entry keeps the request.
     pub async fn pending_with_request(&mut self, id: Id) -> Result<Option<(Pending, Request)>> {
-        let parked = "SELECT request FROM pending_requests WHERE pending_id = $1";
+        let parked = "SELECT request FROM parked_requests \
+                      WHERE parked_requests.id = request_id AND status = 'pending'";
         let answered = "SELECT request FROM entries WHERE entries.id = pending.entry_id";
         let sql = format!(
             "SELECT {COLUMNS}, COALESCE(({parked}), ({answered})) FROM pending WHERE id = $1"
         );
         self.first(&sql, params![id], |row| Ok((read(row)?, row.request()?)))
             .await
+    }
+
+    pub async fn request_bytes(&mut self, id: Id) -> Result<u64> {
+        let sql = "SELECT CAST(OCTET_LENGTH(request) AS BIGINT) FROM parked_requests \
+                   WHERE id = (SELECT request_id FROM pending WHERE id = $1)";
+        Ok(self.scalar(sql, params![id]).await?.unwrap_or(0))
     }
 
     pub async fn parked_under(&mut self, project: &ProjectId, key: Key) -> Result<Vec<Pending>> {
@@ -147,6 +151,14 @@ impl Db {
             .scalar(sql, params![project, generation, self.now()])
             .await?
             .unwrap_or(0))
+    }
+
+    /// Calls that the answerer of any server has now.
+    pub async fn count_running(&mut self, project: &ProjectId) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM pending WHERE status = 'pending' AND project = $1 \
+                   AND runner > 0 AND claimed_until > $2";
+        let counted = self.scalar(sql, params![project, self.now()]).await?;
+        Ok(counted.unwrap_or(0))
     }
 
     pub async fn oldest_free(
@@ -230,32 +242,25 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn park(&mut self, call: NewPending<'_>) -> Result<Id> {
-        let id = Id::new();
+    pub async fn park(&mut self, call: NewPending<'_>) -> Result<()> {
+        let (request_id, now) = (Id::new(), self.now());
+        let request = params![request_id, call.project, json(call.request)?];
+        self.insert("parked_requests (id, project, request)", vec![request])
+            .await?;
+        let last_message = json(&call.request.last_message())?;
+        let row = |(sample, id): &(u32, Id)| {
+            let mut row = params![id, call.project, call.key, sample, call.run];
+            row.extend(params![Status::Pending, now, call.reserved_entry_id]);
+            row.extend(params![request_id, last_message]);
+            row
+        };
         // The other columns default to a call that waits and has never been tried.
-        let sql = "INSERT INTO pending (id, project, match_key, sample, run, status, created_at, \
-                   reserved_entry_id, last_message) \
-                   VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8)";
-        let mut params = params![
-            id,
-            call.project,
-            call.key,
-            call.sample,
-            call.run,
-            self.now()
-        ];
-        params.extend(params![
-            call.reserved_entry_id,
-            json(&call.request.last_message())?
-        ]);
-        self.run(sql, params).await?;
-        self.insert(
-            "pending_requests (pending_id, request)",
-            vec![params![id, json(call.request)?]],
-        )
-        .await?;
+        let columns = "pending (id, project, match_key, sample, run, status, created_at, \
+                       reserved_entry_id, request_id, last_message)";
+        self.insert(columns, call.samples.iter().map(row).collect())
+            .await?;
         self.announce(Change::Work);
-        Ok(id)
+        Ok(())
     }
 
     /// Stores what a transition returned, and tells whoever waits for it.
@@ -274,13 +279,13 @@ impl Tx {
         } else {
             0
         };
-        let (reason, status) = (
-            failure.map(|it| it.reason),
-            failure.and_then(|it| it.status),
-        );
+        let (reason, status) = failure_columns(*failure);
         let sql = "UPDATE pending SET status = $2, entry_id = $3, claimed_by = $4, \
                    claimed_until = $5, runner = $6, run = $7, taken_in = $8, attempts = $9, \
                    failure_reason = $10, failure_status = $11, failed_in = $12 WHERE id = $1";
+        if state.entry().is_some() {
+            self.release_request(id).await?;
+        }
         let mut params = params![
             id,
             state.status(),
@@ -292,16 +297,28 @@ impl Tx {
         params.extend(params![run, taken_in, attempts, reason, status, failed_in]);
         self.run(sql, params).await?;
         self.announce(Change::Pending(id));
-        if state.entry().is_some() {
-            self.run(
-                "DELETE FROM pending_requests WHERE pending_id = $1",
-                params![id],
-            )
-            .await?;
-        } else if state.holder_at(self.now()).is_none() {
+        if state.entry().is_none() && state.holder_at(self.now()).is_none() {
             self.announce(Change::Work);
         }
         Ok(())
+    }
+
+    pub async fn delete_pending(&mut self, id: Id) -> Result<()> {
+        self.release_request(id).await?;
+        self.run("DELETE FROM pending WHERE id = $1", params![id])
+            .await?;
+        self.announce(Change::Pending(id));
+        self.announce(Change::Work);
+        self.ask_for_erasure().await
+    }
+
+    /// Deletes a call's request, unless another parked sample shares it.
+    async fn release_request(&mut self, id: Id) -> Result<()> {
+        let sql = "DELETE FROM parked_requests \
+                   WHERE id = (SELECT request_id FROM pending WHERE id = $1) AND NOT EXISTS \
+                   (SELECT 1 FROM pending WHERE request_id = parked_requests.id \
+                   AND status = 'pending' AND pending.id <> $1)";
+        self.run(sql, params![id]).await.map(drop)
     }
 
     pub async fn mark_answered(&mut self, call: &Pending, entry: Id) -> Result<()> {

@@ -1,13 +1,13 @@
 //! Projects, and the run that each is in.
 
-use super::value::{Filter, Row, json, params, stored_as};
+use super::value::{Filter, Row, failure_columns, json, params, stored_as};
 use super::{Change, Db, Result, Tx};
-use crate::model::{Page, ProjectId, Settings, StoredProject};
+use crate::model::{Breaker, Page, ProjectId, Settings, StoredProject};
 
 stored_as!(Text(String): ProjectId, ProjectId::to_string, |text| ProjectId::parse(&text));
 
-const SELECT: &str = "SELECT id, name, created_at, run, misses, carried, taken, chose_params, \
-    settings FROM projects";
+const SELECT: &str = "SELECT id, name, created_at, run, misses, carried, taken, failures, \
+    failure_reason, failure_status, resumes_at, chose_params, settings FROM projects";
 
 fn read(row: &mut Row) -> Result<StoredProject> {
     Ok(StoredProject {
@@ -18,6 +18,11 @@ fn read(row: &mut Row) -> Result<StoredProject> {
         misses: row.column()?,
         carried: row.column()?,
         taken: row.column()?,
+        breaker: Breaker {
+            failures: row.column()?,
+            last: row.failure()?,
+            resumes_at: row.column()?,
+        },
         chose_params: row.column()?,
         settings: row.column()?,
     })
@@ -73,10 +78,11 @@ impl Tx {
             .map(drop)
     }
 
-    /// Its entries, parked calls and tokens go with it. Its audit events stay.
+    /// Its entries, parked calls and tokens go with it. Its audit events and its ledger stay.
     pub async fn delete_project(&mut self, id: &ProjectId) -> Result<()> {
         self.announce(Change::Project(id.clone()));
         self.announce(Change::Tokens);
+        self.ask_for_erasure().await?;
         self.run("DELETE FROM calls WHERE project = $1", params![id])
             .await?;
         self.run("DELETE FROM projects WHERE id = $1", params![id])
@@ -90,7 +96,27 @@ impl Tx {
                    (SELECT COUNT(*) FROM pending WHERE status = 'pending' AND project = $1) \
                    WHERE id = $1";
         self.run(sql, params![id]).await?;
+        self.save_breaker(id, Breaker::CLEAR, false).await?;
         self.reset_sample_counts(id).await
+    }
+
+    /// `moves_pause` wakes the callers who wait, since a pause has begun or ended.
+    pub async fn save_breaker(
+        &mut self,
+        id: &ProjectId,
+        breaker: Breaker,
+        moves_pause: bool,
+    ) -> Result<()> {
+        self.announce(if moves_pause {
+            Change::Project(id.clone())
+        } else {
+            Change::Work
+        });
+        let sql = "UPDATE projects SET failures = $2, failure_reason = $3, failure_status = $4, \
+                   resumes_at = $5 WHERE id = $1";
+        let (reason, status) = failure_columns(breaker.last);
+        let params = params![id, breaker.failures, reason, status, breaker.resumes_at];
+        self.run(sql, params).await.map(drop)
     }
 
     pub async fn set_chose_params(&mut self, id: &ProjectId, chose: bool) -> Result<()> {

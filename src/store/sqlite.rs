@@ -12,7 +12,7 @@ use super::error::{Result, StoreError};
 use super::value::{Executed, Param, Row};
 
 const SETUP: &str = "PRAGMA foreign_keys = ON; PRAGMA busy_timeout = 5000; \
-    PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY";
+    PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON";
 const PREPARED_STATEMENTS: usize = 64;
 
 /// While it works, other calls move to another thread, so a sync or a scan does not hold them up.
@@ -34,6 +34,10 @@ impl Connection {
             // Else a statement with a bound LIMIT is planned again at each use.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             connection.execute_batch(SETUP)?;
+            // The copy that an erasure makes holds prompts, so it stays beside the database.
+            if let Some(directory) = file.and_then(Path::parent).and_then(Path::to_str) {
+                connection.pragma_update(None, "temp_store_directory", directory)?;
+            }
             Ok(Self(connection))
         })
     }

@@ -5,12 +5,13 @@
 use std::ops::{Deref, DerefMut};
 
 use super::value::{json, params};
-use super::{Change, Db, Listener, Result, StoreError};
+use super::{AuditRow, Change, Db, Listener, Result, StoreError};
 use crate::model::Generation;
 
 pub struct Tx {
     db: Db,
     changes: Vec<Change>,
+    audited: Vec<AuditRow>,
     listener: Listener,
     /// This server's generation, where there may be replicas to tell.
     replicated_as: Option<Generation>,
@@ -28,6 +29,7 @@ impl Tx {
         Ok(Self {
             db,
             changes: Vec::new(),
+            audited: Vec::new(),
             listener,
             replicated_as,
         })
@@ -37,10 +39,15 @@ impl Tx {
         self.changes.push(change);
     }
 
+    pub(super) fn log_after_commit(&mut self, row: AuditRow) {
+        self.audited.push(row);
+    }
+
     pub async fn commit(self) -> Result<()> {
         let Self {
             mut db,
             changes,
+            audited,
             listener,
             replicated_as,
         } = self;
@@ -54,6 +61,9 @@ impl Tx {
             let committed = db.script("COMMIT").await;
             db.in_transaction = false;
             changes.iter().for_each(&*listener);
+            if committed.is_ok() {
+                audited.iter().for_each(|row| row.log(true));
+            }
             // Only now may the next writer begin.
             drop(db);
             committed

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use super::error::{Result, StoreError};
 use crate::call::{Id, Key, KeyVersion, Request, StoredKeys, Time};
 use crate::model::Page;
+use crate::runner::{Failure, Reason};
 
 /// A parameter, or a column. NULL has a type, because PostgreSQL asks for one.
 pub enum Param {
@@ -80,6 +81,7 @@ stored_as!(
 stored_as!(Text(String): String, String::clone, Some);
 stored_as!(Text(String): Id, Id::to_string, |text| Id::parse(&text));
 stored_as!(Text(String): Key, |key| key.hex(), |text| Key::from_hex(&text));
+stored_as!(Text(String): Reason, |reason| reason.code().into(), |code| Reason::from_code(&code));
 
 impl ToParam for str {
     const NULL: Param = Param::Text(None);
@@ -104,6 +106,14 @@ impl<T: ToParam> ToParam for Option<T> {
 
 pub fn json(value: &(impl Serialize + ?Sized)) -> Result<String> {
     serde_json::to_string(value).map_err(|_| StoreError::Other)
+}
+
+/// `failure_reason, failure_status`
+pub fn failure_columns(failure: Option<Failure>) -> (Option<Reason>, Option<i32>) {
+    (
+        failure.map(|it| it.reason),
+        failure.and_then(|it| it.status),
+    )
 }
 
 /// A row, read from left to right.
@@ -135,6 +145,12 @@ impl Row {
             own: self.column()?,
             fallback: self.nullable()?,
         })
+    }
+
+    /// `failure_reason, failure_status`
+    pub fn failure(&mut self) -> Result<Option<Failure>> {
+        let (reason, status) = (self.nullable()?, self.nullable()?);
+        Ok(reason.map(|reason| Failure { reason, status }))
     }
 
     pub fn request(&mut self) -> Result<Request> {

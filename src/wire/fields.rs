@@ -3,12 +3,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{Code, Problem, Result};
+use crate::call::Id;
 use crate::model::{LONGEST_NAME, Page, ProjectId, is_name, shortened};
+
+/// The id after which a list goes on. `None` is its start.
+#[derive(Clone, Copy, Serialize)]
+pub struct Cursor(pub Option<Id>);
 
 #[derive(Default)]
 #[must_use = "an unknown field must be refused"]
@@ -16,6 +22,8 @@ pub struct Fields {
     values: Map<String, Value>,
     /// In a query string, numbers and booleans arrive as text.
     from_query: HashSet<String>,
+    /// Names in a query string that have no value. Only a cursor is not absent then.
+    blank: HashSet<String>,
     /// Answers as they were sent, since `values` rounds long numbers.
     answers: HashMap<&'static str, Box<RawValue>>,
     /// The names that have been asked for so far.
@@ -51,9 +59,11 @@ impl Fields {
 
     /// Where both have a field, the body wins.
     pub fn with_query(mut self, query: &str) -> Self {
-        for (name, text) in
-            url::form_urlencoded::parse(query.as_bytes()).filter(|(_, text)| !text.is_empty())
-        {
+        for (name, text) in url::form_urlencoded::parse(query.as_bytes()) {
+            if text.is_empty() {
+                self.blank.insert(name.into());
+                continue;
+            }
             let field = self.values.entry(&*name).or_insert(Value::Null);
             if field.is_null() {
                 *field = text.into();
@@ -199,6 +209,18 @@ impl Fields {
 
     pub(super) fn offset(&mut self, name: &'static str) -> Result<Option<u32>> {
         self.number(name, 0, u32::MAX)
+    }
+
+    /// Nothing, `0` or an id of zeros is the start, so that a reader needs no special first request.
+    pub(super) fn cursor(&mut self, name: &'static str) -> Result<Option<Cursor>> {
+        let Some(text) = self.spelled(name)? else {
+            return Ok(self.blank.contains(name).then_some(Cursor(None)));
+        };
+        match Id::parse(&text) {
+            _ if text.bytes().all(|digit| digit == b'0') => Ok(Some(Cursor(None))),
+            None => Err(must_be(name, "the id of an event, or 0 for the start")),
+            id => Ok(Some(Cursor(id))),
+        }
     }
 
     /// Seconds. More than a minute is taken as a minute.

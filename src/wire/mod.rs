@@ -11,7 +11,7 @@ pub mod requests;
 mod tests;
 mod unread;
 
-pub use fields::{Fields, must_be};
+pub use fields::{Cursor, Fields, must_be};
 pub use problem::{Code, Extra, Problem, Result};
 pub(crate) use unread::field;
 pub use unread::{Readable, Unread};

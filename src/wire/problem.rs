@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::replies::{Entry, Nearest};
 use crate::call::{Id, Invalid};
+use crate::model::Actor;
 use crate::policy::Denied;
 
 pub type Result<T> = std::result::Result<T, Problem>;
@@ -44,6 +45,7 @@ impl Code {
     pub const INVALID_BUNDLE: Self = Self(422, "invalid_bundle");
     pub const INVALID_SETTINGS: Self = Self(422, "invalid_settings");
     pub const ANSWERER_FAILED: Self = Self(424, "semula_answerer_failed");
+    pub const CALL_DROPPED: Self = Self(424, "semula_call_dropped");
     pub const MISS_CEILING: Self = Self(424, "semula_miss_ceiling");
     pub const NO_MATCH: Self = Self(424, "semula_no_match");
     pub const TOO_MANY_PARKED: Self = Self(429, "too_many_parked");
@@ -53,6 +55,15 @@ impl Code {
     pub const SHUTTING_DOWN: Self = Self(503, "semula_shutting_down");
     pub const STORAGE_UNAVAILABLE: Self = Self(503, "storage_unavailable");
     pub const RECORD_TIMEOUT: Self = Self(504, "semula_record_timeout");
+
+    /// The refusals that are about who asks, and not about what.
+    pub const OF_ACCESS: [Self; 5] = [
+        Self::INVALID_API_KEY,
+        Self::INSUFFICIENT_SCOPE,
+        Self::FORBIDDEN,
+        Self::HOST_NOT_ALLOWED,
+        Self::ORIGIN_NOT_ALLOWED,
+    ];
 
     /// The request itself was not taken. A 424 is a good call that got no answer.
     pub fn is_refusal(self) -> bool {
@@ -92,6 +103,11 @@ pub enum Extra {
     Failed {
         pending_id: Id,
         reason: &'static str,
+    },
+    /// For the audit log, and not sent.
+    RefusedToken {
+        #[serde(skip)]
+        token: Id,
     },
 }
 
@@ -135,6 +151,21 @@ impl Problem {
     pub fn with(mut self, extra: Extra) -> Self {
         self.extra = Some(Box::new(extra));
         self
+    }
+
+    /// Notes whom the gate refused, if that was a token.
+    pub fn refusing(self, who: Actor) -> Self {
+        match who {
+            Actor::Token(token) => self.with(Extra::RefusedToken { token }),
+            _ => self,
+        }
+    }
+
+    pub fn refused_token(&self) -> Option<Id> {
+        match self.extra.as_deref()? {
+            Extra::RefusedToken { token } => Some(*token),
+            _ => None,
+        }
     }
 
     /// The fields that stand beside `error` in a reply.

@@ -2,12 +2,13 @@
 //! ask once more.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use tokio::time::sleep;
 
-use super::source::{Rejection, Reply, Source};
+use super::source::{Offer, Rejection, Reply, Source};
 use crate::call::{Id, Invalid};
-use crate::model::Origin;
+use crate::model::{Origin, Spent};
 use crate::policy::Action;
 use crate::runner::{Failure, Reason};
 use crate::secret::log::log;
@@ -27,21 +28,17 @@ impl Context {
     }
 }
 
-pub const REFUSED: Failure = Failure {
-    reason: Reason::Refused,
-    status: None,
-};
-
 enum Ended {
     Answered,
     Cancelled,
     Failed(Failure),
 }
 
-pub async fn run(context: Arc<Context>, job: Job) {
-    let (id, project) = (job.id, job.project.clone());
+pub async fn run(context: Arc<Context>, job: Box<Job>) {
+    let id = job.run.call;
     let mut timer = context.service.metrics().time_run();
-    let ended = attempts(&context, &job)
+    let mut spent = Spent::nothing_yet(job.run.clone());
+    let ended = attempts(&context, &job, &mut spent)
         .await
         .unwrap_or_else(|problem| match problem.code {
             Code::ALREADY_ANSWERED | Code::PENDING_NOT_FOUND | Code::PROJECT_NOT_FOUND => {
@@ -49,7 +46,10 @@ pub async fn run(context: Arc<Context>, job: Job) {
             }
             // Only a shutdown ends the wait for the database.
             Code::STORAGE_UNAVAILABLE => Ended::Cancelled,
-            _ => Ended::Failed(REFUSED),
+            code => {
+                log!(WARN, "an answer was not kept", pending = id, cause = code.1);
+                Ended::Failed(Reason::Refused.into())
+            }
         });
     timer.end = match ended {
         Ended::Answered => RunEnd::Answered,
@@ -58,10 +58,10 @@ pub async fn run(context: Arc<Context>, job: Job) {
     };
     drop(timer);
     match ended {
-        Ended::Answered => log!(INFO, "answered", pending = id, project = project),
+        Ended::Answered => log!(INFO, "answered", pending = id, project = job.run.project),
         Ended::Cancelled => {
             log!(INFO, "run cancelled", pending = id);
-            give_up(&context, id, None).await;
+            give_up(&context, &spent, None).await;
         }
         Ended::Failed(failure) => {
             log!(
@@ -71,59 +71,65 @@ pub async fn run(context: Arc<Context>, job: Job) {
                 reason = failure.reason.code(),
                 status = failure.status
             );
-            give_up(&context, id, Some(failure)).await;
+            give_up(&context, &spent, Some(failure)).await;
         }
     }
 }
 
-async fn attempts(context: &Context, job: &Job) -> Result<Ended> {
+/// `spent` is kept at the latest run, whose end is still to be entered in the ledger.
+async fn attempts(context: &Context, job: &Job, spent: &mut Spent) -> Result<Ended> {
     let Context {
         service, source, ..
     } = context;
-    let mut rejected = None;
-    for attempt in 1..=source.attempts() {
-        let retry = || async {
-            service
-                .jobs
-                .retry(&context.permit()?, job, attempt, source.lease())
-                .await
-        };
-        if attempt > 1 && !through_outages(context, retry).await? {
-            return Ok(Ended::Cancelled);
-        }
-        log!(DEBUG, "run started", pending = job.id, attempt = attempt);
-        let offer = match source
-            .ask(job, rejected.as_ref(), unwanted(service, job.id))
-            .await?
-        {
+    let (id, mut rejected) = (job.run.call, None);
+    loop {
+        let (attempt, began) = (spent.run.attempt, Instant::now());
+        log!(DEBUG, "run started", pending = id, attempt = attempt);
+        let reply = source.ask(job, rejected.as_ref(), unwanted(service, id));
+        let reply = reply.await?;
+        spent.time = began.elapsed();
+        let offer = match reply {
             Reply::Offered(offer) => offer,
             Reply::Failed(failure) => return Ok(Ended::Failed(failure)),
             Reply::Cancelled => return Ok(Ended::Cancelled),
         };
-        let id = job.id.to_string();
-        let answer = || async {
-            let (permit, payload) = (context.permit()?, offer.payload.clone());
-            service
-                .answering
-                .answer_pending(permit, &id, payload, Origin::Answerer)
-                .await
+        let Err(problem) = hand_in(context, &offer, spent).await else {
+            return Ok(Ended::Answered);
         };
-        match through_outages(context, answer).await {
-            Err(problem) if problem.code == Code::INVALID_ANSWER => {
-                log!(INFO, "answer rejected", pending = job.id, attempt = attempt);
-                let reason = Invalid {
-                    param: problem.param.unwrap_or_default(),
-                    message: problem.message,
-                };
-                rejected = Some(Rejection { offer, reason });
-            }
-            stored => return stored.map(|_| Ended::Answered),
+        spent.tokens = offer.tokens().await?;
+        if problem.code != Code::INVALID_ANSWER {
+            return Err(problem);
         }
+        log!(INFO, "answer rejected", pending = id, attempt = attempt);
+        if attempt >= source.attempts() {
+            return Ok(Ended::Failed(Reason::RejectedTwice.into()));
+        }
+        let rerun = || async {
+            let permit = context.permit()?;
+            service.jobs.rerun(&permit, spent, source.lease()).await
+        };
+        if !through_outages(context, rerun).await? {
+            return Ok(Ended::Cancelled);
+        }
+        *spent = Spent::nothing_yet(spent.run.rerun());
+        let reason = Invalid {
+            param: problem.param.unwrap_or_default(),
+            message: problem.message,
+        };
+        rejected = Some(Rejection { offer, reason });
     }
-    Ok(Ended::Failed(Failure {
-        reason: Reason::RejectedTwice,
-        status: None,
-    }))
+}
+
+async fn hand_in(context: &Context, offer: &Offer, spent: &Spent) -> Result<()> {
+    let id = spent.run.call.to_string();
+    let answer = || async {
+        let (permit, payload) = (context.permit()?, offer.payload(spent));
+        let answering = &context.service.answering;
+        answering
+            .answer_pending(permit, &id, payload, Origin::Answerer)
+            .await
+    };
+    through_outages(context, answer).await.map(drop)
 }
 
 /// Returns when nobody needs this run's answer any more.
@@ -134,16 +140,20 @@ async fn unwanted(service: &Service, id: Id) {
     }
 }
 
-pub async fn give_up(context: &Context, id: Id, failure: Option<Failure>) {
+pub async fn give_up(context: &Context, spent: &Spent, failure: Option<Failure>) {
+    let giving_up = || async {
+        let permit = context.permit()?;
+        context.service.jobs.give_up(&permit, spent, failure).await
+    };
     // If even this fails, the server is stopping, and the claim lapses by itself.
-    let _ = through_outages(context, || async {
-        context
-            .service
-            .jobs
-            .give_up(&context.permit()?, id, failure)
-            .await
-    })
-    .await;
+    if let Ok(Some(pause)) = through_outages(context, giving_up).await {
+        log!(
+            WARN,
+            "the answerer is paused by max_failures",
+            project = spent.run.project,
+            failures = pause.failures
+        );
+    }
 }
 
 /// A run has been paid for, so its result waits for the database, and keeps its slot meanwhile.

@@ -12,8 +12,10 @@ use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::sleep;
 
 use crate::call::Id;
-use crate::model::ProjectId;
-use crate::service::{Job, Next, Principal, RETRY_INTERVAL, Service};
+use crate::model::{ProjectId, RunKey, Spent};
+use crate::runner::Reason;
+use crate::secret::log::log;
+use crate::service::{Asking, Job, Next, Principal, RETRY_INTERVAL, RunEnd, Service};
 use crate::wire::{Code, Result};
 use job::Context;
 pub use source::Source;
@@ -25,8 +27,7 @@ const GRACE_AFTER_OUTAGE: Duration = RETRY_INTERVAL.saturating_mul(3);
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
 struct Taken {
-    id: Id,
-    project: ProjectId,
+    run: RunKey,
     /// Its claim lapsed during an outage, and this worker took it again.
     reclaimed: bool,
 }
@@ -69,6 +70,15 @@ pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
                 worker.start(job);
                 continue;
             }
+            Ok(Next::Renewed(call)) => {
+                worker.note_renewed(call);
+                continue;
+            }
+            Ok(Next::Refused { call, cause }) => {
+                log!(WARN, "no run was started", pending = call, cause = cause);
+                service.metrics().count_run(RunEnd::Failed(Reason::Refused));
+                continue;
+            }
             Ok(Next::Idle(lapse)) => lapse.map_or(LONGEST_IDLE, |lapse| lapse.min(LONGEST_IDLE)),
             Err(problem) if problem.code == Code::STORAGE_UNAVAILABLE => {
                 tokio::select! {
@@ -91,58 +101,56 @@ pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
     worker.context.source.drain().await;
 }
 
-impl Worker {
-    /// The project with the fewest runs goes first, and among equals the one that has waited
-    /// longest for a turn.
-    async fn take(&self) -> Result<Next> {
-        let Context {
-            service, source, ..
-        } = &*self.context;
-        let rank = |project: &ProjectId| {
-            (
-                self.taken
-                    .values()
-                    .filter(|taken| taken.project == *project)
-                    .count(),
-                self.last_turn.get(project).copied(),
-            )
-        };
-        service
-            .jobs
-            .take(&self.context.permit()?, source.lease(), rank)
-            .await
+impl Asking for Worker {
+    fn lease(&self) -> Duration {
+        self.context.source.lease()
     }
 
-    fn start(&mut self, job: Job) {
-        if let Some(taken) = self.taken.values_mut().find(|taken| taken.id == job.id) {
-            taken.reclaimed = true;
-            return;
+    /// The project with the fewest runs goes first, and among equals the one that has waited
+    /// longest for a turn.
+    fn rank(&self, project: &ProjectId) -> impl Ord {
+        let runs = self.taken.values().filter(|it| it.run.project == *project);
+        (runs.count(), self.last_turn.get(project).copied())
+    }
+
+    fn has(&self, call: Id) -> bool {
+        self.taken.values().any(|taken| taken.run.call == call)
+    }
+}
+
+impl Worker {
+    async fn take(&self) -> Result<Next> {
+        let jobs = &self.context.service.jobs;
+        jobs.take(&self.context.permit()?, self).await
+    }
+
+    fn start(&mut self, job: Box<Job>) {
+        let run = job.run.clone();
+        self.last_turn.insert(run.project.clone(), run.job);
+        let task = self.tasks.spawn(job::run(self.context.clone(), job));
+        let reclaimed = false;
+        self.taken.insert(task.id(), Taken { run, reclaimed });
+    }
+
+    fn note_renewed(&mut self, call: Id) {
+        for taken in self.taken.values_mut() {
+            taken.reclaimed |= taken.run.call == call;
         }
-        self.last_turn.insert(job.project.clone(), Id::new());
-        let taken = Taken {
-            id: job.id,
-            project: job.project.clone(),
-            reclaimed: false,
-        };
-        self.taken.insert(
-            self.tasks.spawn(job::run(self.context.clone(), job)).id(),
-            taken,
-        );
     }
 
     async fn free_slot(&mut self, ended: std::result::Result<(task::Id, ()), JoinError>) {
         let task = ended
             .as_ref()
             .map_or_else(JoinError::id, |(task, ())| *task);
-        match (self.taken.remove(&task), ended) {
-            // A call that makes us panic must not be run again and again.
-            (Some(taken), Err(_)) => {
-                job::give_up(&self.context, taken.id, Some(job::REFUSED)).await
-            }
-            (Some(taken), Ok(_)) if taken.reclaimed => {
-                job::give_up(&self.context, taken.id, None).await
-            }
-            _ => {}
+        let Some(Taken { run, reclaimed }) = self.taken.remove(&task) else {
+            return;
+        };
+        // A call that makes us panic must not be run again and again.
+        let failure = ended.is_err().then(|| Reason::Refused.into());
+        if failure.is_some() || reclaimed {
+            let attempt = self.context.source.attempts();
+            let spent = Spent::nothing_yet(RunKey { attempt, ..run });
+            job::give_up(&self.context, &spent, failure).await;
         }
     }
 }

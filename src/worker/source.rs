@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::call::message::Part;
-use crate::call::{Invalid, answerer_input};
-use crate::policy::Target;
+use crate::call::{Invalid, Tokens, answerer_input};
+use crate::model::Spent;
+use crate::policy::{Output, Target};
 use crate::runner::{Failure, Outcome, Printed, Runner};
 use crate::secret::log::log;
 use crate::service::{Job, Payload, slow_work};
@@ -28,8 +29,23 @@ pub enum Reply {
 
 /// An answer that has not been judged yet.
 pub struct Offer {
-    pub payload: Payload,
     printed: Arc<Printed>,
+    output: Output,
+}
+
+impl Offer {
+    pub fn payload(&self, spent: &Spent) -> Payload {
+        Payload::Output {
+            printed: self.printed.clone(),
+            output: self.output,
+            spent: spent.clone(),
+        }
+    }
+
+    /// What it says that it cost, whether or not it is a valid answer.
+    pub async fn tokens(&self) -> Result<Tokens> {
+        slow_work(|| Tokens::in_output(&self.printed, self.output)).await
+    }
 }
 
 /// What the source is told when it is asked again.
@@ -79,22 +95,16 @@ impl Source {
             answerer_input(
                 &job.request,
                 &job.request.shape(),
-                job.project.as_str(),
-                job.id,
+                job.run.project.as_str(),
+                job.run.call,
                 retry,
             )
         });
         Ok(match self.runner.run(input.await?, unwanted).await {
-            Outcome::Printed(printed) => {
-                let (printed, output) = (Arc::new(printed), self.runner.answerer().output());
-                Reply::Offered(Offer {
-                    payload: Payload::Output {
-                        printed: printed.clone(),
-                        output,
-                    },
-                    printed,
-                })
-            }
+            Outcome::Printed(printed) => Reply::Offered(Offer {
+                printed: Arc::new(printed),
+                output: self.runner.answerer().output(),
+            }),
             Outcome::Failed(failure) => Reply::Failed(failure),
             Outcome::Cancelled => Reply::Cancelled,
         })
@@ -122,7 +132,7 @@ impl Source {
                 WARN,
                 "the model cannot see this call's image or file: the answerer gives it base64 or \
                  a URL as text",
-                pending = job.id,
+                pending = job.run.call,
                 such_calls = calls,
                 rule = "images-as-text",
             );

@@ -28,7 +28,7 @@ const DEFAULT_WAIT_SECONDS: u32 = 25;
 pub async fn respond(headers: HeaderMap, asked: Asked) -> Result<Response> {
     let received = asked.body().await?;
     // Read by our own parser first, for its limits.
-    let message = received.json()?.to_string();
+    let message = received.json().await?.to_string();
     let mut request = Request::new(Body::from(message));
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
 
@@ -64,8 +64,11 @@ impl Backend for Caller {
             arguments.insert(wait.into(), DEFAULT_WAIT_SECONDS.into());
         }
         let done = async { Box::pin(self.run(tool, Fields::from_json(arguments.into())?)).await };
-        done.await
-            .map_err(|problem| Dialect::Chat.error_body(&problem))
+        let done = done.await;
+        if let Err(problem) = &done {
+            self.service.evidence.note_refusal(problem).await;
+        }
+        done.map_err(|problem| Dialect::Chat.error_body(&problem))
     }
 }
 
@@ -75,6 +78,7 @@ impl Caller {
             projects,
             pending,
             answering,
+            steering,
             entries,
             calls,
             ..
@@ -113,6 +117,14 @@ impl Caller {
                         .answer_pending(permit, &id, payload, Origin::Agent)
                         .await?
                 )
+            }
+            Name::RetryPending => {
+                let (permit, id) = (self.permit()?, pending_id(&mut fields)?);
+                json!(steering.retry(permit, &id, fields.into()).await?)
+            }
+            Name::DropPending => {
+                let (permit, id) = (self.permit()?, pending_id(&mut fields)?);
+                json!(steering.drop_call(permit, &id, fields.into()).await?)
             }
             Name::ListEntries => {
                 let (permit, project) = (self.permit()?, self.project(&mut fields)?);

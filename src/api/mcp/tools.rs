@@ -36,6 +36,8 @@ pub enum Name {
     GetPending,
     ClaimNext,
     AnswerPending,
+    RetryPending,
+    DropPending,
     ListEntries,
     GetEntry,
     UpsertEntry,
@@ -109,7 +111,7 @@ const RESPONSE: Argument = Argument(
     r#"For text: {"content": "…"}. To call tools: {"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}. For JSON output: {"content": "<the JSON, as a string>"}."#,
 );
 
-pub const ALL: [Tool; 15] = [
+pub const ALL: [Tool; 17] = [
     Tool {
         name: Name::GetStatus,
         effect: Effect::Reads,
@@ -240,6 +242,23 @@ pub const ALL: [Tool; 15] = [
                       filled in at each replay. On invalid_answer the call stays parked: fix what \
                       `param` names and send it again. On already_answered, move on.",
         required: &[PENDING_ID, RESPONSE],
+        optional: &[],
+    },
+    Tool {
+        name: Name::RetryPending,
+        effect: Effect::Adds,
+        description: "Have the server's answerer try a failed call once more, and end its \
+                      project's pause (admin). That can cost money, so do it only when the user \
+                      asks for it, and never in a loop.",
+        required: &[PENDING_ID],
+        optional: &[],
+    },
+    Tool {
+        name: Name::DropPending,
+        effect: Effect::Overwrites,
+        description: "Delete a parked call for good (admin), when the user asks for it. Its run \
+                      is killed, and an app that waits for it gets an error.",
+        required: &[PENDING_ID],
         optional: &[],
     },
     Tool {

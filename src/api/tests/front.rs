@@ -5,6 +5,7 @@ use axum::http::Request;
 use serde_json::{Value, json};
 
 use crate::api::front::Front;
+use crate::api::places::Stay;
 use crate::service::tests::{OPERATOR_KEY, Server};
 
 const LOCAL: (&str, &str) = ("host", "localhost:8080");
@@ -31,7 +32,8 @@ impl Site {
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let reply = self.front.respond(request.body(body.into()).unwrap()).await;
+        let request = request.body(body.into()).unwrap();
+        let reply = self.front.respond(request, Stay::Long).await;
         let bytes = to_bytes(reply.into_body(), usize::MAX).await.unwrap();
         serde_json::from_slice(&bytes).unwrap()
     }

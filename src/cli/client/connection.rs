@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,7 @@ use crate::cli::exit::{self, Done, Exit};
 use crate::policy::Environment;
 use crate::runner;
 use crate::secret::Secret;
+use crate::wire::Code;
 use crate::wire::replies::{Cause, Refusal};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
@@ -167,6 +168,24 @@ impl Client {
             .map(Reply::from)
     }
 
+    /// For one request of several, with no body. A refusal with one of the `expected` codes is the
+    /// inner error, so that the others can go on.
+    pub fn send_one<T>(
+        &self,
+        method: Method,
+        path: &[&str],
+        expected: &[Code],
+    ) -> Result<Result<Reply<T>, (Code, Cause)>, Exit> {
+        let url = self.url(&[&["api", "v1"], path].concat());
+        let (status, reply) = self.round_trip(self.http.request(method, url))?;
+        if let Ok(Refusal { error }) = Refusal::deserialize(&reply)
+            && let Some(code) = expected.iter().find(|code| code.1 == error.code)
+        {
+            return Ok(Err((*code, error)));
+        }
+        self.accept(status, reply).map(|reply| Ok(reply.into()))
+    }
+
     /// Ends a command by printing the reply: as JSON, or as `for_people` words it.
     pub fn show<T: DeserializeOwned>(
         &self,
@@ -201,7 +220,12 @@ impl Client {
         url
     }
 
-    fn exchange(&self, mut request: RequestBuilder) -> Result<Value, Exit> {
+    fn exchange(&self, request: RequestBuilder) -> Result<Value, Exit> {
+        let (status, reply) = self.round_trip(request)?;
+        self.accept(status, reply)
+    }
+
+    fn round_trip(&self, mut request: RequestBuilder) -> Result<(StatusCode, Value), Exit> {
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -226,7 +250,10 @@ impl Client {
             }
             Ok((response.status(), bytes))
         })?;
-        let reply = serde_json::from_slice::<Value>(&bytes).unwrap_or_default();
+        Ok((status, serde_json::from_slice(&bytes).unwrap_or_default()))
+    }
+
+    fn accept(&self, status: StatusCode, reply: Value) -> Result<Value, Exit> {
         if status.is_success() && reply.is_object() {
             return Ok(reply);
         }
@@ -247,7 +274,7 @@ impl Client {
         }
     }
 
-    fn refusal(&self, status: u16, cause: &Cause) -> Exit {
+    pub fn refusal(&self, status: u16, cause: &Cause) -> Exit {
         let code = match status {
             401 => exit::NOT_AUTHENTICATED,
             404 => exit::NOT_FOUND,

@@ -74,6 +74,10 @@ impl List<'_> {
         done
     }
 
+    pub fn all<T: DeserializeOwned>(self, client: &Client) -> Result<Vec<T>, Exit> {
+        Reply::from(Value::Array(self.read(client, usize::MAX)?.0)).read()
+    }
+
     /// The rows, and the rest of the last page's reply.
     fn read(
         &self,

@@ -13,6 +13,7 @@ mod render;
 mod reports;
 #[cfg(feature = "mcp")]
 mod stdio_mcp;
+mod steering;
 mod token;
 
 pub use connection::{Client, Connection};
@@ -29,6 +30,10 @@ pub enum Command {
     Claim(Connected<pending::Claim>),
     /// Answer a parked call
     Answer(Connected<pending::Answer>),
+    /// Have the answerer try failed calls again, and end its pause
+    Retry(Connected<steering::Retry>),
+    /// Delete parked calls
+    Drop(Connected<steering::Drop>),
     /// Show or set what a project does with a call that has no recording
     Mode(Connected<project::Mode>),
     /// List, create, configure and delete projects
@@ -39,6 +44,8 @@ pub enum Command {
     TestMatch(Connected<reports::TestMatch>),
     /// List the latest calls, newest first
     Log(Connected<reports::Log>),
+    /// Show what the answerer has cost: calls, runs, time and tokens
+    Spend(Connected<reports::Spend>),
     /// List who changed what, newest first
     Audit(Connected<reports::Audit>),
     /// Write a project's recordings to a directory, for git
@@ -74,11 +81,14 @@ impl Command {
             Self::Show(it) => it.run(pending::Show::run),
             Self::Claim(it) => it.run(pending::Claim::run),
             Self::Answer(it) => it.run(pending::Answer::run),
+            Self::Retry(it) => it.run(steering::Retry::run),
+            Self::Drop(it) => it.run(steering::Drop::run),
             Self::Mode(it) => it.run(project::Mode::run),
             Self::Project(it) => it.run(project::Project::run),
             Self::Entry(it) => it.run(entry::Entry::run),
             Self::TestMatch(it) => it.run(reports::TestMatch::run),
             Self::Log(it) => it.run(reports::Log::run),
+            Self::Spend(it) => it.run(reports::Spend::run),
             Self::Audit(it) => it.run(reports::Audit::run),
             Self::Export(it) => it.run(bundle::Export::run),
             Self::Import(it) => it.run(bundle::Import::run),

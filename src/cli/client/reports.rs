@@ -1,4 +1,4 @@
-//! `semula test-match`, `log` and `audit`
+//! `semula test-match`, `log`, `spend` and `audit`
 
 use std::path::PathBuf;
 
@@ -13,8 +13,10 @@ use super::{Client, project};
 use crate::cli::exit::Done;
 use crate::model::CallOutcome;
 use crate::wire::field;
-use crate::wire::replies::{AuditEvent, AuditEvents, CallRecord, CallStats, Calls, Match, Would};
-use crate::wire::requests::{self, AuditLog, CallLog, InProject};
+use crate::wire::replies::{
+    self, AuditEvent, AuditEvents, CallRecord, CallStats, Calls, Match, Would,
+};
+use crate::wire::requests::{self, AuditLog, CallLog, InProject, Ledger};
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("call").args(["prompt", "request"]).required(true))]
@@ -153,8 +155,57 @@ fn statistics(stats: CallStats) -> String {
 }
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Tokens are those that the answerer reported, and are never estimated.
+
+Examples:
+  semula spend
+  semula spend --project evals --since 2027-01-01T00:00:00Z --json"
+)]
+pub struct Spend {
+    /// Only this project's
+    #[arg(long)]
+    project: Option<String>,
+    /// Only calls that were taken at this time or later, such as 2027-01-05T09:00:00Z
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+}
+
+impl Spend {
+    pub fn run(self, client: &Client) -> Done {
+        let query = Outgoing::default().with(field!(Ledger.project), self.project)?;
+        let query = query.with(field!(Ledger.since), self.since)?;
+        client.show(&client.query(&["spend"], &query)?, totals)
+    }
+}
+
+fn totals(spend: replies::Spend) -> String {
+    let headings = [
+        "PROJECT",
+        "CALLS",
+        "RUNS",
+        "FAILURES",
+        "SECONDS",
+        "PROMPT TOKENS",
+        "COMPLETION TOKENS",
+    ];
+    table(&spend.projects, "No runs were found.", headings, |row| {
+        [
+            cell(&row.project),
+            cell(row.calls),
+            cell(row.runs),
+            cell(row.failures),
+            format!("{:.1}", row.seconds),
+            cell(row.prompt_tokens),
+            cell(row.completion_tokens),
+        ]
+    })
+}
+
+#[derive(clap::Args)]
 #[command(after_help = "Examples:
   semula audit --action project.answerer
+  semula audit --after 01K5Z8Q4M7V2X9C3B6N1D0F8GH --all --json
   semula audit --all --json > audit.json")]
 pub struct Audit {
     /// Only this project's
@@ -163,6 +214,9 @@ pub struct Audit {
     /// Only this action, such as project.answerer or entry.delete
     #[arg(long)]
     action: Option<String>,
+    /// Only events after this one, oldest first; 0 is the start
+    #[arg(long, value_name = "ID")]
+    after: Option<String>,
     #[command(flatten)]
     extent: Extent,
 }
@@ -174,6 +228,7 @@ impl Audit {
             ..AuditLog::default()
         })?;
         let query = query.with(field!(AuditLog.project), self.project)?;
+        let query = query.with(field!(AuditLog.after_id), self.after)?;
         let list = List {
             path: &["audit"],
             query,

@@ -57,6 +57,10 @@ pub struct Run {
     /// 200]
     #[arg(long, value_name = "N")]
     pub(super) max_misses: Option<u32>,
+    /// Pause the answerer after this many runs in a row without an answer [default: the project's
+    /// setting, else 10]
+    #[arg(long, value_name = "N|none", value_parser = limit)]
+    pub(super) max_failures: Option<Limit>,
     /// Replace the unpinned answers that this run asks for
     #[arg(long)]
     rerecord: bool,
@@ -87,6 +91,17 @@ impl Run {
 
     pub(super) fn is_strict(&self) -> bool {
         self.mode == Some(RunMode::Strict)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Limit(pub Option<u32>);
+
+fn limit(text: &str) -> Result<Limit, &'static str> {
+    match text.parse() {
+        Ok(most @ 1..) => Ok(Limit(Some(most))),
+        _ if text == "none" => Ok(Limit(None)),
+        _ => Err("give a whole number, 1 or more, or `none`"),
     }
 }
 

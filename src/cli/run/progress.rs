@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::status_line::StatusLine;
+use super::summary;
 use crate::cli::exit;
 use crate::service::Tally;
 
@@ -15,6 +16,7 @@ pub struct Progress {
     /// How long the answerer has had work.
     busy: Duration,
     said: Tally,
+    is_paused: bool,
 }
 
 impl Progress {
@@ -26,6 +28,7 @@ impl Progress {
             last_tally: now,
             busy: Duration::ZERO,
             said: Tally::default(),
+            is_paused: false,
         }
     }
 
@@ -34,6 +37,10 @@ impl Progress {
             self.busy += self.last_tally.elapsed();
         }
         self.last_tally = Instant::now();
+        if let Some(pause) = tally.pause.as_ref().filter(|_| !self.is_paused) {
+            exit::eprint(&format!("semula: {}\n", summary::paused(pause)));
+        }
+        self.is_paused = tally.pause.is_some();
         let line = self.line(tally);
         if let Some(status_line) = &mut self.status_line {
             status_line.show(&line);
@@ -57,7 +64,9 @@ impl Progress {
              {hits} hits"
         );
         // For the calls made so far, at the pace so far.
-        if let (left @ 1.., done @ 1..) = (running + queued, recorded + failed) {
+        if self.is_paused {
+            line += ", paused";
+        } else if let (left @ 1.., done @ 1..) = (running + queued, recorded + failed) {
             let seconds = (self.busy.as_secs_f64() * left as f64 / done as f64).ceil() as u64;
             line += &format!(", about {}:{:02} left", seconds / 60, seconds % 60);
         }

@@ -107,6 +107,7 @@ pub fn serve(run: &Run) -> Done {
             answerer: records && has_answerer,
             samples: run.samples,
             max_misses: run.max_misses,
+            max_failures: run.max_failures.map(|limit| limit.0),
             rerecord_before: run.replaces_before(),
         };
         let key = new_key().map_err(Exit::failed)?;
@@ -154,7 +155,7 @@ pub fn serve(run: &Run) -> Done {
             never = reporting => never,
         };
         server.end_work().await;
-        report(&Report::Tally(started.tally().await.into()));
+        report(&Report::Tally(started.last_tally().await.into()));
         server.close().await;
         told.map(|()| ExitCode::SUCCESS)
     })

@@ -2,8 +2,10 @@
 
 use super::Run;
 use super::events::Ready;
+use crate::runner::Reason;
 use crate::secret::terminal::printable;
 use crate::service::{Details, Miss, Refusal, Tally};
+use crate::wire::replies::Spending;
 
 #[derive(Default)]
 struct Lines(Vec<String>);
@@ -33,6 +35,7 @@ impl Lines {
 /// `ended_well` is false after a signal, or a command that failed.
 pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> String {
     let mut lines = Lines(vec![headline(tally)]);
+    lines.0.extend(tally.spent.as_ref().map(cost));
     unserved(&mut lines, run, server, tally);
     shared(&mut lines, run, server, &tally.details);
     let Lines(mut lines) = lines;
@@ -57,13 +60,20 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
         ));
     }
     lines.extend(notices.iter().map(|notice| format!("note: {notice}")));
-    if tally.recorded == 0 && tally.failures.len() == 1 {
+    if tally.failures.contains_key(Reason::Refused.code()) {
+        lines.push(
+            "A call is refused when its answer cannot be kept: usually a quota is spent, or the \
+             recordings directory is full."
+                .into(),
+        );
+    } else if tally.recorded == 0 && tally.failures.len() == 1 && tally.pause.is_none() {
         lines.push(
             "The answerer failed every time, in the same way. To see why: semula answerer try \
              --show-stderr"
                 .into(),
         );
     }
+    lines.extend(tally.pause.as_deref().map(paused));
     let unanswered = tally.over_ceiling + tally.timeouts + tally.queued + tally.running + errors;
     if let Some(before) = run
         .replaces_before()
@@ -104,6 +114,26 @@ fn headline(tally: &Tally) -> String {
         line += &format!(" ({})", reasons.join(", "));
     }
     line + "."
+}
+
+/// Said when it happens, and again at the end.
+pub fn paused(cause: &str) -> String {
+    format!("The answerer is paused: {cause}. To see why: semula answerer try --show-stderr")
+}
+
+fn cost(spent: &Spending) -> String {
+    let tokens = match (spent.prompt_tokens, spent.completion_tokens) {
+        (0, 0) => "reported no tokens".into(),
+        (prompt, completion) => {
+            format!("reported {prompt} prompt and {completion} completion tokens")
+        }
+    };
+    format!(
+        "The answerer took {} in {} and {:.1} s, and {tokens}.",
+        count(spent.calls, "call"),
+        count(spent.runs, "run"),
+        spent.seconds
+    )
 }
 
 /// Calls that got no answer.
@@ -183,9 +213,13 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
     );
     lines.say(tally.timeouts, "timed out with nobody to answer.");
     lines.say(*errors, "ended in another error.");
+    let when = match tally.pause {
+        Some(_) => "because of the pause",
+        None => "before the command ended",
+    };
     lines.say(
         tally.queued.saturating_sub(tally.timeouts),
-        "went unanswered before the command ended. Run again to go on from here.",
+        &format!("went unanswered {when}. Run again to go on from here."),
     );
 }
 

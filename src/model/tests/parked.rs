@@ -2,7 +2,7 @@
 
 use crate::call::{Id, Key, Time};
 use crate::model::{
-    Allowance, AnswererState, Ceiling, Pending, Progress, ProjectId, State, Status, Taker,
+    Allowance, AnswererState, Brakes, Ceiling, Pending, Progress, ProjectId, State, Status, Taker,
 };
 use crate::runner::{Failure, Reason};
 
@@ -89,7 +89,7 @@ fn calls_of_earlier_runs_are_left_alone_until_they_are_asked_again() {
 
 #[test]
 fn only_the_server_that_runs_a_call_retries_or_releases_it() {
-    let retried = running().retry(2, 2, Time(30)).unwrap();
+    let retried = running().rerun(2, 2, Time(30)).unwrap();
     assert_eq!(
         (retried.attempts, retried.state),
         (
@@ -102,7 +102,7 @@ fn only_the_server_that_runs_a_call_retries_or_releases_it() {
     );
     assert_eq!(running().release(2).unwrap().state, State::Waiting);
     assert_eq!(
-        (running().retry(1, 2, Time(30)), running().release(1)),
+        (running().rerun(1, 2, Time(30)), running().release(1)),
         (None, None)
     );
     assert_eq!(
@@ -114,7 +114,7 @@ fn only_the_server_that_runs_a_call_retries_or_releases_it() {
 #[test]
 fn a_failure_waits_for_a_newer_server_which_starts_afresh() {
     let failed = running()
-        .retry(2, 2, Time(10))
+        .rerun(2, 2, Time(10))
         .unwrap()
         .fail(2, 3, FAILURE)
         .unwrap();
@@ -171,7 +171,11 @@ fn what_the_answerer_is_doing_about_a_call() {
         run: 5,
         first_over: Some(first_over.id),
     };
-    let state = |call: &Pending, now| call.answerer_state(Some(TAKER), ceiling, Time(now));
+    let brakes = Brakes {
+        ceiling,
+        pause: None,
+    };
+    let state = |call: &Pending, now| call.answerer_state(Some(TAKER), brakes, Time(now));
     assert_eq!(state(&earlier, 0), Some(Queued));
     assert_eq!(state(&first_over, 0), Some(OverCeiling));
     assert_eq!(
@@ -183,9 +187,9 @@ fn what_the_answerer_is_doing_about_a_call() {
         state(&pending(running().fail(2, 2, FAILURE).unwrap()), 0),
         Some(Failed(FAILURE))
     );
-    assert_eq!(earlier.answerer_state(None, ceiling, Time(0)), None);
+    assert_eq!(earlier.answerer_state(None, brakes, Time(0)), None);
     assert_eq!(
-        first_over.answerer_state(Some(TAKER), Ceiling::default(), Time(0)),
+        first_over.answerer_state(Some(TAKER), Brakes::default(), Time(0)),
         Some(Queued)
     );
 }

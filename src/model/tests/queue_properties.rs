@@ -147,7 +147,7 @@ impl World {
             }
             Event::Retry { job } => {
                 if let Some(job) = self.end_job(job)
-                    && self.step(job.call, |it| it.retry(job.server, 2, until))
+                    && self.step(job.call, |it| it.rerun(job.server, 2, until))
                 {
                     self.jobs.push(Job {
                         deadline: until.0,

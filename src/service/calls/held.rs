@@ -7,11 +7,11 @@ use tokio::time::{Instant, sleep};
 
 use super::reservation::Reservation;
 use crate::call::{AnswerRef, Id, Served, Time};
-use crate::model::{AnswererState, CallOutcome, ProjectId};
-use crate::runner::Failure;
+use crate::model::{AnswererState, CallOutcome, ProjectId, described};
+use crate::runner::{Failure, Reason};
 use crate::service::journal::CallLine;
 use crate::service::live::{Projects, RETRY_INTERVAL, Stop, Wakeups, Watch};
-use crate::service::queue::{ceiling, over_ceiling};
+use crate::service::queue::{brakes, over_ceiling, paused};
 use crate::service::session::Project;
 use crate::store::Store;
 use crate::wire::{Code, Extra, Problem, Result};
@@ -125,6 +125,17 @@ impl Held {
         served
     }
 
+    /// For a call whose connection cannot be kept open.
+    pub fn turn_away(mut self: Box<Self>) -> Problem {
+        let cause = "semula has no connection left to hold this call on. Make fewer calls at once, \
+                     or raise the server's limit on open files.";
+        let problem = self.still_parked(Code::SERVER_BUSY, cause);
+        if let Some(line) = &mut self.line {
+            line.failed(&problem);
+        }
+        problem
+    }
+
     async fn until_answered(&mut self) -> Result<()> {
         let mut left = self.timeout;
         loop {
@@ -163,7 +174,7 @@ impl Held {
         let mut db = self.room.store.read().await?;
         // Before the calls are read, so that one which the answerer takes meanwhile is never
         // refused.
-        let ceiling = ceiling(&mut db, &project).await?;
+        let brakes = brakes(&mut db, &project).await?;
         let mut outlook = Outlook::Answered;
         for choice in &mut self.choices {
             let Some(id) = choice.pending() else { continue };
@@ -173,7 +184,7 @@ impl Held {
                     "The call was deleted while it was held. Send it again.",
                 )
             };
-            let pending = db.pending(id).await?.ok_or_else(gone)?;
+            let pending = db.pending(id).await?.ok_or_else(|| dropped(id))?;
             if let Some(entry) = pending.progress.state.entry() {
                 let recording = db.recording_by_id(entry).await?.ok_or_else(gone)?;
                 let answer = recording
@@ -192,7 +203,7 @@ impl Held {
                 continue;
             }
             outlook = match (
-                pending.answerer_state(project.taker, ceiling, db.now()),
+                pending.answerer_state(project.taker, brakes, db.now()),
                 outlook,
             ) {
                 (Some(AnswererState::OverCeiling), _) => {
@@ -207,9 +218,11 @@ impl Held {
                 (Some(AnswererState::Failed(failure)), _) if project.settings.fail_fast => {
                     return Err(answerer_failed(id, failure));
                 }
-                (None | Some(AnswererState::Failed(_)), _) | (_, Outlook::WithNobody) => {
-                    Outlook::WithNobody
+                (Some(AnswererState::Paused(pause)), _) if project.settings.fail_fast => {
+                    return Err(paused(&project, pause, id));
                 }
+                (None | Some(AnswererState::Failed(_) | AnswererState::Paused(_)), _)
+                | (_, Outlook::WithNobody) => Outlook::WithNobody,
                 (Some(state), so_far) => {
                     let lapse = if let AnswererState::Running { until } = state {
                         Some(until)
@@ -252,17 +265,26 @@ impl Held {
 }
 
 fn answerer_failed(id: Id, failure: Failure) -> Problem {
-    let reason = failure.reason.code();
-    let status = failure
-        .status
-        .map(|status| format!(" {status}"))
-        .unwrap_or_default();
-    let message = format!(
-        "The answerer failed on call {id} ({reason}{status}). The call stays parked. `semula \
-         answerer try --show-stderr` helps to find the cause."
-    );
+    let message = if failure.reason == Reason::Refused {
+        format!(
+            "semula cannot keep an answer to call {id} (refused): usually a quota is spent, or the \
+             recordings directory is full. The call stays parked, and the server's log has the \
+             cause."
+        )
+    } else {
+        format!(
+            "The answerer failed on call {id} ({}). The call stays parked. `semula answerer try \
+             --show-stderr` helps to find the cause.",
+            described(failure)
+        )
+    };
     Problem::new(Code::ANSWERER_FAILED, message).with(Extra::Failed {
         pending_id: id,
-        reason,
+        reason: failure.reason.code(),
     })
+}
+
+fn dropped(id: Id) -> Problem {
+    let message = format!("An admin dropped this call, {id}. Sending it again parks it afresh.");
+    Problem::new(Code::CALL_DROPPED, message).with(Extra::Parked { pending_id: id })
 }

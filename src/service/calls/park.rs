@@ -236,7 +236,7 @@ fn is_left_over(stored: &StoredProject, call: &Call, parked: &Pending) -> bool {
     call.project.recounts_leftovers && parked.progress.run != stored.run
 }
 
-/// Joins or parks each missing sample: all of them, or none.
+/// Joins or parks each missing sample: all of them, or none. A refusal comes before any write.
 async fn park(
     tx: &mut Tx,
     stored: &StoredProject,
@@ -250,46 +250,45 @@ async fn park(
         .map(|recording| recording.id)
         .or(parked.first().map(|other| other.reserved_entry_id));
     let entry = known_entry.unwrap_or_else(Id::new);
-    let (mut choices, mut misses) = (Vec::new(), 0);
+    let (mut choices, mut left_over, mut new) = (Vec::new(), Vec::new(), Vec::new());
     for &sample in samples {
         if let Some(served) = call.project.servable(recording, sample) {
             choices.push(Choice::Ready(served));
             continue;
         }
-        let pending = match parked.iter().find(|other| other.sample == sample) {
-            Some(left) if is_left_over(stored, call, left) => {
-                misses += 1;
-                tx.save_progress(left.id, &left.progress.move_to_run(stored.run))
-                    .await?;
-                left.id
-            }
-            Some(joined) => joined.id,
-            None => {
-                misses += 1;
-                let (project, run, request) = (&stored.id, stored.run, &call.request);
-                tx.park(NewPending {
-                    project,
-                    key,
-                    sample,
-                    run,
-                    reserved_entry_id: entry,
-                    request,
-                })
-                .await?
-            }
-        };
+        let joined = parked.iter().find(|other| other.sample == sample);
+        let pending = joined.map_or_else(Id::new, |joined| joined.id);
+        left_over.extend(joined.filter(|joined| is_left_over(stored, call, joined)));
+        new.extend(joined.is_none().then_some((sample, pending)));
         choices.push(Choice::Parked {
             pending,
             answer: AnswerRef { entry, sample },
         });
     }
-    if misses > 0 {
-        if let Some(refusal) = limit_passed(tx, stored, call, misses, 0).await? {
-            return Err(refusal);
-        }
-        tx.count_misses(&stored.id, misses).await?;
-        log!(DEBUG, "parked", project = stored.id, calls = misses);
+    let misses = (left_over.len() + new.len()) as u64;
+    if misses == 0 {
+        return Ok(choices);
     }
+    if let Some(refusal) = limit_passed(tx, stored, call, misses, new.len() as u64).await? {
+        return Err(refusal);
+    }
+    for left in left_over {
+        tx.save_progress(left.id, &left.progress.move_to_run(stored.run))
+            .await?;
+    }
+    if !new.is_empty() {
+        tx.park(NewPending {
+            project: &stored.id,
+            key,
+            samples: &new,
+            run: stored.run,
+            reserved_entry_id: entry,
+            request: &call.request,
+        })
+        .await?;
+    }
+    tx.count_misses(&stored.id, misses).await?;
+    log!(DEBUG, "parked", project = stored.id, calls = misses);
     Ok(choices)
 }
 

@@ -11,6 +11,7 @@ use crate::call::{Id, Time};
 use crate::model::{Alias, Entry, ProjectId};
 use crate::policy::action;
 use crate::service::gate::{Permit, no_such_project};
+use crate::service::journal::Evidence;
 use crate::service::live::Projects;
 use crate::service::session::{Project, stored_settings};
 use crate::service::threads::slow_work;
@@ -21,6 +22,7 @@ use crate::wire::{Problem, Result, Unread, field, must_be};
 #[derive(Clone)]
 pub struct Exporter {
     pub(in crate::service) store: Arc<Store>,
+    pub(in crate::service) evidence: Arc<Evidence>,
     pub(in crate::service) projects: Arc<Projects>,
 }
 
@@ -103,10 +105,9 @@ impl Exporter {
                 "2, or left out: semula/1 cannot hold all of this project",
             ));
         }
-        let mut tx = self.store.write().await?;
-        tx.audit(permit.actor(), Some(&id), Audited::Exported)
+        self.evidence
+            .record(permit.actor(), Some(&id), Audited::Exported)
             .await?;
-        tx.commit().await?;
         let mut opening = sorted(manifest_json(
             export.label,
             &id,

@@ -1,7 +1,7 @@
 //! What every write of a project goes through: new keys where they are needed, and the audit log.
 
 use super::rekey::rekey;
-use crate::model::{Actor, ProjectId, Settings, StoredProject};
+use crate::model::{Actor, Breaker, ProjectId, Settings, StoredProject};
 use crate::service::live::Projects;
 use crate::service::session::{Session, stored_settings};
 use crate::store::{Audited, Tx};
@@ -34,6 +34,9 @@ pub async fn save_settings(
     }
     if settings.samples != before.samples {
         tx.level_sample_counts(id).await?;
+    }
+    if settings.max_failures != before.max_failures {
+        tx.save_breaker(id, Breaker::CLEAR, false).await?;
     }
     if settings.answerer != before.answerer {
         tx.audit(

@@ -92,7 +92,7 @@ impl Gate {
     }
 
     pub fn permit<'p, A: Action>(&self, who: &'p Principal) -> Result<Permit<'p, A>> {
-        Permit::ask(&self.access, who)
+        Permit::ask(&self.access, who).map_err(|problem| problem.refusing(who.actor()))
     }
 
     /// For a request whose body has arrived since it was identified. Like that, it trusts the
@@ -156,20 +156,17 @@ impl Gate {
     }
 
     fn valid<'t>(&self, token: Option<&'t Token>) -> Result<&'t Token> {
-        let refusal = match token {
-            None => "This key is neither the operator key nor a token of this server.",
-            Some(Token {
-                revoked_at: Some(_),
-                ..
-            }) => "This token was revoked. Ask the operator for a new one.",
-            Some(Token {
-                expires_at: Some(end),
-                ..
-            }) if *end <= self.store.now() => {
+        let Some(token) = token else {
+            let message = "This key is neither the operator key nor a token of this server.";
+            return Err(Problem::new(Code::INVALID_API_KEY, message));
+        };
+        let refusal = match (token.revoked_at, token.expires_at) {
+            (Some(_), _) => "This token was revoked. Ask the operator for a new one.",
+            (_, Some(end)) if end <= self.store.now() => {
                 "This token has expired. Ask the operator for a new one."
             }
-            Some(token) => return Ok(token),
+            _ => return Ok(token),
         };
-        Err(Problem::new(Code::INVALID_API_KEY, refusal))
+        Err(Problem::new(Code::INVALID_API_KEY, refusal).refusing(Actor::Token(token.id)))
     }
 }

@@ -18,6 +18,16 @@ pub fn looks_like_ours(key: &[u8]) -> bool {
     key.starts_with(KEY_PREFIX.as_bytes())
 }
 
+/// Tells whether some secrets are the same as before. Without `key`, not even a right guess at them
+/// can be confirmed.
+pub fn fingerprint<'a>(key: &'a Secret, parts: impl IntoIterator<Item = &'a Secret>) -> i64 {
+    let mut hash = Sha256::new();
+    for part in [key].into_iter().chain(parts) {
+        hash.update(KeyHash::of(part).0);
+    }
+    i64::from_be_bytes(hash.finalize().first_chunk().copied().unwrap_or_default())
+}
+
 pub struct KeyHash(pub [u8; 32]);
 
 impl KeyHash {

@@ -12,7 +12,7 @@ mod token_cache;
 mod tokens;
 
 pub use check::{Gate, Keys, OwnPrincipals};
-pub use keys::{looks_like_ours, new_key};
+pub use keys::{fingerprint, looks_like_ours, new_key};
 pub use principal::{Permit, Principal, no_such_project};
 pub use token_cache::TokenCache;
 pub use tokens::Tokens;

@@ -10,6 +10,7 @@ use prometheus_client::registry::{Registry, Unit};
 
 use crate::model::CallOutcome;
 use crate::runner::Reason;
+use crate::wire::Code;
 
 type ByLabel = Family<[(&'static str, &'static str); 1], Counter>;
 
@@ -36,6 +37,7 @@ pub struct Metrics {
     registry: Registry,
     calls: ByLabel,
     runs: ByLabel,
+    refused: ByLabel,
     run_time: Histogram,
     running: Gauge,
     pub(super) held: Gauge,
@@ -45,7 +47,7 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (calls, runs) = (ByLabel::default(), ByLabel::default());
+        let [calls, runs, refused]: [ByLabel; 3] = Default::default();
         let [running, held, parked, storage_up]: [Gauge; 4] = Default::default();
         let run_time = Histogram::new(exponential_buckets(0.005, 3.0, 13));
         let mut registry = Registry::with_prefix("semula");
@@ -54,6 +56,11 @@ impl Default for Metrics {
             "runs",
             "Calls that the answerer took, by how that ended",
             runs.clone(),
+        );
+        registry.register(
+            "refused",
+            "Requests that were refused access, by the error's code",
+            refused.clone(),
         );
         registry.register_with_unit(
             "run_duration",
@@ -85,6 +92,7 @@ impl Default for Metrics {
             registry,
             calls,
             runs,
+            refused,
             run_time,
             running,
             held,
@@ -100,6 +108,9 @@ impl Default for Metrics {
             .map(RunEnd::Failed)
             .chain([RunEnd::Answered, RunEnd::Cancelled]);
         ends.for_each(|end| _ = metrics.runs(end));
+        for code in Code::OF_ACCESS {
+            drop(metrics.refused.get_or_create(&[("reason", code.1)]));
+        }
         metrics
     }
 }
@@ -117,6 +128,10 @@ impl Metrics {
             .get()
     }
 
+    pub fn count_refusal(&self, code: Code) {
+        self.refused.get_or_create(&[("reason", code.1)]).inc();
+    }
+
     pub fn time_run(&self) -> RunTimer<'_> {
         self.running.inc();
         RunTimer {
@@ -124,6 +139,10 @@ impl Metrics {
             started: Instant::now(),
             end: RunEnd::Failed(Reason::Refused),
         }
+    }
+
+    pub fn count_run(&self, end: RunEnd) {
+        self.runs.get_or_create(&end.label()).inc();
     }
 
     pub fn runs(&self, end: RunEnd) -> u64 {
@@ -155,7 +174,7 @@ pub struct RunTimer<'a> {
 impl Drop for RunTimer<'_> {
     fn drop(&mut self) {
         self.metrics.running.dec();
-        self.metrics.runs.get_or_create(&self.end.label()).inc();
+        self.metrics.count_run(self.end);
         self.metrics
             .run_time
             .observe(self.started.elapsed().as_secs_f64());

@@ -11,6 +11,7 @@ use crate::call::{AnswerRef, Differing, Id, Key, Served, shorten};
 use crate::model::{CallOutcome, Response};
 use crate::runner::Reason;
 use crate::service::threads::lock;
+use crate::wire::replies::Spending;
 
 /// The most items in each of its lists.
 const MOST_LISTED: usize = 20;
@@ -26,6 +27,10 @@ pub struct Tally {
     pub running: u64,
     pub queued: u64,
     pub failures: BTreeMap<String, u64>,
+    /// Why the answerer is paused, if it is.
+    pub pause: Option<String>,
+    /// From the ledger. Only the last tally has it.
+    pub spent: Option<Spending>,
     #[serde(flatten)]
     pub details: Details,
 }

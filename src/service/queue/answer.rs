@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
+use super::breaker::count_run;
 use super::listing::{covered_call, no_such_call};
-use crate::call::{Answer, Id, Request, Submission, judge, judge_output};
-use crate::model::{Actor, Origin, Pending, Response, Status};
+use crate::call::{Answer, Id, Request, Submission, Tokens, judge, judge_output};
+use crate::model::{Actor, Ending, Origin, Pending, Response, Spent, Status};
 use crate::policy::{Output, action};
 use crate::runner::Printed;
 use crate::service::catalog::{Given, file_answer};
@@ -21,10 +22,11 @@ use crate::wire::{Code, Extra, Problem, Result};
 pub enum Payload {
     /// JSON as it was sent, so that its numbers keep their spelling.
     Json(String),
-    /// What the answerer printed, and how that is to be read.
+    /// What the answerer printed, how that is to be read, and the run that it took.
     Output {
         printed: Arc<Printed>,
         output: Output,
+        spent: Spent,
     },
 }
 
@@ -33,9 +35,10 @@ struct Accepted {
     probes: Vec<String>,
     request: Request,
     origin: Origin,
+    spent: Option<Spent>,
 }
 
-fn still_open(pending: &Pending) -> Result<()> {
+pub(super) fn still_open(pending: &Pending) -> Result<()> {
     let Some(entry) = pending.progress.state.entry() else {
         return Ok(());
     };
@@ -62,11 +65,19 @@ impl Answering {
         let (pending, request) = covered_call(&self.store, &permit, id).await?;
         still_open(&pending)?;
         let judged = slow_work(move || {
-            let answer = match &payload {
-                Payload::Json(text) => judge(&request, Submission::Json(text)),
-                Payload::Output { printed, output } => judge_output(&request, printed, *output),
+            let (answer, spent) = match payload {
+                Payload::Json(text) => (judge(&request, Submission::Json(&text)), None),
+                Payload::Output {
+                    printed,
+                    output,
+                    spent,
+                } => (judge_output(&request, &printed, output), Some(spent)),
             };
             answer.map(|answer| Accepted {
+                spent: spent.map(|spent| Spent {
+                    tokens: Tokens::of(&answer),
+                    ..spent
+                }),
                 answer: Arc::new(answer),
                 probes: request.probes(),
                 request,
@@ -94,11 +105,12 @@ impl Answering {
             probes,
             request,
             origin,
+            spent,
         } = accepted;
         let call = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&call)?;
         let response = Response::new(call.sample, answer, tx.now());
-        let (_, project) = self.projects.current(&mut tx, &call.project).await?;
+        let (stored, project) = self.projects.current(&mut tx, &call.project).await?;
         let given = Given {
             who,
             project: &project,
@@ -113,6 +125,9 @@ impl Answering {
             if same.sample == call.sample {
                 tx.mark_answered(&same, entry).await?;
             }
+        }
+        if let Some(spent) = &spent {
+            count_run(&mut tx, &project, &stored, spent, Ending::Answered).await?;
         }
         if who != Actor::Answerer {
             tx.audit(

@@ -1,15 +1,19 @@
 //! The queue as the answerer's worker sees it. Each method applies one transition of
-//! `model::Progress` under the write lock.
+//! `model::Progress` under the write lock, and a run is in the ledger before it starts.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::breaker::{self, Turn, count_run};
+use super::room::{Room, room_for};
 use crate::call::{Id, Request};
-use crate::model::{Allowance, ProjectId, Status, StoredProject};
+use crate::model::{
+    Allowance, Ending, Pause, Pending, Progress, ProjectId, RunKey, Spent, Status, StoredProject,
+};
 use crate::policy::action;
-use crate::runner::Failure;
+use crate::runner::{Failure, Reason};
 use crate::service::gate::Permit;
 use crate::service::live::{Projects, RETRY_INTERVAL, Wakeups};
 use crate::service::session::Project;
@@ -19,15 +23,31 @@ use crate::wire::Result;
 type Claiming<'a> = Permit<'a, action::ClaimPending>;
 
 pub struct Job {
-    pub id: Id,
-    pub project: ProjectId,
+    /// Its first run.
+    pub run: RunKey,
     pub request: Request,
 }
 
 pub enum Next {
-    Job(Job),
-    /// Nothing to take now. If anybody has a call, the first claim lapses after this long.
+    Job(Box<Job>),
+    /// The worker has this call already. Its claim had lapsed, as in an outage.
+    Renewed(Id),
+    /// This call has failed without a run, because its answer could not be kept.
+    Refused {
+        call: Id,
+        cause: &'static str,
+    },
+    /// Nothing to take now. After this long, a claim lapses or a delay ends.
     Idle(Option<Duration>),
+}
+
+/// What the queue asks of the worker that it hands a call to.
+pub trait Asking {
+    /// How long a call is kept from others for one attempt.
+    fn lease(&self) -> Duration;
+    /// The project of the lowest rank goes first.
+    fn rank(&self, project: &ProjectId) -> impl Ord;
+    fn has(&self, call: Id) -> bool;
 }
 
 pub struct Jobs {
@@ -42,94 +62,152 @@ impl Jobs {
         self.wakeups.work()
     }
 
-    /// Takes the oldest free call of the first project, by `rank`, that has one. The switch and the
-    /// ceiling are read in the same transaction, so no call is taken in spite of them.
-    pub async fn take<Rank: Ord>(
-        &self,
-        _permit: &Claiming<'_>,
-        lease: Duration,
-        rank: impl Fn(&ProjectId) -> Rank,
-    ) -> Result<Next> {
+    /// Takes the oldest free call of the first project that has one. The switch, the ceiling and
+    /// the breaker are read in the same transaction, so no call is taken in spite of them.
+    pub async fn take(&self, _permit: &Claiming<'_>, worker: &impl Asking) -> Result<Next> {
         let tx = self.store.write_unsynced().await?;
-        self.store.in_one_go(self.take_in(tx, lease, rank)).await
+        self.store.in_one_go(self.take_in(tx, worker)).await
     }
 
-    async fn take_in<Rank: Ord>(
-        &self,
-        mut tx: Tx,
-        lease: Duration,
-        rank: impl Fn(&ProjectId) -> Rank,
-    ) -> Result<Next> {
+    async fn take_in(&self, mut tx: Tx, worker: &impl Asking) -> Result<Next> {
         let mut waiting = tx.projects_with_parked_calls().await?;
-        waiting.sort_by_key(|stored| rank(&stored.id));
+        waiting.sort_by(|one, other| worker.rank(&one.id).cmp(&worker.rank(&other.id)));
         // Before the queues are read, so that a claim which lapses meanwhile is not missed.
         let now = tx.now();
+        let mut look_again = Vec::new();
         for stored in &waiting {
             let project = self.projects.resolve(stored)?;
-            let Some(id) = take_oldest(&mut tx, &project, stored, lease).await? else {
-                continue;
-            };
-            let Some((_, mut request)) = tx.pending_with_request(id).await? else {
-                continue;
-            };
-            tx.commit().await?;
-            project.redact(&mut request);
-            return Ok(Next::Job(Job {
-                id,
-                project: stored.id.clone(),
-                request,
-            }));
+            match breaker::turn(&mut tx, &project, stored).await? {
+                Turn::Now => {}
+                Turn::At(time) => {
+                    look_again.push(time);
+                    continue;
+                }
+                Turn::Later => continue,
+            }
+            if let Some(mut next) = self.take_oldest(&mut tx, &project, stored, worker).await? {
+                tx.commit().await?;
+                if let Next::Job(job) = &mut next {
+                    project.redact(&mut job.request);
+                }
+                return Ok(next);
+            }
         }
-        let lapse = if waiting.is_empty() {
-            None
-        } else {
-            tx.next_claim_to_lapse(now).await?
-        };
+        if !waiting.is_empty() {
+            look_again.extend(tx.next_claim_to_lapse(now).await?);
+        }
         tx.commit().await?;
-        Ok(Next::Idle(lapse.map(|lapse| self.store.now().until(lapse))))
+        let soonest = look_again.into_iter().min();
+        Ok(Next::Idle(soonest.map(|time| self.store.now().until(time))))
     }
 
-    /// False when the call is no longer this server's to run, or the switch has gone off.
-    pub async fn retry(
+    async fn take_oldest(
+        &self,
+        tx: &mut Tx,
+        project: &Project,
+        stored: &StoredProject,
+        worker: &impl Asking,
+    ) -> Result<Option<Next>> {
+        let Some(taker) = project.taker else {
+            return Ok(None);
+        };
+        let (allowance, now) = (Allowance::of(stored, project.settings.max_misses), tx.now());
+        // At the ceiling, only a call that this run has counted may be tried again.
+        let taken_in = (allowance.room() == Some(0)).then_some(stored.run);
+        let Some(call) = tx.oldest_open_to(taker, &stored.id, taken_in, now).await? else {
+            return Ok(None);
+        };
+        let until = now.plus(worker.lease());
+        let Some(taken) = call.progress.take(taker, allowance, now, until) else {
+            return Ok(None);
+        };
+        if worker.has(call.id) {
+            save_taken(tx, &call, &taken, allowance).await?;
+            return Ok(Some(Next::Renewed(call.id)));
+        }
+        match room_for(tx, project, &call).await? {
+            Room::Enough => save_taken(tx, &call, &taken, allowance).await?,
+            Room::Promised => return Ok(None),
+            Room::None(cause) => {
+                let newest = tx.meta("generation").await?;
+                let refused = call.progress.refuse(newest, Reason::Refused.into());
+                tx.save_progress(call.id, &refused).await?;
+                let call = call.id;
+                return Ok(Some(Next::Refused { call, cause }));
+            }
+        }
+        let Some((_, request)) = tx.pending_with_request(call.id).await? else {
+            return Ok(None);
+        };
+        let run = RunKey {
+            project: call.project,
+            call: call.id,
+            job: Id::new(),
+            taken_at: now,
+            attempt: 1,
+        };
+        tx.open_run(&run, taker.server).await?;
+        Ok(Some(Next::Job(Box::new(Job { run, request }))))
+    }
+
+    /// After a rejected answer. False when the call is no longer this server's to run, the switch
+    /// has gone off, or the answerer is paused.
+    pub async fn rerun(
         &self,
         _permit: &Claiming<'_>,
-        job: &Job,
-        attempt: u32,
+        rejected: &Spent,
         lease: Duration,
     ) -> Result<bool> {
+        let run = rejected.run.rerun();
         let mut tx = self.store.write_unsynced().await?;
-        let (_, project) = self.projects.current(&mut tx, &job.project).await?;
-        let (call, until) = (tx.pending(job.id).await?, tx.now().plus(lease));
-        let retried = call
+        let (stored, project) = self.projects.current(&mut tx, &run.project).await?;
+        let pause = count_run(&mut tx, &project, &stored, rejected, Ending::Rejected).await?;
+        let (call, until) = (tx.pending(run.call).await?, tx.now().plus(lease));
+        let again = call
             .zip(project.taker)
-            .and_then(|(call, taker)| call.progress.retry(taker.server, attempt, until));
-        if let Some(retried) = &retried {
-            tx.save_progress(job.id, retried).await?;
+            .filter(|_| pause.is_none())
+            .and_then(|(call, taker)| call.progress.rerun(taker.server, run.attempt, until));
+        if let Some(again) = &again {
+            tx.save_progress(run.call, again).await?;
+            tx.open_run(&run, self.store.generation()).await?;
         }
         tx.commit().await?;
-        Ok(retried.is_some())
+        Ok(again.is_some())
     }
 
     /// Leaves the call parked. After a failure, no server that is running now takes it again.
+    /// Returns the project's pause, if it has one.
     pub async fn give_up(
         &self,
         _permit: &Claiming<'_>,
-        id: Id,
+        spent: &Spent,
         failure: Option<Failure>,
-    ) -> Result<()> {
+    ) -> Result<Option<Pause>> {
+        let (run, ending) = (
+            &spent.run,
+            failure.map_or(Ending::Cancelled, Ending::Failed),
+        );
         let mut tx = self.store.write().await?;
         let (server, newest) = (self.store.generation(), tx.meta("generation").await?);
-        let given_up = tx.pending(id).await?.and_then(|call| match failure {
+        let given_up = tx.pending(run.call).await?.and_then(|call| match failure {
             Some(failure) => call.progress.fail(server, newest, failure),
             None => call.progress.release(server),
         });
         if let Some(given_up) = given_up {
-            tx.save_progress(id, &given_up).await?;
+            tx.save_progress(run.call, &given_up).await?;
         }
-        Ok(tx.commit().await?)
+        let pause = match tx.project(&run.project).await? {
+            Some(stored) => {
+                let project = self.projects.resolve(&stored)?;
+                count_run(&mut tx, &project, &stored, spent, ending).await?
+            }
+            None => tx.close_run(spent, ending).await.map(|_| None)?,
+        };
+        tx.commit().await?;
+        Ok(pause)
     }
 
-    /// Returns once somebody has answered the call, or its project is gone.
+    /// Returns once somebody has answered or dropped the call, or its project is gone.
     pub async fn no_longer_parked(&self, id: Id) {
         let watch = self.wakeups.watch(vec![id]);
         loop {
@@ -144,28 +222,16 @@ impl Jobs {
     }
 }
 
-async fn take_oldest(
+async fn save_taken(
     tx: &mut Tx,
-    project: &Project,
-    stored: &StoredProject,
-    lease: Duration,
-) -> Result<Option<Id>> {
-    let Some(taker) = project.taker else {
-        return Ok(None);
-    };
-    let (allowance, now) = (Allowance::of(stored, project.settings.max_misses), tx.now());
-    // At the ceiling, only a call that this run has counted may be tried again.
-    let taken_in = (allowance.room() == Some(0)).then_some(stored.run);
-    let Some(call) = tx.oldest_open_to(taker, &stored.id, taken_in, now).await? else {
-        return Ok(None);
-    };
-    let Some(taken) = call.progress.take(taker, allowance, now, now.plus(lease)) else {
-        return Ok(None);
-    };
-    tx.save_progress(call.id, &taken).await?;
+    call: &Pending,
+    taken: &Progress,
+    allowance: Allowance,
+) -> Result<()> {
+    tx.save_progress(call.id, taken).await?;
     if taken.taken_in != call.progress.taken_in {
-        tx.count_taken(&stored.id, allowance.room() == Some(1))
+        tx.count_taken(&call.project, allowance.room() == Some(1))
             .await?;
     }
-    Ok(Some(call.id))
+    Ok(())
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::ceiling::ceiling;
+use super::brakes::brakes;
 use super::long_poll::LongPoll;
 use crate::call::{Id, Request, Time};
-use crate::model::{AnswererState, Ceiling, Page, Pending, ProjectId, Status};
+use crate::model::{AnswererState, Brakes, Page, Pending, ProjectId, Status};
 use crate::policy::{Action, action};
 use crate::service::gate::{Gate, Permit};
 use crate::service::live::{Projects, Stop, Wakeups};
@@ -76,9 +76,9 @@ impl Listing {
             .await?
             .count_pending(project.as_ref(), status)
             .await?;
-        let (mut pending, mut ceilings) = (Vec::new(), HashMap::new());
+        let (mut pending, mut known) = (Vec::new(), HashMap::new());
         for call in &calls {
-            match self.summary(call, &mut ceilings).await {
+            match self.summary(call, &mut known).await {
                 Err(deleted_meanwhile) if deleted_meanwhile.code == Code::PROJECT_NOT_FOUND => {}
                 summary => pending.push(summary?),
             }
@@ -200,22 +200,22 @@ impl Listing {
         .await
     }
 
-    /// `ceilings` keeps what was found out, for the next call of a list.
+    /// `known` keeps what was found out, for the next call of a list.
     async fn summary(
         &self,
         call: &Pending,
-        ceilings: &mut HashMap<ProjectId, Ceiling>,
+        known: &mut HashMap<ProjectId, Brakes>,
     ) -> Result<PendingSummary> {
         let project = self.projects.get(&call.project).await?;
-        let ceiling = match ceilings.entry(project.id.clone()) {
+        let brakes = match known.entry(project.id.clone()) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(place) => {
-                *place.insert(ceiling(&mut self.store.read().await?, &project).await?)
+                *place.insert(brakes(&mut self.store.read().await?, &project).await?)
             }
         };
         let (state, now) = (&call.progress.state, self.store.now());
         let (claimed_by, claimed_until) = state.holder_at(now).unzip();
-        let answerer = call.answerer_state(project.taker, ceiling, now);
+        let answerer = call.answerer_state(project.taker, brakes, now);
         Ok(PendingSummary {
             id: call.id,
             project: call.project.clone(),
@@ -248,6 +248,7 @@ fn report(state: AnswererState, attempts: u32) -> AnswererReport {
     let (state, failure) = match state {
         AnswererState::Queued => (Stage::Queued, None),
         AnswererState::OverCeiling => (Stage::OverCeiling, None),
+        AnswererState::Paused(_) => (Stage::Paused, None),
         AnswererState::Running { .. } => (Stage::Running, None),
         AnswererState::Failed(failure) => (Stage::Failed, Some(failure)),
     };

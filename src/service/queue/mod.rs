@@ -1,12 +1,19 @@
 //! Parked calls: who takes them, how many, and the one way in which they are answered.
 
 mod answer;
+mod brakes;
+mod breaker;
 mod ceiling;
 mod jobs;
 mod listing;
 mod long_poll;
+mod room;
+mod steering;
 
 pub use answer::{Answering, Payload};
-pub use ceiling::{ceiling, over_ceiling, refuse_misses, refuse_without_ceiling};
-pub use jobs::{Job, Jobs, Next};
+pub use brakes::brakes;
+pub use breaker::paused;
+pub use ceiling::{over_ceiling, refuse_misses, refuse_without_ceiling};
+pub use jobs::{Asking, Job, Jobs, Next};
 pub use listing::Listing;
+pub use steering::Steering;

@@ -48,6 +48,10 @@ impl Mirror {
         })
     }
 
+    pub fn has_room(&self, more_bytes: u64) -> bool {
+        lock(&self.recordings).has_room(more_bytes)
+    }
+
     fn write_now(&self, entry: &Entry) -> io::Result<()> {
         let mut recordings = lock(&self.recordings);
         if let Some(notice) = recordings.make_fit_for(entry)? {

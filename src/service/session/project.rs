@@ -31,6 +31,8 @@ pub struct Project {
     pub how_to_record: Option<String>,
     /// Added to the error of a call that is over the ceiling.
     pub how_to_pass_ceiling: String,
+    /// Added to the error of a call that finds the answerer paused.
+    pub how_to_resume: &'static str,
     pub summary: Summary,
     pub(super) rerecord: Arc<Rerecord>,
     pub(super) mirror: Option<Arc<Mirror>>,
@@ -110,6 +112,11 @@ impl Project {
         was_merged && self.replaces_whole(recording)
     }
 
+    /// Whether [`Self::is_superseded`] can hold for any entry.
+    pub fn may_replace_entries(&self) -> bool {
+        self.rerecord.is_on()
+    }
+
     /// A parked call has been given this answer.
     pub fn note_recorded(&self, entry: Id, response: &Response) {
         self.rerecord.note_fresh(entry, response);
@@ -123,6 +130,14 @@ impl Project {
             Some(mirror) => mirror.write(entry).await,
             None => Ok(()),
         }
+    }
+
+    pub fn is_mirrored(&self) -> bool {
+        self.mirror.is_some()
+    }
+
+    pub fn mirror_has_room(&self, more_bytes: u64) -> bool {
+        self.mirror.iter().all(|mirror| mirror.has_room(more_bytes))
     }
 
     pub fn is_resolved_from(&self, stored: &StoredProject) -> bool {

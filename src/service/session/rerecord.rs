@@ -24,6 +24,10 @@ impl Rerecord {
         }
     }
 
+    pub fn is_on(&self) -> bool {
+        self.before.is_some()
+    }
+
     /// Unpinned, older than the limit, and not given in this run.
     pub fn is_stale(&self, recording: &Recording, response: &Response) -> bool {
         let is_old = self
@@ -37,7 +41,7 @@ impl Rerecord {
     }
 
     pub fn note_fresh(&self, entry: Id, response: &Response) {
-        if self.before.is_some() {
+        if self.is_on() {
             lock(&self.fresh).insert(
                 AnswerRef {
                     entry,

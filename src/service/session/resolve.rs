@@ -16,6 +16,7 @@ use crate::wire::Result;
 
 /// The ceiling of a run for which neither the flags nor the project set one.
 const DEFAULT_MAX_MISSES: u32 = 200;
+const DEFAULT_MAX_FAILURES: u32 = 10;
 
 /// What the command line of `semula run` asks for.
 pub struct RunFlags {
@@ -24,6 +25,8 @@ pub struct RunFlags {
     pub answerer: bool,
     pub samples: Option<u32>,
     pub max_misses: Option<u32>,
+    /// The inner `None` is no limit.
+    pub max_failures: Option<Option<u32>>,
     /// Unpinned answers that are older are replaced.
     pub rerecord_before: Option<Time>,
 }
@@ -83,6 +86,9 @@ impl RunState {
                 .max_misses
                 .or(stored.max_misses)
                 .or(Some(DEFAULT_MAX_MISSES)),
+            max_failures: flags
+                .max_failures
+                .unwrap_or(stored.max_failures.or(Some(DEFAULT_MAX_FAILURES))),
             ..stored
         }
     }
@@ -141,6 +147,7 @@ impl Session {
             taker: served.taker.map(|taker| Taker { from_run, ..taker }),
             recounts_leftovers: true,
             how_to_pass_ceiling: "Run again to go on from here, or raise --max-misses.".into(),
+            how_to_resume: "Then run again to go on from here.",
             summary: run.summary.clone(),
             rerecord: run.rerecord.clone(),
             mirror: run.mirror.clone(),
@@ -178,6 +185,7 @@ impl Session {
             how_to_pass_ceiling: format!(
                 "Raise max_misses, or start a new run: semula project new-run {id}"
             ),
+            how_to_resume: "Then `semula retry --all` goes on.",
             summary: Summary::default(),
             rerecord: Arc::default(),
             mirror: None,

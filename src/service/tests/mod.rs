@@ -69,6 +69,7 @@ impl Server {
             answerer: false,
             samples: None,
             max_misses,
+            max_failures: None,
             rerecord_before: None,
         };
         let run = RunSetup {

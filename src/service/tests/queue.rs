@@ -8,25 +8,44 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{Server, asking, ok, refusal, wait};
-use crate::model::Origin;
+use crate::call::Id;
+use crate::model::{Origin, ProjectId, Spent};
 use crate::runner::{Failure, Reason};
-use crate::service::{Job, Next, Payload};
+use crate::service::{Asking, Job, Next, Payload};
 use crate::wire::Code;
 use crate::wire::replies::{Stage, Would};
 
-const LEASE: Duration = Duration::from_secs(60);
+pub const LEASE: Duration = Duration::from_secs(60);
 /// Only a test that fails waits this long.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-impl Server {
-    async fn next(&self) -> Next {
-        let permit = ok(self.service.gate.permit(&self.answerer));
-        ok(self.service.jobs.take(&permit, LEASE, |_| ()).await)
+struct Worker;
+
+impl Asking for Worker {
+    fn lease(&self) -> Duration {
+        LEASE
     }
 
-    async fn take(&self) -> Option<Job> {
+    fn rank(&self, _: &ProjectId) -> impl Ord {}
+
+    fn has(&self, _: Id) -> bool {
+        false
+    }
+}
+
+pub fn spent(job: &Job) -> Spent {
+    Spent::nothing_yet(job.run.clone())
+}
+
+impl Server {
+    pub async fn next(&self) -> Next {
+        let permit = ok(self.service.gate.permit(&self.answerer));
+        ok(self.service.jobs.take(&permit, &Worker).await)
+    }
+
+    pub async fn take(&self) -> Option<Job> {
         if let Next::Job(job) = self.next().await {
-            Some(job)
+            Some(*job)
         } else {
             None
         }
@@ -39,7 +58,7 @@ impl Server {
         ok(claimed).pending.is_some()
     }
 
-    async fn stages(&self) -> Vec<Option<Stage>> {
+    pub async fn stages(&self) -> Vec<Option<Stage>> {
         let list = ok(self
             .service
             .pending
@@ -119,14 +138,14 @@ async fn a_cancelled_call_is_taken_again_and_a_failed_one_is_not() {
     );
 
     let job = server.take().await.unwrap();
-    ok(jobs.give_up(&permit, job.id, None).await);
-    assert!(!ok(jobs.retry(&permit, &job, 2, LEASE).await));
+    ok(jobs.give_up(&permit, &spent(&job), None).await);
+    assert!(!ok(jobs.rerun(&permit, &spent(&job), LEASE).await));
     let job = server.take().await.unwrap();
-    assert!(ok(jobs.retry(&permit, &job, 2, LEASE).await));
+    assert!(ok(jobs.rerun(&permit, &spent(&job), LEASE).await));
     ok(jobs
         .give_up(
             &permit,
-            job.id,
+            &spent(&job),
             Some(Failure {
                 reason: Reason::Timeout,
                 status: None,
@@ -151,7 +170,7 @@ async fn no_run_starts_after_the_switch_is_off() {
     assert!(!ok(server
         .service
         .jobs
-        .retry(&server.permit(), &job, 2, LEASE)
+        .rerun(&server.permit(), &spent(&job), LEASE)
         .await));
     assert!(server.take().await.is_none());
 }
@@ -181,7 +200,7 @@ async fn a_run_is_wanted_until_somebody_answers_its_call() {
     let server = Server::start(&[]).await;
     server.configure(json!({"answerer": true})).await;
     ok(server.park("a").await);
-    let id = server.take().await.unwrap().id;
+    let id = server.take().await.unwrap().run.call;
     let mut unwanted = pin!(server.service.jobs.no_longer_parked(id));
     assert!(unwanted.as_mut().now_or_never().is_none());
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// `DELETE /projects/{id}` and `DELETE /entries/{id}`
+/// `DELETE` of a project, an entry or a parked call.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Deleted<Id> {
     pub id: Id,

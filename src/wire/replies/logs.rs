@@ -1,4 +1,4 @@
-//! Replies from the call log and the audit log.
+//! Replies from the call log, the ledger and the audit log.
 
 use std::collections::BTreeMap;
 
@@ -46,10 +46,32 @@ pub struct Latency {
     pub p95: Option<f64>,
 }
 
+/// `GET /spend`
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spend {
+    /// Those whose answerer has run, deleted ones too.
+    pub projects: Vec<Spending>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Spending {
+    pub project: ProjectId,
+    /// Different parked calls that the answerer took.
+    pub calls: u64,
+    /// Processes or webhook requests, reruns included.
+    pub runs: u64,
+    /// Runs that failed, or whose answer was rejected.
+    pub failures: u64,
+    pub seconds: f64,
+    /// As the answerer reported them.
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+}
+
 /// `GET /audit`
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AuditEvents {
-    /// Newest first.
+    /// Newest first, but oldest first with `after_id`.
     pub events: Vec<AuditEvent>,
 }
 
@@ -62,7 +84,7 @@ pub struct AuditEvent {
     pub principal_id: String,
     /// Such as `entry.update`.
     pub action: String,
-    /// The id of the entry, call, token or project.
+    /// The id of the entry, call, token or project. Empty for an event of the whole server.
     pub target: String,
     pub detail: AuditDetail,
 }
@@ -85,9 +107,8 @@ pub struct AuditDetail {
     /// The entry that a parked call's answer went into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry_id: Option<Id>,
-    /// The entry's version after the change.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub version: Option<i64>,
+    pub version: Option<Version>,
     /// Whether the entry is pinned after the change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pinned: Option<bool>,
@@ -97,4 +118,27 @@ pub struct AuditDetail {
     /// A new token's role.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Role>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_digest: Option<String>,
+    /// The profile that runs have, or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<String>,
+    /// Whether the command or the URL differs from that of the last start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answerer_changed: Option<bool>,
+    /// Refused requests, by their error's code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<BTreeMap<String, u64>>,
+    /// Those of them that came with a token of this server, by its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<BTreeMap<Id, u64>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Version {
+    /// After the change.
+    OfEntry(i64),
+    /// The release that started.
+    OfServer(String),
 }

@@ -51,6 +51,8 @@ pub enum Stage {
     Queued,
     /// `max_misses` leaves no room for it in this run.
     OverCeiling,
+    /// `max_failures` has paused the project's answerer.
+    Paused,
     Running,
     Failed,
 }
@@ -92,4 +94,15 @@ pub struct Answered {
     pub entry_id: Id,
     pub pending_id: Id,
     pub status: Status,
+}
+
+/// `POST /pending/{id}/retry`
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Retried {
+    pub id: Id,
+    pub project: ProjectId,
+    /// Whether the project's answerer was paused until now.
+    pub ended_pause: bool,
+    /// If not, the call waits until it is switched on.
+    pub answerer_on: bool,
 }

@@ -1,7 +1,8 @@
-//! Requests for the call log and the audit log.
+//! Requests for the call log, the ledger and the audit log.
 
-use crate::call::Id;
+use crate::call::{Id, Time};
 use crate::model::{CallOutcome, ProjectId};
+use crate::wire::fields::Cursor;
 use crate::wire::unread::request;
 
 fn outcomes() -> String {
@@ -23,6 +24,16 @@ request! {
 }
 
 request! {
+    /// `GET /spend`
+    #[derive(Default)]
+    Ledger {
+        project: Option<ProjectId> = project(),
+        /// Only calls that were taken at this time or later.
+        since: Option<Time> = optional("a time such as 2027-01-05T09:00:00Z"),
+    }
+}
+
+request! {
     /// `GET /audit`
     #[derive(Default)]
     AuditLog {
@@ -31,6 +42,8 @@ request! {
         action: Option<String> = name(),
         /// Only events that are older than this one.
         before_id: Option<Id> = optional("the id of an audit event"),
+        /// Only events that are newer than this one, and the oldest first.
+        after_id: Option<Cursor> = cursor(),
         limit: Option<u32> = limit(),
         offset: Option<u32> = offset(),
     }

@@ -1,0 +1,98 @@
+//! `max_failures`, which stops a broken answerer from being paid for call after call. Failures
+//! first slow the queue, so that a short outage costs few calls, and then pause it.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::Ending;
+use crate::call::Time;
+use crate::runner::Failure;
+
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+/// A project's runs in a row that gave no answer. They are counted only under `max_failures`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Breaker {
+    pub failures: u32,
+    /// How the last of them failed. `None` is a rejected answer.
+    pub last: Option<Failure>,
+    /// No call is taken before this.
+    pub resumes_at: Time,
+}
+
+/// Why the answerer takes no call until a person steps in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pause {
+    pub failures: u32,
+    last: Option<Failure>,
+}
+
+impl Breaker {
+    pub const CLEAR: Self = Self {
+        failures: 0,
+        last: None,
+        resumes_at: Time(0),
+    };
+
+    pub fn pause(self, max_failures: Option<u32>) -> Option<Pause> {
+        let Self { failures, last, .. } = self;
+        max_failures
+            .filter(|most| failures >= *most)
+            .map(|_| Pause { failures, last })
+    }
+
+    /// While runs are failing: how many may be under way at once, so that all of them failing does
+    /// not pass `max_failures`.
+    pub fn room(self, max_failures: Option<u32>) -> Option<u32> {
+        max_failures
+            .filter(|_| self.failures > 0)
+            .map(|most| most.saturating_sub(self.failures))
+    }
+
+    pub fn after(self, ending: Ending, max_failures: Option<u32>, now: Time) -> Self {
+        let failures = self.failures.saturating_add(1);
+        match ending {
+            _ if max_failures.is_none() => self,
+            Ending::Cancelled => self,
+            // Callers have been told of a pause, so a run that was still under way does not end it.
+            Ending::Answered if self.pause(max_failures).is_some() => self,
+            Ending::Answered => Self::CLEAR,
+            Ending::Rejected => Self {
+                failures,
+                last: None,
+                ..self
+            },
+            Ending::Failed(failure) => {
+                let doubled = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(self.failures));
+                Self {
+                    failures,
+                    last: Some(failure),
+                    resumes_at: now.plus(doubled.min(LONGEST_DELAY)),
+                }
+            }
+        }
+    }
+}
+
+/// Continues "The answerer is paused: ".
+impl fmt::Display for Pause {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.failures {
+            1 => out.write_str("a run gave no answer (")?,
+            runs => write!(out, "{runs} runs in a row gave no answer (the last: ")?,
+        }
+        match self.last {
+            None => out.write_str("rejected)"),
+            Some(failure) => write!(out, "{})", described(failure)),
+        }
+    }
+}
+
+/// Such as `exit_status 1`.
+pub fn described(Failure { reason, status }: Failure) -> String {
+    match status {
+        Some(status) => format!("{} {status}", reason.code()),
+        None => reason.code().into(),
+    }
+}

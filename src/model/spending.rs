@@ -1,0 +1,55 @@
+//! One run of the answerer, as the ledger and the breaker count it.
+
+use std::time::Duration;
+
+use super::ProjectId;
+use crate::call::{Id, Time, Tokens};
+use crate::runner::Failure;
+
+/// Names a run in the ledger. A call that is taken again is a new job.
+#[derive(Clone)]
+pub struct RunKey {
+    pub project: ProjectId,
+    pub call: Id,
+    pub job: Id,
+    pub taken_at: Time,
+    /// 1, or 2 for the rerun after a rejection.
+    pub attempt: u32,
+}
+
+/// A run, and what it has cost.
+#[derive(Clone)]
+pub struct Spent {
+    pub run: RunKey,
+    pub time: Duration,
+    pub tokens: Tokens,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Answered,
+    /// Its answer was rejected, and it may be asked again.
+    Rejected,
+    Failed(Failure),
+    /// Nobody needed its answer any more.
+    Cancelled,
+}
+
+impl Spent {
+    pub fn nothing_yet(run: RunKey) -> Self {
+        Self {
+            run,
+            time: Duration::ZERO,
+            tokens: Tokens::default(),
+        }
+    }
+}
+
+impl RunKey {
+    pub fn rerun(&self) -> Self {
+        Self {
+            attempt: self.attempt + 1,
+            ..self.clone()
+        }
+    }
+}

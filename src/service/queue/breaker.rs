@@ -1,0 +1,70 @@
+//! Applying a project's `max_failures`. The arithmetic is in `model/breaker.rs`.
+
+use crate::call::{Id, Time};
+use crate::model::{Ending, Pause, Spent, StoredProject};
+use crate::service::session::Project;
+use crate::store::{Db, Tx};
+use crate::wire::{Code, Extra, Problem, Result};
+
+/// Whether the breaker lets the answerer take a call.
+pub enum Turn {
+    Now,
+    At(Time),
+    /// After a run that is under way has ended, or a pause.
+    Later,
+}
+
+pub async fn turn(db: &mut Db, project: &Project, stored: &StoredProject) -> Result<Turn> {
+    let breaker = stored.breaker;
+    let Some(room) = breaker.room(project.settings.max_failures) else {
+        return Ok(Turn::Now);
+    };
+    Ok(if db.count_running(&stored.id).await? >= room.into() {
+        Turn::Later
+    } else if breaker.resumes_at > db.now() {
+        Turn::At(breaker.resumes_at)
+    } else {
+        Turn::Now
+    })
+}
+
+/// Enters the end of a run in the ledger and the breaker, once. Returns the pause in force.
+pub async fn count_run(
+    tx: &mut Tx,
+    project: &Project,
+    stored: &StoredProject,
+    spent: &Spent,
+    ending: Ending,
+) -> Result<Option<Pause>> {
+    let (before, most) = (stored.breaker, project.settings.max_failures);
+    if !tx.close_run(spent, ending).await? {
+        return Ok(before.pause(most));
+    }
+    let after = before.after(ending, most, tx.now());
+    if after != before {
+        let pauses = before.pause(most).is_none() && after.pause(most).is_some();
+        tx.save_breaker(&stored.id, after, pauses).await?;
+    }
+    Ok(after.pause(most))
+}
+
+/// The pause that keeps this server's answerer from the project's calls.
+pub async fn pause(db: &mut Db, project: &Project) -> Result<Option<Pause>> {
+    let (Some(_), most @ Some(_)) = (project.taker, project.settings.max_failures) else {
+        return Ok(None);
+    };
+    let stored = db.project(&project.id).await?;
+    Ok(stored.and_then(|stored| stored.breaker.pause(most)))
+}
+
+pub fn paused(project: &Project, pause: Pause, call: Id) -> Problem {
+    let message = format!(
+        "The answerer is paused: {pause}. The call stays parked as {call}. `semula answerer try \
+         --show-stderr` helps to find the cause. {}",
+        project.how_to_resume
+    );
+    Problem::new(Code::ANSWERER_FAILED, message).with(Extra::Failed {
+        pending_id: call,
+        reason: "paused",
+    })
+}
