@@ -7,15 +7,16 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from statistics import median
 
 from servers import BODY, KEY, Server, loaded_semula, peer, semula, wait_until, wrk
+from stress import ECHO, STRESSES, Row
 
 BINARY, PEER, *CHOSEN = sys.argv[1:]
 ROUNDS = 3
-ECHO = json.dumps(["/bin/echo", "An answer."])
 
 
 def report(work: str, figures: str, result: str) -> None:
@@ -141,10 +142,38 @@ def replicas() -> None:
     report("200 ms answers on three replicas", f"{rate[3]:.1f}/s; on one, {rate[1]:.1f}/s", f"{rate[3] / rate[1]:.2f}×")
 
 
+def before() -> None:
+    """Against another build, in many short turns that swap their order, since the machine's speed drifts."""
+    if not (other := os.environ.get("SEMULA_BEFORE")):
+        report("against an earlier build", "SEMULA_BEFORE does not name its binary", "not measured")
+        return
+    orders = [(0, 1), (1, 0)] * 8
+    with loaded_semula(BINARY, 1000) as ours, loaded_semula(other, 1000) as theirs:
+        pair = (ours, theirs)
+        turns = [{side: wrk(pair[side], 1000, 2).per_second for side in order} for order in orders]
+    figures = f"{median(turn[0] for turn in turns):,.0f}/s; before, {median(turn[1] for turn in turns):,.0f}/s"
+    report("replay", figures, f"{median(turn[0] / turn[1] for turn in turns) - 1:+.1%}")
+    with semula(BINARY, ANSWERER_COMMAND=ECHO) as ours, semula(other, ANSWERER_COMMAND=ECHO) as theirs:
+        pair = (ours, theirs)
+        for server in pair:
+            server.configure(answerer=True)
+        turns = [
+            {side: wrk(pair[side], 100_000, 2, 1, number * 100_000).median_ms for side in order}
+            for number, order in enumerate(orders)
+        ]
+    figures = f"{median(turn[0] for turn in turns):.2f} ms; before, {median(turn[1] for turn in turns):.2f} ms"
+    report("a miss", figures, f"{median(turn[0] / turn[1] for turn in turns) - 1:+.1%}")
+
+
+def report_all(stress: Callable[[str], Iterator[Row]]) -> None:
+    for row in stress(BINARY):
+        report(*row)
+
+
 BENCHMARKS: dict[str, Callable[[], None]] = {
     benchmark.__name__: benchmark
-    for benchmark in (replay, many_entries, small_cache, miss, confined_miss, burst, replicas)
-}
+    for benchmark in (replay, many_entries, small_cache, miss, confined_miss, burst, replicas, before)
+} | {stress.__name__: partial(report_all, stress) for stress in STRESSES}
 
 if __name__ == "__main__":
     if unknown := set(CHOSEN) - set(BENCHMARKS):

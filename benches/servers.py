@@ -27,9 +27,9 @@ class Server:
     pid: int
     port: int
 
-    def send(self, method: str, path: str, body: object = None) -> str:
-        data = None if body is None else json.dumps(body).encode()
-        headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+    def send(self, method: str, path: str, body: object = None, key: str = KEY) -> str:
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", data, headers, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=300) as reply:
             return str(reply.read().decode())
@@ -41,8 +41,11 @@ class Server:
         lines = self.send("GET", "/metrics").splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"{series} "))
 
+    def status(self, field: str) -> int:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split(f"{field}:")[1].split()[0])
+
     def peak_megabytes(self) -> float:
-        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+        return self.status("VmHWM") / 1000
 
     def load(self, entries: int) -> None:
         project = {"id": "default", "name": "default", "settings": {"scrub": [], "include_params": ["model"]}}

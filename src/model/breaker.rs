@@ -4,12 +4,22 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Ending;
 use crate::call::Time;
 use crate::runner::Failure;
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Answered,
+    /// Its answer was rejected, and it may be asked again.
+    Rejected,
+    Failed(Failure),
+    /// Nobody needed its answer any more.
+    Cancelled,
+}
 
 /// A project's runs in a row that gave no answer. They are counted only under `max_failures`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

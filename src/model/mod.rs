@@ -20,7 +20,7 @@ mod spending;
 mod tests;
 
 pub use actor::Actor;
-pub use breaker::{Breaker, Pause, described};
+pub use breaker::{Breaker, Ending, Pause, described};
 pub use ceiling::{Allowance, Ceiling};
 pub use clock::Clock;
 pub use entry::{Alias, Entry, Origin, Recording, Selection};
@@ -32,4 +32,4 @@ pub use project::{ProjectId, StoredProject};
 pub use responses::{Response, Responses};
 pub use samples::Demand;
 pub use settings::Settings;
-pub use spending::{Ending, RunKey, Spent};
+pub use spending::{RunKey, Spent};

@@ -1,10 +1,9 @@
-//! One run of the answerer, as the ledger and the breaker count it.
+//! One run of the answerer, as the ledger counts it.
 
 use std::time::Duration;
 
 use super::ProjectId;
 use crate::call::{Id, Time, Tokens};
-use crate::runner::Failure;
 
 /// Names a run in the ledger. A call that is taken again is a new job.
 #[derive(Clone)]
@@ -23,16 +22,6 @@ pub struct Spent {
     pub run: RunKey,
     pub time: Duration,
     pub tokens: Tokens,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Answered,
-    /// Its answer was rejected, and it may be asked again.
-    Rejected,
-    Failed(Failure),
-    /// Nobody needed its answer any more.
-    Cancelled,
 }
 
 impl Spent {

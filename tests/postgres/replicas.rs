@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Server, Setup, StandIn, chat, wait_until};
+use crate::support::{Server, Setup, StandIn, chat, id, wait_until};
 
 fn shared() -> Setup {
     let setup = Setup::new();
@@ -80,6 +80,66 @@ fn a_call_held_on_one_replica_is_released_by_an_answer_on_another() {
         .answer(pending, &json!({"content": "Hi."}))
         .expect(200);
     assert_eq!(held.join().unwrap().content(), "Hi.");
+}
+
+#[test]
+fn the_breaker_a_retry_and_the_ledger_are_exact_across_replicas() {
+    let stand_in = StandIn::new("[ -e \"$NOTES/open\" ] || exit 1; echo Fine.");
+    let fleet = fleet(&shared().answerer(&stand_in), 3);
+    configure(
+        &fleet,
+        json!({"answerer": true, "fail_fast": true, "max_failures": 8}),
+    );
+    let calls: Vec<_> = (0..60)
+        .map(|call| fleet[call % 3].ask_in_background(&format!("Question {call}")))
+        .collect();
+    for call in calls {
+        call.join().unwrap().refused(424, "semula_answerer_failed");
+    }
+    assert_eq!(stand_in.runs(), 8);
+
+    stand_in.open_gate();
+    fleet[1].cli(&["retry", "--all"]).exits(0);
+    fleet[2].wait_for_pending(0);
+    let spend = &fleet[0].get("/api/v1/spend").expect(200)["projects"][0];
+    assert_eq!(
+        [&spend["calls"], &spend["runs"], &spend["failures"]],
+        [60, 68, 8]
+    );
+    assert_eq!(stand_in.runs(), 68);
+}
+
+#[test]
+fn a_drop_on_one_replica_kills_the_run_and_releases_the_caller_on_others() {
+    let stand_in = StandIn::gated();
+    let setup = shared();
+    let mut fleet = fleet(&setup, 2);
+    fleet.insert(0, setup.replica().answerer(&stand_in).start());
+    configure(&fleet, json!({"answerer": true}));
+    let held = fleet[1].ask_in_background("hello");
+    stand_in.wait_for_runs(1);
+    fleet[2].cli(&["drop", id(&fleet[2].pending()[0])]).exits(0);
+    held.join().unwrap().refused(424, "semula_call_dropped");
+    stand_in.wait_until_gone();
+}
+
+#[test]
+fn the_audit_cursor_skips_nothing_that_any_replica_writes() {
+    let fleet = fleet(&shared(), 3);
+    let mut read = Vec::<Value>::new();
+    std::thread::scope(|scope| {
+        for (at, server) in fleet.iter().enumerate() {
+            scope.spawn(move || (0..40).for_each(|n| server.create_project(&format!("p{at}-{n}"))));
+        }
+        wait_until("three starts and 120 projects", || {
+            let after = read.last().map_or("0", id);
+            let page = fleet[read.len() % 3].events(&format!("after_id={after}"));
+            read.extend(page.as_array().unwrap().clone());
+            read.len() >= 123
+        });
+    });
+    read.reverse();
+    assert_eq!(fleet[0].events("limit=1000"), json!(read));
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn every_change_is_audited_with_none_of_the_callers_text() {
 
     let events = server.events("");
     let newest_first = "project.delete token.revoke token.create entry.delete entry.update entry.create \
-                        pending.answer project.run project.update project.create";
+                        pending.answer project.run project.update project.create server.start";
     assert_eq!(
         column(&events, "action"),
         newest_first.split(' ').collect::<Value>()

@@ -478,14 +478,14 @@ fn a_list_goes_to_its_end_or_says_that_there_is_more() {
         rows(&["entry", "list", "default", "--limit", "51"]),
         (51, String::new())
     );
-    assert_eq!(rows(&["audit", "--all"]), (51, String::new()));
+    assert_eq!(rows(&["audit", "--all"]), (52, String::new()));
     assert_has(&rows(&["audit", "--limit", "2"]).1, &["Only the first 2 "]);
 }
 
 #[test]
 fn every_command_has_help_with_an_example_and_completions() {
     let completions = run(semula().args(["completions", "bash"])).exits(0).stdout;
-    let commands = "pending,show,claim,answer,mode,test-match,log,audit,project,project list,project create,project delete,\
+    let commands = "pending,show,claim,answer,retry,drop,mode,test-match,log,spend,audit,project,project list,project create,project delete,\
                     project settings,project new-run,entry,entry list,entry show,entry history,entry add,entry set,\
                     entry delete,token,token create,token list,token revoke";
     for command in commands.split(',') {

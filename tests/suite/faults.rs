@@ -1,4 +1,4 @@
-//! Crashes, full disks and hostile connections.
+//! Crashes, foreign databases and hostile connections.
 
 use std::collections::HashMap;
 use std::fs;
@@ -8,10 +8,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{PATIENCE, Server, Setup, StandIn, chat, wait_until};
+use crate::support::{PATIENCE, Server, Setup, chat, wait_until};
 
 #[test]
 fn a_hundred_kills_under_load_lose_no_answer_that_an_app_saw() {
@@ -62,53 +62,6 @@ fn a_hundred_kills_under_load_lose_no_answer_that_an_app_saw() {
     for (prompt, answer) in seen {
         assert_eq!(server.ask(&prompt).content(), answer, "{prompt}");
     }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_gives_503s_and_the_finished_answer_is_stored_when_there_is_room() {
-    let stand_in = StandIn::gated();
-    let setup = Setup::on_sqlite().answerer(&stand_in);
-    let server = setup.start_answering();
-    let held = server.ask_in_background("paid for");
-    stand_in.wait_for_runs(1);
-
-    let limit_files_to = |current| {
-        prlimit(
-            Some(Pid::from_child(&server.child)),
-            Resource::Fsize,
-            Rlimit {
-                current,
-                maximum: None,
-            },
-        )
-        .unwrap()
-    };
-    limit_files_to(Some(
-        fs::metadata(setup.data_dir().join("semula.db-wal"))
-            .unwrap()
-            .len(),
-    ));
-    stand_in.open_gate();
-    wait_until("the answer to find no room", || {
-        server.log().contains("storage failed")
-    });
-    let refusal = server.ask("new").refused(503, "storage_unavailable");
-    assert!(
-        refusal["error"]["message"]
-            .as_str()
-            .unwrap()
-            .contains("disk"),
-        "{refusal}"
-    );
-
-    limit_files_to(None);
-    assert_eq!(
-        held.join().unwrap().content(),
-        format!("answer {}", stand_in.pids()[0])
-    );
-    server.ask("new").expect(200);
-    assert_eq!(stand_in.prompts(), ["paid for", "new"]);
 }
 
 #[test]

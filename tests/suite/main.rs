@@ -11,6 +11,7 @@ mod answerer_init;
 mod answerer_try;
 mod answers;
 mod audit;
+mod breaker;
 mod bundles;
 mod canary;
 mod ceiling;
@@ -22,10 +23,17 @@ mod confinement;
 mod containment;
 mod credentials;
 mod dialects;
+mod erasure;
+mod evidence;
 mod exactness;
 mod faults;
 mod foresight;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod imports;
+mod ledger;
+#[cfg(target_os = "linux")]
+mod load;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod notes;
@@ -46,6 +54,7 @@ mod samples;
 mod security_md;
 mod snapshots;
 mod source;
+mod steering;
 mod summary;
 mod support;
 mod tenants;

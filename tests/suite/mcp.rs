@@ -33,7 +33,8 @@ fn it_offers_its_tools_with_and_without_the_slash_and_keeps_no_session() {
         .post("/mcp", &list)
         .expect(200);
     let names = "get_status list_projects get_project_settings update_project_settings list_pending wait_for_pending \
-                 get_pending claim_next answer_pending list_entries get_entry upsert_entry update_entry delete_entry test_match";
+                 get_pending claim_next answer_pending retry_pending drop_pending list_entries get_entry \
+                 upsert_entry update_entry delete_entry test_match";
     assert_eq!(
         column(&tools["result"]["tools"], "name"),
         names.split(' ').collect::<Value>()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Setup, StandIn, chat, id, wait_until};
+use crate::support::{Setup, StandIn, chat, id, wait_until, with};
 
 #[test]
 fn a_burst_of_200_calls_under_max_misses_5_starts_exactly_five() {
@@ -45,21 +45,24 @@ fn a_burst_of_200_calls_under_max_misses_5_starts_exactly_five() {
 }
 
 #[test]
-fn an_answer_that_a_quota_refuses_is_not_run_again() {
-    for (quota, limit) in [
-        ("SEMULA_QUOTA_ENTRIES", "1"),
-        ("SEMULA_QUOTA_BYTES", "2000"),
+fn no_run_starts_for_an_answer_that_cannot_be_kept_and_none_is_repeated() {
+    for (quota, limit, runs) in [
+        ("SEMULA_QUOTA_ENTRIES", "1", 0),
+        ("SEMULA_QUOTA_BYTES", "1350", 0),
+        // Only the run can show that its answer is too long.
+        ("SEMULA_QUOTA_BYTES", "2000", 1),
     ] {
         let stand_in = StandIn::new("head -c 1000 /dev/zero | tr '\\0' x");
         let server = Setup::new().answerer(&stand_in).env(quota, limit).start();
         server.configure(json!({"answerer": true, "fail_fast": true}));
         let first = server.add_entry(&chat("first"), &"y".repeat(1000));
 
-        server.ask("second").refused(424, "semula_answerer_failed");
+        let refusal = server.ask("second").refused(424, "semula_answerer_failed");
+        assert!(refusal.to_string().contains("quota"), "{refusal}");
         let call = server.wait_for_failure();
         assert_eq!(
             call["answerer"],
-            json!({"state": "failed", "attempts": 1, "reason": "refused", "status": null})
+            json!({"state": "failed", "attempts": runs, "reason": "refused", "status": null})
         );
         let by_hand = json!({"content": "z".repeat(1000)});
         server
@@ -77,9 +80,34 @@ fn an_answer_that_a_quota_refuses_is_not_run_again() {
                 &Value::Null,
             )
             .expect(200);
-        server.answer(&call, &by_hand).expect(200);
-        assert_eq!(stand_in.runs(), 1);
+        server.cli(&["retry", "--all"]).exits(0);
+        server.ask("second").expect(200);
+        assert_eq!(stand_in.runs(), runs + 1);
     }
+}
+
+#[test]
+fn a_burst_pays_only_for_the_entries_that_a_quota_has_room_for_and_samples_still_fit() {
+    let stand_in = StandIn::unique();
+    let setup = Setup::new().env("SEMULA_ANSWERER_CONCURRENCY", "16");
+    let server = setup
+        .answerer(&stand_in)
+        .env("SEMULA_QUOTA_ENTRIES", "3")
+        .start();
+    server.configure(json!({"answerer": true, "fail_fast": true}));
+    let calls: Vec<_> = (0..40)
+        .map(|n| server.ask_in_background(&format!("question {n}")))
+        .collect();
+    let replies = calls.into_iter().map(|call| call.join().unwrap());
+    let answered = replies.filter(|reply| reply.status == 200).count();
+    assert_eq!((answered, stand_in.runs()), (3, 3));
+    assert_eq!(
+        server.metric(r#"semula_runs_total{reason="refused"}"#),
+        37.0
+    );
+
+    let twice = with(chat(&stand_in.prompts()[0]), json!({"n": 2}));
+    server.call(&twice).expect(200);
 }
 
 #[test]

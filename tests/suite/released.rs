@@ -62,7 +62,7 @@ fn a_database_of_release_0_1_opens_whole() {
         .expect(200);
     assert_eq!(history["revisions"].as_array().unwrap().len(), 2);
     assert_eq!(
-        server.get("/api/v1/audit").expect(200)["events"][0]["action"],
+        server.get("/api/v1/audit").expect(200)["events"][1]["action"],
         "token.create"
     );
 
@@ -314,4 +314,23 @@ fn an_answer_that_an_entry_of_0_1_could_not_hold_is_not_stored() {
         .refused(424, "semula_answerer_failed");
     assert!(!json!(stand_in.inputs()).to_string().contains("made-up-1"));
     assert_eq!(setup.start().call(&request).content(), format!("{url:?}"));
+}
+
+#[test]
+fn a_call_that_0_1_parked_can_be_run_and_is_the_ledgers_first() {
+    let stand_in = StandIn::unique();
+    let server = with_database_of_0_1(Setup::new().answerer(&stand_in));
+    let started = &server.events("limit=1")[0]["detail"];
+    assert_eq!(started["answerer_changed"], false);
+    assert_eq!(
+        server.get("/api/v1/spend").expect(200),
+        json!({"projects": []})
+    );
+    server.configure(json!({"answerer": true, "max_failures": 2}));
+    server.wait_for_pending(0);
+    assert_eq!(stand_in.prompts(), ["Still parked."]);
+    assert_eq!(
+        server.get("/api/v1/spend").expect(200)["projects"][0]["runs"],
+        1
+    );
 }

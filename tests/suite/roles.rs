@@ -12,7 +12,7 @@ const ROLES: [&str; 6] = ["nobody", "replay", "app", "record", "admin", "operato
 /// The least role, the REST call and its body, and the MCP tool and its further arguments.
 /// `{p}`, `{e}`, `{c}` and `{t}` stand for a fresh project, entry, parked call and token.
 #[rustfmt::skip]
-const ACTIONS: [(&str, &str, &str, &str, &str); 35] = [
+const ACTIONS: [(&str, &str, &str, &str, &str); 38] = [
     ("replay",   "GET /v1/models",                        "",                                   "", ""),
     ("record",   "GET /api/v1/status",                    "",                                   "get_status", ""),
     ("record",   "GET /api/v1/mode",                      "",                                   "", ""),
@@ -31,6 +31,7 @@ const ACTIONS: [(&str, &str, &str, &str, &str); 35] = [
     ("record",   "POST /api/v1/projects/default/test-match", r#"{"prompt": "x"}"#,              "test_match", r#"{"prompt": "x"}"#),
     ("record",   "GET /api/v1/log",                       "",                                   "", ""),
     ("record",   "GET /api/v1/log/stats",                 "",                                   "", ""),
+    ("record",   "GET /api/v1/spend",                     "",                                   "", ""),
     ("record",   "GET /metrics",                          "",                                   "", ""),
     ("admin",    "POST /api/v1/projects",                 r#"{"id": "{p}-too"}"#,               "", ""),
     ("admin",    "PATCH /api/v1/projects/{p}",            r#"{"settings": {"samples": 2}}"#,    "update_project_settings", r#"{"project": "{p}", "settings": {"samples": 2}}"#),
@@ -38,6 +39,8 @@ const ACTIONS: [(&str, &str, &str, &str, &str); 35] = [
     ("admin",    "PATCH /api/v1/projects/{p}",            r#"{"name": "Other"}"#,               "update_project_settings", r#"{"project": "{p}", "settings": {}, "name": "Other"}"#),
     ("admin",    "PUT /api/v1/mode",                      r#"{"project": "{p}", "mode": "replay"}"#, "", ""),
     ("admin",    "POST /api/v1/projects/{p}/runs",        "",                                   "", ""),
+    ("admin",    "POST /api/v1/pending/{c}/retry",        "",                                   "retry_pending", r#"{"pending_id": "{c}"}"#),
+    ("admin",    "DELETE /api/v1/pending/{c}",            "",                                   "drop_pending", r#"{"pending_id": "{c}"}"#),
     ("admin",    "DELETE /api/v1/projects/{p}",           "",                                   "", ""),
     ("admin",    "PUT /api/v1/entries/{e}",               r#"{"version": 1, "pinned": true}"#,  "update_entry", r#"{"entry_id": "{e}", "version": 1, "pinned": true}"#),
     ("admin",    "PUT /api/v1/entries/{e}",               r#"{"version": 1, "selection": "cycle", "force": true}"#, "update_entry", r#"{"entry_id": "{e}", "version": 1, "selection": "cycle", "force": true}"#),
@@ -92,7 +95,13 @@ fn expected(role: &str, least: &str) -> &'static str {
 
 fn walk_every_role_and_action(setup: Setup) {
     let (server, made) = (setup.start(), Cell::new(0));
-    let last_event = || server.events("limit=1");
+    let last_event = || {
+        let latest = server.events("limit=5");
+        let mut latest = latest.as_array().unwrap().iter();
+        latest
+            .find(|event| event["action"] != "access.refused")
+            .cloned()
+    };
     for (role, caller) in callers(&server) {
         for (least, call, body, tool, arguments) in ACTIONS {
             let expected = expected(role, least);

@@ -115,6 +115,7 @@ fn only_named_files_reach_the_logger_or_make_a_type_loggable() {
         "policy/rulebook.rs",
         "secret/log.rs",
         "model/project.rs",
+        "store/audited.rs",
     ];
     assert_confined(r"\btracing\b|Loggable for", &files);
     assert_confined(

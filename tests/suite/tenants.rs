@@ -68,7 +68,10 @@ fn another_project_looks_exactly_like_one_that_does_not_exist() {
         ("GET", "/api/v1/log?project={p}", Value::Null),
         ("GET", "/api/v1/log/stats?project={p}", Value::Null),
         ("GET", "/api/v1/audit?project={p}", Value::Null),
+        ("GET", "/api/v1/spend?project={p}", Value::Null),
         ("GET", "/api/v1/pending/{c}", Value::Null),
+        ("DELETE", "/api/v1/pending/{c}", Value::Null),
+        ("POST", "/api/v1/pending/{c}/retry", Value::Null),
         (
             "POST",
             "/api/v1/pending/{c}/answer",

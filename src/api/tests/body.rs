@@ -111,3 +111,28 @@ async fn large_bodies_wait_for_shared_memory_and_small_ones_do_not() {
     );
     assert_eq!(second, (Ok(MIB + 1), 39));
 }
+
+#[tokio::test(start_paused = true)]
+async fn bodies_of_many_values_wait_for_memory_to_be_parsed_in_and_plain_text_does_not() {
+    let intake = Intake::new(None);
+    let admit = async |body: String| {
+        let mut received = read(&intake, body.into()).await?;
+        let made = intake.make_room(&mut received).await;
+        made.map(|()| received).map_err(|problem| problem.code)
+    };
+    let values = || "[{,".repeat(300_000);
+    let first = admit(values()).await.unwrap();
+    assert!(admit("x".repeat(10 * MIB)).await.is_ok());
+    assert!(
+        admit(values())
+            .await
+            .is_err_and(|code| code == Code::SERVER_BUSY)
+    );
+    drop(first);
+
+    // One that needs more than there is gets it all, and then only small ones pass.
+    let _all = admit(values().repeat(3)).await.unwrap();
+    assert!(admit(",".repeat(2 * KIB)).await.is_ok());
+    assert!(admit("x".repeat(100 * KIB)).await.is_ok());
+    assert!(admit(",".repeat(3 * KIB)).await.is_err());
+}

@@ -2,4 +2,5 @@
 
 mod body;
 mod front;
+mod places;
 mod stall;

@@ -34,8 +34,8 @@ impl Lines {
 
 /// `ended_well` is false after a signal, or a command that failed.
 pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> String {
-    let mut lines = Lines(vec![headline(tally)]);
-    lines.0.extend(tally.spent.as_ref().map(cost));
+    let mut lines = Lines(tally.spent.iter().map(cost).collect());
+    lines.0.push(headline(tally));
     unserved(&mut lines, run, server, tally);
     shared(&mut lines, run, server, &tally.details);
     let Lines(mut lines) = lines;

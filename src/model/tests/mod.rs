@@ -1,5 +1,6 @@
 //! Tests of the model's rules, with no database and no waiting.
 
+mod breaker;
 mod parked;
 mod queue_properties;
 mod rules;

@@ -2,6 +2,7 @@
 
 mod gate;
 mod queue;
+mod spending;
 
 use std::cell::Cell;
 use std::sync::Arc;

@@ -8,7 +8,9 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Reply, Server, Setup, StandIn, Webhook, chat, wait_for, wait_until};
+use crate::support::{
+    Eval, Reply, Server, Setup, StandIn, Webhook, chat, id, wait_for, wait_until,
+};
 use seen::*;
 
 fn marked(setup: Setup, log_format: &str) -> Setup {
@@ -163,6 +165,67 @@ fn no_path_of_a_command_leaks() {
                 && seen.holds(Place::Log, "refused")
         );
         assert!(seen.holds(Place::Log, "DEBUG") && seen.holds(Place::Audit, "project.answerer"));
+    }
+}
+
+#[test]
+fn no_pause_retry_drop_start_or_refusal_leaks() {
+    for log_format in ["text", "json"] {
+        let (setup, child) = with_child(marked(Setup::new(), log_format));
+        let setup = setup.env("SEMULA_QUOTA_ENTRIES", "1");
+        // An earlier start with another answerer, so that the next one tells of a change.
+        let other = json!(["/bin/echo", URL]).to_string();
+        let mut seen = Seen::default();
+        seen.everything(setup.clone().env("SEMULA_ANSWERER_COMMAND", &other).start());
+        let server = start(&setup);
+
+        let held = server.ask_in_background(&prompt("slow"));
+        child.wait_for_runs(1);
+        let path = format!("/api/v1/pending/{}", id(&server.pending()[0]));
+        seen.reply(Place::Audit, server.send("DELETE", &path, &json!({})))
+            .expect(200);
+        seen.reply(Place::Audit, held.join().unwrap()).expect(424);
+
+        server.configure(json!({"max_failures": 2}));
+        seen.call(&server, "twice", Some("rejected_twice"));
+        seen.reply(Place::Audit, server.ask(&prompt("answer")))
+            .expect(424);
+        let path = format!("/api/v1/pending/{}/retry", id(&server.pending()[1]));
+        seen.reply(Place::Audit, server.post(&path, &json!({})))
+            .expect(200);
+        seen.call(&server, "answer", None);
+        seen.reply(Place::Audit, server.ask(&prompt("over the quota")))
+            .expect(424);
+
+        let named = json!({"name": PROMPT, "scope": "replay"});
+        let token = server.post("/api/v1/tokens", &named).expect(201);
+        seen.tokens.push(token["token"].as_str().unwrap().into());
+        let holder = server.with_key(&seen.tokens[0]);
+        seen.reply(
+            Place::Audit,
+            holder.get(&format!("/api/v1/spend?since={PROMPT}")),
+        )
+        .expect(403);
+        refusals(&mut seen, &server);
+        for command in ["spend", "retry --all", "drop --failed", "audit --after 0"] {
+            let arguments: Vec<_> = command.split(' ').collect();
+            seen.command(Place::Audit, server.cli(&arguments)).exits(0);
+        }
+        seen.everything(server);
+
+        let eval = Eval::start(
+            &setup.env("SEMULA_QUOTA_ENTRIES", "9"),
+            &["--max-failures=1"],
+        );
+        seen.call(&eval, "exit", Some("exit_status"));
+        seen.command(Place::Log, eval.finish()).exits(0);
+
+        assert_eq!(seen.leaks(), []);
+        for said in "pending.retry pending.delete access.refused server.start paused".split(' ') {
+            assert!(seen.holds(Place::Log, said), "{said}");
+        }
+        assert!(seen.holds(Place::Log, "no run was started"));
+        assert!(seen.holds(Place::Audit, r#""answerer_changed":true"#));
     }
 }
 

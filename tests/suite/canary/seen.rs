@@ -128,6 +128,8 @@ impl Seen {
         }
         for (place, path) in [
             (Place::Audit, "/api/v1/audit"),
+            (Place::Audit, "/api/v1/audit?after_id=0"),
+            (Place::Metrics, "/api/v1/spend"),
             (Place::Log, "/api/v1/log"),
             (Place::Metrics, "/api/v1/log/stats"),
             (Place::Metrics, "/metrics"),

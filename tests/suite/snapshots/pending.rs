@@ -72,6 +72,41 @@ fn the_answerers_states() {
 }
 
 #[test]
+fn a_pause_and_the_ways_out() {
+    let stand_in = StandIn::new(
+        r#"[ -e "$NOTES/open" ] || exit 3
+        echo '{"content": "Done.", "usage": {"prompt_tokens": 9, "completion_tokens": 2}}'"#,
+    );
+    let server = Setup::new().answerer(&stand_in).start();
+    server.configure(json!({"answerer": true, "fail_fast": true, "max_failures": 2}));
+    for prompt in ["Fails", "Fails too", "Waits"] {
+        server.ask(prompt).expect(424);
+    }
+    let (mut t, client) = (Transcript::of(&server), client_of(&server));
+    t.post("/v1/chat/completions", chat("Waits too"));
+    t.run(&client, "pending");
+    let calls = server.pending();
+    t.send(
+        "DELETE",
+        &format!("{PENDING}/{}", id(&calls[3])),
+        Value::Null,
+    );
+    stand_in.open_gate();
+    t.post(&format!("{PENDING}/{}/retry", id(&calls[0])), Value::Null);
+    server.wait_for_pending(1);
+    t.run(
+        &client,
+        &format!("drop {} {}", id(&calls[0]), id(&calls[3])),
+    );
+    t.run(&client, "retry --all");
+    server.wait_for_pending(0);
+    t.get("/api/v1/spend");
+    t.wrong_fields("GET", "/api/v1/spend", Value::Null, "project since");
+    t.run(&client, "spend --project none");
+    t.assert_snapshot("admin_pending_pause");
+}
+
+#[test]
 fn errors() {
     let server = Setup::recording().start();
     let call = server.park(&chat_with_tool("Track 7"));

@@ -2,9 +2,11 @@
 //! app's calls.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::process::{Child, Stdio};
+
+use tempfile::NamedTempFile;
 
 use super::{Client, Ran, Setup, wait_for};
 
@@ -13,14 +15,14 @@ pub struct Eval {
     pub child: Child,
     pub env: HashMap<String, String>,
     client: Client,
-    stderr: std::fs::File,
+    stderr: NamedTempFile,
     _setup: Setup,
 }
 
 impl Eval {
     #[track_caller]
     pub fn start(setup: &Setup, options: &[&str]) -> Self {
-        let stderr = tempfile::tempfile().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         let mut command = setup.command();
         command
             .arg("run")
@@ -29,7 +31,7 @@ impl Eval {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(stderr.try_clone().unwrap())
+            .stderr(stderr.reopen().unwrap())
             .spawn()
             .unwrap();
         let lines = BufReader::new(child.stdout.as_mut().unwrap())
@@ -65,16 +67,16 @@ impl Eval {
 
     pub fn wait(&mut self) -> Ran {
         let code = wait_for("the run to end", || self.child.try_wait().unwrap()).code();
-        let mut stderr = String::new();
-        self.stderr
-            .rewind()
-            .and_then(|()| self.stderr.read_to_string(&mut stderr))
-            .unwrap();
         Ran {
             code,
             stdout: String::new(),
-            stderr,
+            stderr: self.stderr(),
         }
+    }
+
+    /// So far.
+    pub fn stderr(&self) -> String {
+        std::fs::read_to_string(self.stderr.path()).unwrap()
     }
 }
 
