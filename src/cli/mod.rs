@@ -26,7 +26,7 @@ pub use report::ReportText;
 
 use crate::runner;
 use crate::secret::log;
-use exit::Exit;
+use exit::{Done, Exit};
 
 /// A fake LLM server. A call with no recording is answered by one fresh process of your choosing,
 /// then replayed from then on.
@@ -72,15 +72,21 @@ pub fn main() -> ExitCode {
     if let Some(status) = runner::supervise_if_asked().or_else(runner::stand_in_if_asked) {
         return status;
     }
+    exit::finish(run_command())
+}
+
+fn run_command() -> Done {
     // Any command may have keys in its environment, and a run may be reading `/proc` right now.
     if let Err(error) = runner::hide_own_memory() {
-        return Exit::failed(format!(
+        return Err(Exit::failed(format!(
             "cannot hide this process's memory from others: {error}"
-        ))
-        .report();
+        )));
     }
-    let arguments = Arguments::parse();
-    let done = match arguments.command {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(usage) => return Ok(exit::print_usage(&usage)),
+    };
+    match arguments.command {
         Some(Command::Run(run)) => run.run(),
         Some(Command::Serve(serve)) => serve.run(),
         Some(Command::Client(command)) => command.run(),
@@ -98,6 +104,5 @@ pub fn main() -> ExitCode {
             exit::USAGE,
             "name a command or --check; `semula --help` lists them",
         )),
-    };
-    done.unwrap_or_else(Exit::report)
+    }
 }

@@ -11,6 +11,8 @@ use tracing_subscriber::prelude::*;
 
 pub use tracing::level_filters::LevelFilter as Level;
 
+use super::stderr;
+
 pub const TARGET: &str = "semula";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,11 +75,18 @@ macro_rules! log {
 }
 pub(crate) use log;
 
-/// Admits our own target only: libraries log URLs, rows and payloads.
+/// Log lines that stderr had no room for, or refused, since the start.
+#[allow(dead_code, reason = "no metric reads it yet")]
+pub fn dropped_lines() -> u64 {
+    stderr::dropped()
+}
+
+/// Admits our own target only: libraries log URLs, rows and payloads. This starts a thread.
 pub fn start(level: Level, format: Format) {
+    stderr::start(|count| log!(ERROR, "stderr did not take some log lines", dropped = count));
     let logger = tracing_subscriber::registry().with(Targets::new().with_target(TARGET, level));
     let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(|| stderr::Lines)
         .with_target(false)
         .log_internal_errors(false);
     // A second start keeps the first logger.
@@ -96,9 +105,6 @@ pub fn hide_panic_messages() {
             Some(location) => &location.to_string(),
             None => &"an unknown place",
         };
-        let _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("semula: internal error at {place}\n").as_bytes(),
-        );
+        stderr::say(&format!("semula: internal error at {place}\n"));
     }));
 }

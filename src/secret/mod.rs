@@ -4,6 +4,7 @@
 pub mod drill;
 pub mod log;
 pub mod redact;
+pub mod stderr;
 pub mod terminal;
 pub mod tripwire;
 

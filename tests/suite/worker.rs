@@ -238,13 +238,8 @@ fn a_failed_call_is_not_retried_until_a_restart() {
         message.contains(id) && message.contains("exit_status"),
         "{message}"
     );
-    assert!(
-        server.log().contains(&format!(
-            " answerer failed pending={id} reason=exit_status status=3\n"
-        )),
-        "{}",
-        server.log()
-    );
+    let line = format!(" answerer failed pending={id} reason=exit_status status=3\n");
+    wait_until("the failure to be logged", || server.log().contains(&line));
 
     stand_in.open_gate();
     server.ask("doomed").refused(424, "semula_answerer_failed");
