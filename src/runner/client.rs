@@ -19,6 +19,9 @@ pub fn http_client(url: &str) -> reqwest::ClientBuilder {
         .no_brotli()
         .no_zstd()
         .no_deflate();
+    // Its default cuts off a peer that is 30 s late in reading. Each caller has its own deadline.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
     if url::Url::parse(url).is_ok_and(|url| url.scheme() == "https") {
         builder
     } else {

@@ -1,6 +1,7 @@
 //! The webhook, against loopback servers that misbehave.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -274,4 +275,49 @@ fn a_reply_that_holds_the_bearer_or_the_url_is_a_failure() {
         failure(calling(&own_url)),
         json!(["secret_in_output", null])
     );
+}
+
+/// A webhook that is busy: the kernel takes the connection, and nothing reads from it.
+fn not_reading(timeout: &str) -> (TcpListener, Server) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let server = Setup::new()
+        .env("SEMULA_ANSWERER_URL", &url)
+        .env("SEMULA_ANSWERER_TIMEOUT", timeout)
+        .start_answering();
+    server.configure(json!({"fail_fast": true}));
+    (listener, server)
+}
+
+/// More than a socket takes unread.
+fn large_prompt() -> String {
+    "word ".repeat(200_000)
+}
+
+#[test]
+fn a_webhook_may_take_over_30_s_to_read_a_large_request() {
+    let (listener, server) = not_reading("100");
+    let call = server.ask_in_background(&large_prompt());
+    let (mut socket, _) = listener.accept().unwrap();
+    // The delay is what is tested.
+    std::thread::sleep(Duration::from_secs(34));
+    assert!(!call.is_finished(), "{}", server.log());
+    let mut request = BufReader::new(&socket);
+    let head = request.by_ref().lines().map(Result::unwrap);
+    let length = head
+        .take_while(|line| !line.is_empty())
+        .filter_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok())
+        .sum();
+    request.read_exact(&mut vec![0; length]).unwrap();
+    Webhook::reply(&mut socket, 200, "at last").unwrap();
+    assert_eq!(call.join().unwrap().content(), "at last");
+}
+
+#[test]
+fn a_webhook_that_never_reads_meets_the_deadline() {
+    let (_listener, server) = not_reading("1");
+    server
+        .ask(&large_prompt())
+        .refused(424, "semula_answerer_failed");
+    assert_eq!(server.wait_for_failure()["answerer"]["reason"], "timeout");
 }
