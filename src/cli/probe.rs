@@ -46,7 +46,7 @@ impl Probe {
                     "there is nothing to measure: a webhook or a hosted server runs no command here",
                 ));
             };
-            match runner::probe_aloud(answerer, command, host).await {
+            match runner::probe_aloud(answerer, command, host).await? {
                 Ok(reach) => Ok(self.report(command, &reach)),
                 Err((cause, words)) => {
                     exit::eprint(&words);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
@@ -27,7 +28,7 @@ use crate::wire::{Code, Problem};
 use crate::worker::Source;
 use crate::{api, worker};
 
-/// These add up to less than the 5 s in which a server has to exit.
+/// With the time to flush the log, these add up to less than the 5 s in which a server has to exit.
 const TIME_TO_END_WORK: Duration = Duration::from_millis(3000);
 const TIME_TO_CLOSE_STORAGE: Duration = Duration::from_millis(1200);
 const STACK_BYTES: usize = 8 << 20;
@@ -47,6 +48,10 @@ pub fn host(
     };
     let (environment, options) = settings();
     let verdict = policy::evaluate(&environment, &options);
+    // Before the warnings, so that they cannot hold up a start either.
+    if let Some(approved) = &verdict.approved {
+        log::start(approved.server().log_level, approved.server().log_format);
+    }
     let is_json = verdict
         .approved
         .as_ref()
@@ -61,7 +66,6 @@ pub fn host(
     let Some(approved) = verdict.approved else {
         return Ok(ExitCode::from(exit::CONFIGURATION));
     };
-    log::start(approved.server().log_level, approved.server().log_format);
     if is_json && !verdict.report.findings().is_empty() {
         log!(
             WARN,
@@ -90,7 +94,7 @@ pub struct Running {
     service: Arc<Service>,
     pub url: String,
     tasks: JoinSet<()>,
-    signals: [Signal; 2],
+    signals: [Option<Signal>; 2],
     _data_dir: Option<DataDir>,
 }
 
@@ -142,13 +146,15 @@ impl Running {
         let catch = |kind| {
             signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")))
         };
-        let signals = [
-            catch(SignalKind::terminate())?,
-            catch(SignalKind::interrupt())?,
-        ];
+        let heed = |number| {
+            (!runner::is_ignored(number))
+                .then(|| catch(SignalKind::from_raw(number)))
+                .transpose()
+        };
+        let signals = [heed(SIGTERM)?, heed(SIGINT)?];
         // Caught, so that a limit on file size is an error like a full disk, not the end of the
         // server.
-        drop(catch(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?);
+        drop(catch(SignalKind::from_raw(SIGXFSZ))?);
         let url = format!("http://{}", reachable(address));
         data_dir
             .iter()
@@ -188,10 +194,13 @@ impl Running {
 
     /// An error if a part of the server has ended by itself: half a server must not go on.
     pub async fn told_to_stop(&mut self) -> Result<(), Exit> {
-        let [terminate, interrupt] = &mut self.signals;
+        let [terminate, interrupt] = self
+            .signals
+            .each_mut()
+            .map(|signal| async { signal.as_mut()?.recv().await });
         tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            Some(()) = terminate => Ok(()),
+            Some(()) = interrupt => Ok(()),
             _ = self.tasks.join_next() => Err(Exit::failed("stopped after an internal error")),
         }
     }
@@ -220,7 +229,9 @@ impl Running {
 impl From<StartError> for Exit {
     fn from(error: StartError) -> Self {
         match error {
-            StartError::Bearer | StartError::NoRoots => Self::failed(error),
+            StartError::Bearer | StartError::NoRoots | StartError::NoSubreaper(_) => {
+                Self::failed(error)
+            }
             StartError::Unmeasured(_) | StartError::InReach(_) => {
                 Self::new(exit::CONFIGURATION, error)
             }

@@ -32,8 +32,8 @@ pub enum Hosting {
     Delegated(ExitCode),
 }
 
-/// Proof that this process adopts orphans and had no child when it began to. It must start no
-/// process except here.
+/// Proof that this process had no child when it became one. It must start no process except here,
+/// and none before [`Host::adopting`].
 pub struct Host {
     /// Every child that is not listed is a stray. Starting, signalling and reaping all happen under
     /// this lock.
@@ -50,14 +50,13 @@ pub fn become_host() -> io::Result<Hosting> {
     }
     follow_delegator()?;
     SigSet::empty().thread_set_mask()?;
-    platform::adopt_orphans()?;
     Ok(Hosting::Here(Host {
         supervisors: Mutex::default(),
     }))
 }
 
 /// Runs this command line again in a child and passes signals on to it. Meanwhile it reaps orphans,
-/// as process 1 must.
+/// as process 1 must. The child inherits which signals are ignored, so those do nothing there.
 fn delegate() -> io::Result<ExitCode> {
     let awaited = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
     awaited.thread_block()?;
@@ -97,6 +96,12 @@ fn follow_delegator() -> io::Result<()> {
 }
 
 impl Host {
+    /// Only a command needs this, so a server without one starts on a kernel that lacks it.
+    pub(super) fn adopting(self) -> Result<Arc<Self>, io::ErrorKind> {
+        platform::adopt_orphans().map_err(|error| error.kind())?;
+        Ok(Arc::new(self))
+    }
+
     fn supervisors(&self) -> MutexGuard<'_, Vec<Pid>> {
         self.supervisors
             .lock()

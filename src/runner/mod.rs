@@ -26,7 +26,7 @@ pub use client::http_client;
 pub use failure::{Failure, Reason};
 pub use host::{Host, Hosting, become_host};
 pub use output::{Printed, Reply};
-pub use platform::{hide_own_memory, own_executable};
+pub use platform::{hide_own_memory, is_ignored, own_executable};
 pub use probe::{Cause, Reach, promised, stand_in_if_asked};
 pub use rehearsal::{Rehearsal, probe_aloud};
 pub use start_error::StartError;
@@ -83,7 +83,7 @@ impl Runner {
     ) -> Result<Self, StartError> {
         let means = match answerer.target() {
             Target::Command(command) => {
-                let host = Arc::new(host);
+                let host = host.adopting().map_err(StartError::NoSubreaper)?;
                 require_profile_to_hold(&host, command).await?;
                 let plan = Plan {
                     keep_stderr,

@@ -3,6 +3,15 @@
 
 pub use system::*;
 
+/// False if the kernel does not say. Ask before catching the signal, which ends its being ignored.
+pub fn is_ignored(signal: i32) -> bool {
+    ignored_signals().is_some_and(|ignored| has_signal(ignored, signal))
+}
+
+pub fn has_signal(set: u128, signal: i32) -> bool {
+    (set >> (signal - 1)) & 1 == 1
+}
+
 #[cfg(target_os = "linux")]
 mod system {
     use std::path::PathBuf;
@@ -23,9 +32,11 @@ mod system {
     }
 
     pub fn stop_when_parent_dies() -> io::Result<()> {
-        Ok(process::set_parent_process_death_signal(Some(
-            Signal::TERM,
-        ))?)
+        let signal = match super::is_ignored(Signal::TERM.as_raw()) {
+            true => Signal::KILL,
+            false => Signal::TERM,
+        };
+        Ok(process::set_parent_process_death_signal(Some(signal))?)
     }
 
     /// The running image, even after an upgrade has replaced the file.
@@ -33,13 +44,12 @@ mod system {
         PathBuf::from("/proc/self/exe")
     }
 
-    /// Bit `n - 1` is set if signal `n` is ignored.
-    pub fn ignored_signals() -> io::Result<u128> {
-        let status = fs::read("/proc/self/status")?;
+    /// Bit `n - 1` is set if signal `n` is ignored. `None` if the kernel does not say, as gVisor.
+    pub fn ignored_signals() -> Option<u128> {
+        let status = fs::read("/proc/self/status").ok()?;
         String::from_utf8_lossy(&status)
             .lines()
             .find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
-            .ok_or(io::ErrorKind::InvalidData.into())
     }
 
     /// Every child and perhaps more: a hint, which the caller checks with the kernel.
@@ -94,8 +104,8 @@ mod system {
         std::env::current_exe().unwrap_or_default()
     }
 
-    pub fn ignored_signals() -> io::Result<u128> {
-        Ok(0)
+    pub fn ignored_signals() -> Option<u128> {
+        Some(0)
     }
 
     pub fn possible_children() -> Vec<rustix::process::Pid> {

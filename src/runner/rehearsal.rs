@@ -1,8 +1,6 @@
 //! The runs whose output a person may see, because their input holds no user's text: the made-up
 //! call of `semula answerer try`, and the probe.
 
-use std::sync::Arc;
-
 use secrecy::ExposeSecret;
 
 use super::process::Ran;
@@ -86,12 +84,13 @@ pub async fn probe_aloud(
     answerer: &Answerer,
     command: &Command,
     host: Host,
-) -> Result<Reach, (Cause, String)> {
-    let measured = probe::measure(&Arc::new(host), command).await;
-    measured.map_err(|failure| {
+) -> Result<Result<Reach, (Cause, String)>, StartError> {
+    let host = host.adopting().map_err(StartError::NoSubreaper)?;
+    let measured = probe::measure(&host, command).await;
+    Ok(measured.map_err(|failure| {
         let words = masks(answerer, &[]).mask(&failure.stderr, false);
         (failure.cause, words)
-    })
+    }))
 }
 
 fn masks(answerer: &Answerer, more_secrets: &[Secret]) -> Tripwire {

@@ -15,6 +15,12 @@ pub enum StartError {
     )]
     NoRoots,
     #[error(
+        "a command cannot be supervised here: the kernel refused PR_SET_CHILD_SUBREAPER ({0}), so \
+         a run's daemons could outlive it. Use a kernel or sandbox that allows it, or a webhook \
+         (SEMULA_ANSWERER_URL)."
+    )]
+    NoSubreaper(std::io::ErrorKind),
+    #[error(
         "the answerer cannot be confined, and no run starts unconfined: {0} `semula answerer \
          probe` shows what bubblewrap says."
     )]

@@ -111,8 +111,9 @@ fn run(plan: &Plan, directory: &RunDirectory, lifeline: &UnixStream) -> io::Resu
 /// The standard library resets SIGPIPE itself; the C library refuses handlers for the signals that
 /// it reserves.
 fn reset_signals() -> io::Result<()> {
-    let ignored = platform::ignored_signals()?;
-    for signal in (1..=128).filter(|signal| (ignored >> (signal - 1)) & 1 == 1) {
+    // If the kernel does not say which are ignored, any may be.
+    let ignored = platform::ignored_signals().unwrap_or(u128::MAX);
+    for signal in (1..=128).filter(|signal| platform::has_signal(ignored, *signal)) {
         if signal != SIGPIPE && !FORBIDDEN.contains(&signal) {
             let _ = signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)));
         }

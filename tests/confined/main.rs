@@ -11,6 +11,7 @@
 #[path = "../suite/containment/mod.rs"]
 mod containment;
 mod foresight;
+mod kernel;
 mod probe;
 mod programs;
 mod site;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::policy::{self, Approved, Environment, Options, Severity, Verdict};
-use crate::runner::{Host, Runner};
+use crate::runner::{Host, Runner, StartError};
 
 pub const COMMAND: &str = "SEMULA_ANSWERER_COMMAND";
 
@@ -51,6 +51,8 @@ fn fails_to_hold(approved: &Approved, host: Host) -> Option<String> {
     runtime.block_on(async {
         match Runner::new(approved, host, Vec::new()).await {
             Ok(runner) => runner?.drain().await,
+            // No command runs here, with a profile or without.
+            Err(StartError::NoSubreaper(_)) => {}
             Err(error) => return Some(error.to_string()),
         }
         None

@@ -21,6 +21,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 pub use arguments::Run;
 
 use super::exit::{self, Done, Exit};
+use crate::runner;
 use crate::service::Tally;
 use arguments::RunMode;
 use events::{Event, Report};
@@ -110,7 +111,11 @@ impl Run {
 }
 
 fn watch_signals(events: mpsc::Sender<Event>) -> Result<(), Exit> {
-    let watched = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    // One that is ignored, as under `nohup`, is left so, and the app inherits that.
+    let watched = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]
+        .into_iter()
+        .filter(|signal| !runner::is_ignored(*signal))
+        .chain([SIGCHLD]);
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(watched).map_err(Exit::failed)?;
     std::thread::spawn(move || {
         for signal in &mut signals {
