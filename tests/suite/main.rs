@@ -38,6 +38,7 @@ mod load;
 mod mcp;
 mod notes;
 mod operators_command;
+mod outside;
 mod parameters;
 mod quotas;
 mod real_inputs;
