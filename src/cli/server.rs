@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -32,6 +33,10 @@ use crate::{api, worker};
 const TIME_TO_END_WORK: Duration = Duration::from_millis(3000);
 const TIME_TO_CLOSE_STORAGE: Duration = Duration::from_millis(1200);
 const STACK_BYTES: usize = 8 << 20;
+/// With the main thread and the log's, these stay below 64. The spare ones take over while a thread
+/// is in slow work or in SQLite.
+const MOST_WORKING_THREADS: usize = 16;
+const SPARE_THREADS: usize = 44;
 const LISTEN_BACKLOG: u32 = 4096;
 const WANTED_DESCRIPTORS: u64 = 20_000;
 
@@ -73,7 +78,12 @@ pub fn host(
             count = verdict.report.findings().len()
         );
     }
-    let runtime = tokio::runtime::Builder::new_multi_thread()
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if available_parallelism().is_ok_and(|cores| cores.get() > MOST_WORKING_THREADS) {
+        runtime.worker_threads(MOST_WORKING_THREADS);
+    }
+    let runtime = runtime
+        .max_blocking_threads(SPARE_THREADS)
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()

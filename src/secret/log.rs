@@ -76,7 +76,6 @@ macro_rules! log {
 pub(crate) use log;
 
 /// Log lines that stderr had no room for, or refused, since the start.
-#[allow(dead_code, reason = "no metric reads it yet")]
 pub fn dropped_lines() -> u64 {
     stderr::dropped()
 }

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 /// How many log lines may wait, besides those that the thread has taken. Each is short: no
 /// loggable type holds free text.
-const MOST_LINES: usize = 50_000;
+const MOST_LINES: usize = 10_000;
 /// Part of the 5 s in which a server has to exit.
 const TIME_TO_FLUSH: Duration = Duration::from_millis(500);
 

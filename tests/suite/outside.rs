@@ -85,7 +85,7 @@ fn replay(client: &Client, times: usize) {
 
 #[test]
 fn a_server_whose_log_is_unread_serves_and_then_says_how_many_lines_it_dropped() {
-    const CALLS: usize = 51_000;
+    const CALLS: usize = 11_000;
     let setup = Setup::on_sqlite()
         .env("SEMULA_LOG", "debug")
         .env("SEMULA_LOG_FORMAT", "json");
@@ -100,8 +100,10 @@ fn a_server_whose_log_is_unread_serves_and_then_says_how_many_lines_it_dropped()
         kept += usize::from(line["message"] == "call");
         line["dropped"].as_u64()
     });
-    assert!(kept > 49_900, "{kept}");
+    assert!(kept > 9_900, "{kept}");
     assert_eq!(dropped, Some((CALLS - kept) as u64));
+    let counted = client.metric("semula_log_lines_dropped_total");
+    assert_eq!(dropped, Some(counted as u64));
 
     replay(&client, 1);
     signal(&mut server.0, Signal::TERM);

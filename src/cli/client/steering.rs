@@ -152,7 +152,7 @@ impl Batch {
                 Err(_) if self.was_listed => {}
                 Err((code, mut cause)) => {
                     cause.message = format!("{id}: {}", cause.message);
-                    status = client.refusal(code.0, &cause).report();
+                    status = exit::finish(Err(client.refusal(code.0, &cause)));
                 }
             }
         }

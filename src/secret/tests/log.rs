@@ -88,7 +88,7 @@ fn a_panic_prints_its_place_and_not_its_message() {
 
 #[test]
 fn a_burst_is_written_whole_and_in_order_and_a_panic_after_it() {
-    const LINES: usize = 45_000;
+    const LINES: usize = 9_000;
     let logged = stderr_of(|| {
         hide_panic_messages();
         start(Level::INFO, Format::Text);

@@ -1,5 +1,6 @@
 //! Prometheus metrics. Labels come from enums only.
 
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use prometheus_client::metrics::counter::Counter;
@@ -10,6 +11,7 @@ use prometheus_client::registry::{Registry, Unit};
 
 use crate::model::CallOutcome;
 use crate::runner::Reason;
+use crate::secret::log;
 use crate::wire::Code;
 
 type ByLabel = Family<[(&'static str, &'static str); 1], Counter>;
@@ -43,6 +45,7 @@ pub struct Metrics {
     pub(super) held: Gauge,
     parked: Gauge,
     storage_up: Gauge,
+    dropped_lines: Counter,
 }
 
 impl Default for Metrics {
@@ -88,6 +91,12 @@ impl Default for Metrics {
             "1 if the database answered this scrape",
             storage_up.clone(),
         );
+        let dropped_lines: Counter = Counter::default();
+        registry.register(
+            "log_lines_dropped",
+            "Log lines that stderr did not take",
+            dropped_lines.clone(),
+        );
         let metrics = Self {
             registry,
             calls,
@@ -98,6 +107,7 @@ impl Default for Metrics {
             held,
             parked,
             storage_up,
+            dropped_lines,
         };
         // Every series exists from the start, so that its first increase is seen.
         CallOutcome::ALL
@@ -158,6 +168,8 @@ impl Metrics {
         if let Some(parked) = parked {
             self.parked.set(parked.try_into().unwrap_or(i64::MAX));
         }
+        let dropped = self.dropped_lines.inner();
+        dropped.fetch_max(log::dropped_lines(), Ordering::Relaxed);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
         Ok(text)
