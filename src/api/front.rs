@@ -93,7 +93,10 @@ impl Front {
         }
         request.extensions_mut().insert(who);
         let Ok(mut response) = Box::pin(self.admin.call(request)).await;
-        response.extensions_mut().remove().map_or(Ok(response), Err)
+        if let Some(problem) = response.extensions_mut().remove() {
+            Box::pin(self.app.service.evidence.note_refusal(&problem)).await;
+        }
+        Ok(response)
     }
 }
 

@@ -73,10 +73,10 @@ pub fn problem(dialect: Dialect, problem: Problem) -> Response {
     response
 }
 
-/// Only a carrier: `front.rs` takes the problem out again, so that every one passes there.
+/// The problem goes along, for `front.rs` to count refused callers.
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        let mut response = problem(Dialect::Chat, self.clone());
         response.extensions_mut().insert(self);
         response
     }

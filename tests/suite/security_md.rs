@@ -37,7 +37,7 @@ fn missing(page: &str) -> Vec<String> {
             .collect()
     };
     let tests = all(
-        r#"#\[test\]\s*(?:#\[.*\]\s*)*fn (\w+)|(?m)^    (\w+): (?:".*" => .*|\w+,)$"#,
+        r#"#\[(?:tokio::)?test\b.*\]\s*(?:#\[.*\]\s*)*(?:async )?fn (\w+)|(?m)^    (\w+): (?:".*" => .*|\w+,)$"#,
         &code,
     );
     let rules = all(r#"(?m)^id *= "(.*)""#, &policy);

@@ -310,3 +310,24 @@ fn a_call_through_an_alias_is_no_repeat_of_its_entrys_request() {
         "{summary}"
     );
 }
+
+#[test]
+fn no_run_starts_for_a_directory_that_is_full() {
+    let stand_in = StandIn::unique();
+    let setup = Setup::on_sqlite().answerer(&stand_in);
+    Eval::start(&setup, &RECORD).finish().exits(0);
+    let manifest = setup.dir().join("rec/semula.json");
+    let mut padded = fs::read(&manifest).unwrap();
+    padded.append(&mut vec![b' '; (512 << 20) - 300 - padded.len()]);
+    fs::write(manifest, padded).unwrap();
+
+    let eval = Eval::start(&setup, &RECORD);
+    // Only its run shows that the second does not fit.
+    for (prompt, runs) in [(&*"long ".repeat(60), 0), ("a", 1), ("b", 1)] {
+        assert_eq!(eval.ask(prompt).expect(424)["reason"], "refused");
+        assert_eq!(stand_in.runs(), runs, "{prompt}");
+    }
+    let told = eval.finish().exits(0).stderr;
+    assert!(told.contains("3 failed (refused: 3)"), "{told}");
+    assert!(told.contains("recordings directory is full"), "{told}");
+}
