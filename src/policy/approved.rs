@@ -44,7 +44,10 @@ pub struct ServerSettings {
     pub port: u16,
     /// Absolute.
     pub data_dir: PathBuf,
+    /// With what the `PG*` variables say of TLS worked in.
     pub database_url: Option<Secret>,
+    /// The variables, other than `SEMULA_*`, from which the server takes a credential.
+    pub secret_variables: Vec<&'static str>,
     pub mode: Option<Mode>,
     pub record_timeout: Duration,
     pub models: Vec<String>,

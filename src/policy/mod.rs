@@ -22,6 +22,7 @@ mod answerer;
 mod command;
 mod command_files;
 mod confinement;
+mod database;
 mod env_file;
 mod environment;
 mod executable;
@@ -47,6 +48,7 @@ pub use approved::{
     Answerer, AnswererName, Approved, Command, Confinement, Mode, Output, Quotas, Sandbox,
     ServerSettings, Target, Webhook,
 };
+pub use database::is_pem;
 pub use environment::{Environment, SecretBytes, SettingError};
 pub use facts::Place;
 pub use files::{decode, entries_below, is_writable_directory, is_writable_file, nearest_existing};

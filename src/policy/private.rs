@@ -74,7 +74,7 @@ pub fn read(reader: &mut Reader, options: &Options) -> Private {
         Some((Place::setting(&name), path_in(&name)?))
     });
     let mut secret_files = Vec::new();
-    for (place, path) in named_files.chain(reader.database_key.take()) {
+    for (place, path) in named_files.chain(std::mem::take(&mut reader.database_secrets)) {
         note_secret_file(reader, &path, &place);
         secret_files.push(path);
     }

@@ -3,12 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use url::Url;
-
 use super::facts::{Fact, Place};
-use super::names::{API_KEY, DATABASE_URL};
+use super::names::API_KEY;
 use super::settings::{Reader, boolean, bytes, comma_list, count, duration, seconds, word};
-use super::{Environment, Mode, Options, Quotas, ServerSettings, files, storage};
+use super::{Environment, Mode, Options, Quotas, ServerSettings, database, files, storage};
 use crate::secret::Secret;
 use crate::secret::log::{Format, Level};
 
@@ -20,17 +18,6 @@ const LEVELS: [(&str, Level); 7] = [
     ("info", Level::INFO),
     ("debug", Level::DEBUG),
     ("trace", Level::TRACE),
-];
-
-/// The parameters of a database's URL that name a file, in each spelling that the driver takes.
-const TLS_FILES: [&str; 7] = [
-    "sslrootcert",
-    "ssl-root-cert",
-    "ssl-ca",
-    "sslcert",
-    "ssl-cert",
-    "sslkey",
-    "ssl-key",
 ];
 
 /// Reads every setting before it gives up on any, so that all findings come at once.
@@ -63,11 +50,12 @@ pub fn read(reader: &mut Reader, options: &Options) -> Option<ServerSettings> {
     }
 
     let api_key = api_key(reader);
-    let (data_dir, database_url) = if options.recordings.is_some() {
+    let (data_dir, database) = if options.recordings.is_some() {
         (Some(PathBuf::new()), None)
     } else {
-        (data_dir(reader, options), database_url(reader))
+        (data_dir(reader, options), database::read(reader))
     };
+    let (database_url, secret_variables) = database.map(|it| (it.url, it.secret_variables)).unzip();
     let mode = reader.parsed(
         "SEMULA_MODE",
         word(&[("record", Mode::Record), ("replay", Mode::Replay)]),
@@ -99,6 +87,7 @@ pub fn read(reader: &mut Reader, options: &Options) -> Option<ServerSettings> {
         port: port?,
         data_dir: data_dir?,
         database_url,
+        secret_variables: secret_variables.unwrap_or_default(),
         mode,
         record_timeout: duration(record_timeout?)?,
         models: models?,
@@ -179,41 +168,6 @@ fn data_dir(reader: &mut Reader, options: &Options) -> Option<PathBuf> {
         storage::note_openable(reader, &path);
     }
     Some(path)
-}
-
-fn database_url(reader: &mut Reader) -> Option<Secret> {
-    let place = Place::setting(DATABASE_URL);
-    let text = reader.secret(DATABASE_URL)?;
-    reader
-        .facts
-        .flag(Fact::DatabaseSupported, &place, reader.env.has_postgres);
-    let Some(url) = Url::parse(&text).ok().filter(Url::has_authority) else {
-        reader.malformed(DATABASE_URL);
-        return None;
-    };
-    reader
-        .facts
-        .text(Fact::DatabaseScheme, &place, url.scheme());
-    let mode = url
-        .query_pairs()
-        .filter(|(key, _)| key == "sslmode" || key == "ssl-mode")
-        .last();
-    let mode = mode.map_or("prefer".into(), |(_, mode)| mode.to_lowercase());
-    reader.facts.text(Fact::DatabaseSslMode, &place, &mode);
-    for (name, value) in url.query_pairs() {
-        let path = reader.env.absolute(Path::new(&*value));
-        // With these modes a start fails without TLS, and so without any of its files.
-        if TLS_FILES.contains(&&*name) && mode.starts_with("verify-") {
-            let is_readable = files::is_readable(&path);
-            reader
-                .facts
-                .flag(Fact::DatabaseFilesReadable, &place, is_readable);
-        }
-        if ["sslkey", "ssl-key"].contains(&&*name) {
-            reader.database_key = Some((place.clone(), path));
-        }
-    }
-    Some(url.as_str().into())
 }
 
 /// The inner `None` is a lifted quota.

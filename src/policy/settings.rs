@@ -17,7 +17,7 @@ pub struct Reader<'a> {
     pub hosted: bool,
     pub listener: Option<SocketAddr>,
     pub tripwire: Vec<String>,
-    pub database_key: Option<(Place, PathBuf)>,
+    pub database_secrets: Vec<(Place, PathBuf)>,
 }
 
 impl<'a> Reader<'a> {
@@ -30,7 +30,7 @@ impl<'a> Reader<'a> {
             hosted: false,
             listener: None,
             tripwire: Vec::new(),
-            database_key: None,
+            database_secrets: Vec::new(),
         }
     }
 

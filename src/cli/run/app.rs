@@ -27,6 +27,9 @@ pub fn start(command: &[OsString], server: &Ready) -> Result<Child, Exit> {
     for name in environment.names_to_hide_from_app() {
         app.env_remove(name);
     }
+    for name in &server.secret_variables {
+        app.env_remove(name);
+    }
     let base_url = format!("{}/v1/projects/{}", server.url, server.project);
     app.args(arguments)
         .env_remove("ANTHROPIC_AUTH_TOKEN")

@@ -27,6 +27,8 @@ pub struct Ready {
     pub project: ProjectId,
     /// Made for the app, and good for this run only.
     pub token: String,
+    /// The server took a credential from each, so the app does not get them.
+    pub secret_variables: Vec<String>,
     pub has_answerer: bool,
     pub is_hosted: bool,
     /// No answer of this run is older.

@@ -133,10 +133,12 @@ pub fn serve(run: &Run) -> Done {
             approved.server().hosted,
             started.began(),
         );
+        let secret_variables = approved.server().secret_variables.iter();
         report(&Report::Ready(Ready {
             url,
             project,
             token,
+            secret_variables: secret_variables.map(|name| (*name).into()).collect(),
             has_answerer,
             is_hosted,
             began,

@@ -220,6 +220,12 @@ fn what_would_show_something_private_is_refused_however_it_is_named() {
         ("S_DATA_DIR=linked", "q", "data"),
         ("!recordings q; S_DATA_DIR=p/not-made", "p", ""),
         ("S_DATABASE_URL=postgres://h/d?sslkey=q/x", "q", "secret"),
+        ("S_DATABASE_URL=postgres://h/d; PGSSLKEY=q/x", "q", "secret"),
+        (
+            "S_DATABASE_URL=postgres://h/d; PGPASSFILE=q/x",
+            "q",
+            "secret",
+        ),
         ("!env-file X=1", "env", "secret"),
         ("HOME=%/home/me", "home", "home"),
         ("HOME=%/home/me", "home/me/bin", ""),

@@ -5,6 +5,7 @@ mod access;
 mod adapter;
 mod cases;
 mod confinement;
+mod database;
 mod env_files;
 mod files;
 mod foresight;

@@ -68,6 +68,21 @@ pub fn cases() -> Vec<Case> {
             r#"A_COMMAND=["ok","%/shared.toml"]"#,
             r#"A_COMMAND=["ok","%/own.toml"]"#,
         ),
+        (
+            "database-passed-over",
+            "S_DATABASE_URL=postgres://h/d?connect_timeout=5",
+            "S_DATABASE_URL=postgres://h/d?application_name=5",
+        ),
+        (
+            "database-root-unused",
+            "S_DATABASE_URL=postgres://h/d?sslrootcert=key",
+            "S_DATABASE_URL=postgres://h/d?sslrootcert=key&sslmode=require",
+        ),
+        (
+            "database-variable",
+            "S_DATABASE_URL=postgres://h/d; PGPORT=1",
+            "S_DATABASE_URL=postgres://h:2/d; PGPORT=1; PGPASSWORD=p",
+        ),
         ("images-as-text", CLAUDE, ADAPTER),
         ("images-as-text", r#"A_COMMAND=["ok","60","llm","-n"]"#, ""),
         ("claude-last-part", CLAUDE, ADAPTER),

@@ -160,7 +160,7 @@ fn what_a_site_accepts_the_built_in_policy_accepts_with_limits_no_wider() {
 }
 
 /// `§` is the secret: where one belongs, and where one is put by mistake.
-const WITH_A_SECRET: [&str; 24] = [
+const WITH_A_SECRET: [&str; 25] = [
     "A_CONFINE=x§; A_MEMORY=x§",
     "A_CONFINE=offline; A_READ=/x§",
     r#"A_COMMAND=["ok","§"]"#,
@@ -179,6 +179,7 @@ const WITH_A_SECRET: [&str; 24] = [
     "A_TIMEOUT=x§; A_HOME=x§; S_PORT=x§; S_HOST=x§",
     "S_API_KEY=§",
     "S_DATABASE_URL=postgres://u:§@h/d",
+    "S_DATABASE_URL=postgres://h/d?x§=§&sslkey=x§; PGPASSWORD=§; PGSSLMODE=x§; PGSSLROOTCERT=x§",
     "S_DATA_DIR=postgres://u:§@h/d",
     "S_POLICY=/x§",
     "!env-file SEMULA_API_KEY=§",

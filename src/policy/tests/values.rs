@@ -125,7 +125,7 @@ fn chosen_values() {
     );
     assert_eq!(
         server.database_url.as_ref().unwrap().expose_secret(),
-        "postgres://h/d"
+        "postgres://h/d?sslmode=prefer"
     );
     assert_eq!(
         (answerer.timeout(), answerer.concurrency()),
