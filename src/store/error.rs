@@ -14,6 +14,12 @@ pub enum StoreError {
     Unreachable,
     BadUrl,
     Tls,
+    TlsFiles,
+    NoTunnel,
+    SharedSessions,
+    TooFewConnections,
+    PoolerOptions,
+    Encoding,
     LoginRefused,
     NoSuchDatabase,
     NotWritable,
@@ -31,6 +37,29 @@ impl StoreError {
                 "SEMULA_DATABASE_URL has a part or an option that the driver does not accept"
             }
             Self::Tls => "TLS to the database failed; check sslmode, sslrootcert and the host name",
+            Self::TlsFiles => {
+                "a certificate or key for the database cannot be used; sslrootcert, sslcert and \
+                 sslkey must name readable PEM files, and the last two go together"
+            }
+            Self::NoTunnel => {
+                "sslrootcert needs a Unix socket, and none could be made; let semula use AF_UNIX"
+            }
+            Self::SharedSessions => {
+                "the database is behind a pooler in transaction or statement mode, which mixes up \
+                 prepared statements; set pool_mode = session, or connect to PostgreSQL directly"
+            }
+            Self::TooFewConnections => {
+                "the database has no connection to spare; allow 7 for each replica, with \
+                 pool_size if there is a pooler"
+            }
+            Self::PoolerOptions => {
+                "the pooler refuses the connection's options; remove options from \
+                 SEMULA_DATABASE_URL, unset PGOPTIONS, and use ALTER ROLE ... SET instead"
+            }
+            Self::Encoding => {
+                "the database's encoding cannot hold all text, and it was left untouched; use one \
+                 made with CREATE DATABASE ... ENCODING 'UTF8' TEMPLATE template0"
+            }
             Self::LoginRefused => "the database refused the login; check the user and the password",
             Self::NoSuchDatabase => {
                 "the database that SEMULA_DATABASE_URL names does not exist; create it"

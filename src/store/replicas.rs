@@ -67,7 +67,7 @@ impl Follower {
 async fn listen(address: Arc<Address>, news: Arc<Notify>) {
     let pool = PgPoolOptions::new()
         .max_connections(1)
-        .connect_lazy_with(address.0.clone());
+        .connect_lazy_with(address.options.clone());
     loop {
         if let Ok(mut listener) = PgListener::connect_with(&pool).await
             && listener.listen("semula").await.is_ok()

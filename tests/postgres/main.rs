@@ -1,5 +1,5 @@
-//! Several servers on one PostgreSQL. These need one, so `cargo test` leaves them out:
-//! `.ci/postgres` runs them.
+//! Replicas, TLS, poolers and outages. These need PostgreSQL and PgBouncer, so `cargo test` leaves
+//! them out: `.ci/postgres` runs them.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -9,7 +9,9 @@
 
 mod cluster;
 mod outages;
+mod pooler;
 mod replicas;
+mod settings;
 #[allow(
     dead_code,
     unused_imports,
@@ -17,6 +19,7 @@ mod replicas;
 )]
 #[path = "../suite/support/mod.rs"]
 mod support;
+mod tls;
 
 impl support::Setup {
     /// The same settings and database, with a data directory of its own.

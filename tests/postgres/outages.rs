@@ -47,7 +47,12 @@ fn a_restart_gives_503s_then_recovery_and_the_finished_answer_is_kept() {
     let setup = Setup::on_sqlite()
         .env("SEMULA_DATABASE_URL", &cluster.url(""))
         .answerer(&stand_in);
-    let (first, second) = (setup.start_answering(), setup.replica().start());
+    // With a root certificate, TLS is not the driver's, and must fail and recover as well.
+    let verified = format!("sslmode=verify-full&sslrootcert={}", cluster.certificate());
+    let replica = setup
+        .replica()
+        .env("SEMULA_DATABASE_URL", &cluster.url(&verified));
+    let (first, second) = (setup.start_answering(), replica.start());
     first.add_entry(&chat("cached"), "Hi.");
     first.ask("cached").expect(200);
     let held = first.ask_in_background("paid for");
