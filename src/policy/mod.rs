@@ -48,6 +48,7 @@ pub use approved::{
     Answerer, AnswererName, Approved, Command, Confinement, Mode, Output, Quotas, Sandbox,
     ServerSettings, Target, Webhook,
 };
+#[cfg(feature = "postgres")]
 pub use database::is_pem;
 pub use environment::{Environment, SecretBytes, SettingError};
 pub use facts::Place;
