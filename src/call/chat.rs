@@ -3,7 +3,11 @@
 //!
 //! Stored requests are read by this code too, so it may come to accept more, and never less.
 
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::fields::{Field, Fields};
 use super::message::{Message, Part, Role, ToolCall, ToolKind};
@@ -25,14 +29,32 @@ impl Request {
     }
 
     /// What this or an earlier release stored. Limits and refusals belong to the APIs, and none
-    /// applies here.
+    /// applies here. Messages are read one at a time: as JSON values, they take far more memory.
     pub fn from_stored(text: &str) -> Result<Self, Invalid> {
-        Self::from_chat(json::parse_json_up_to(text.as_bytes(), usize::MAX)?)
+        let parse = |part: &RawValue| json::parse_json_up_to(part.get().as_bytes(), usize::MAX);
+        let mut parts: BTreeMap<String, &RawValue> = split(text)?;
+        let messages = parts.remove("messages").map_or("[]", RawValue::get);
+        let messages = split::<Vec<_>>(messages)?
+            .into_iter()
+            .map(|part| message(Field::root(parse(part)?)))
+            .collect::<Result<_, _>>()?;
+        let rest = parts
+            .into_iter()
+            .map(|(name, part)| Ok((name, parse(part)?)))
+            .collect::<Result<_, Invalid>>()?;
+        with_messages(messages, Field::root(Value::Object(rest)).object()?)
     }
 }
 
+fn split<'a, Parts: Deserialize<'a>>(text: &'a str) -> Result<Parts, Invalid> {
+    serde_json::from_str(text).map_err(|_| Invalid::at("", "is not a stored request"))
+}
+
 pub fn request(mut body: Fields) -> Result<Request, Invalid> {
-    let messages = body.list("messages", message)?;
+    with_messages(body.list("messages", message)?, body)
+}
+
+fn with_messages(messages: Vec<Message>, mut body: Fields) -> Result<Request, Invalid> {
     if messages.is_empty() {
         return Err(body.invalid("messages", "is required and must hold at least one message"));
     }

@@ -202,6 +202,10 @@ impl Fields {
     /// The members that are left and not empty, to be stored.
     pub fn rest(mut self) -> Result<Map<String, Value>, Invalid> {
         self.members.retain(|_, value| !json::is_empty(value));
+        if self.members.is_empty() {
+            // The emptied map still has its table, which is most of a short message's memory.
+            return Ok(Map::new());
+        }
         match self
             .members
             .iter()

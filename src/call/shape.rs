@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::message::Message;
 use super::params::BOOKKEEPING;
-use super::request::{Format, Tool};
+use super::request::{Format, Params, Tool};
 use super::schema::{self, Schemas};
 use super::{Id, Invalid, Request, judge, payload};
 
@@ -129,23 +130,44 @@ pub fn answerer_input(
     params
         .plain
         .retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
-    let mut input = json!({
-        "request": {"messages": request.messages, "tools": request.tools, "params": params},
-        "shape": shape,
-        "project": project,
-        "pending_id": pending,
-        "attempt": if retry.is_some() { 2 } else { 1 },
-    });
-    if let (Some((rejection, output)), Some(input)) = (retry, input.as_object_mut()) {
-        let rejection = json!({
-            "code": "invalid_answer",
-            "message": rejection.message,
-            "param": rejection.param,
-        });
-        input.extend([
-            ("rejection".to_owned(), rejection),
-            ("previous_output".to_owned(), output.into()),
-        ]);
-    }
-    (input.to_string() + "\n").into_bytes()
+    let (rejection, previous_output) = retry.unzip();
+    let input = Input {
+        request: Shown {
+            messages: &request.messages,
+            tools: &request.tools,
+            params,
+        },
+        shape,
+        project,
+        pending_id: pending,
+        attempt: if retry.is_some() { 2 } else { 1 },
+        rejection: rejection.map(|rejection| {
+            json!({"code": "invalid_answer", "message": rejection.message, "param": rejection.param})
+        }),
+        previous_output,
+    };
+    let mut line = serde_json::to_vec(&input).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
+
+/// It borrows the messages, which may be large.
+#[derive(Serialize)]
+struct Input<'a> {
+    request: Shown<'a>,
+    shape: &'a Shape,
+    project: &'a str,
+    pending_id: Id,
+    attempt: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejection: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_output: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    messages: &'a [Message],
+    tools: &'a [Tool],
+    params: Params,
 }

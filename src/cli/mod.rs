@@ -1,6 +1,7 @@
 //! Parses the command line and runs the command that it names.
 
 mod adapter;
+mod allocator;
 mod answerer;
 mod check;
 mod client;

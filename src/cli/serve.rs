@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use super::allocator;
 use super::check::Sources;
 use super::exit::Done;
 use super::server::{self, Running};
@@ -24,6 +25,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> Done {
+        allocator::restart_tuned();
         let settings = || {
             let (mut environment, options) = self.sources.read();
             self.host

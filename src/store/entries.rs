@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::value::{Filter, Row, json, params, stored_by_name};
+use super::value::{Filter, Row, json, one_of, params, stored_by_name};
 use super::{Change, Db, Result, Tx};
 use crate::call::{CallKeys, Id, Key};
 use crate::model::{Entry, Origin, Page, ProjectId, Recording, Selection};
@@ -184,6 +184,12 @@ impl Db {
         let filter = filter.of(project)?;
         let sql = format!("SELECT COUNT(*) FROM entries e {}", filter.clause());
         Ok(self.scalar(&sql, filter.params).await?.unwrap_or(0))
+    }
+
+    pub async fn largest_request(&mut self, ids: &[Id]) -> Result<u64> {
+        let (ids, params) = one_of(ids);
+        let sql = format!("SELECT MAX(request_bytes) FROM entries WHERE id IN ({ids})");
+        Ok(self.scalar(&sql, params).await?.unwrap_or(0))
     }
 
     pub async fn stored_bytes(&mut self, project: &ProjectId) -> Result<u64> {

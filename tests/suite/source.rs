@@ -93,6 +93,7 @@ fn processes_are_started_and_signalled_only_in_named_files() {
         starting,
         &[
             "adapter/session.rs",
+            "cli/allocator.rs",
             "cli/run/app.rs",
             "cli/run/server.rs",
             "runner/host.rs",

@@ -14,6 +14,7 @@ use tokio::io::AsyncReadExt;
 use super::arguments::{Run, RunMode};
 use super::events::{Event, Ready, Report};
 use crate::bundle::{Loaded, Recordings};
+use crate::cli::allocator;
 use crate::cli::exit::{self, Done, Exit};
 use crate::cli::server::{self, Running};
 use crate::policy::{Mode, Options};
@@ -64,6 +65,7 @@ impl ServerProcess {
 }
 
 pub fn serve(run: &Run) -> Done {
+    allocator::restart_tuned();
     let settings = || {
         let (mut environment, options) = run.sources.read();
         environment.set("SEMULA_HOST", "127.0.0.1");

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Mutex;
+
 use super::Call;
 use crate::call::KeyVersion;
 use crate::model::{Actor, Recording};
@@ -13,6 +15,10 @@ use crate::store::Store;
 use crate::wire::replies::Nearest;
 use crate::wire::{Code, Extra, Problem, Result};
 
+/// A small call can be compared with large entries, so such calls take turns.
+const LARGE_REQUEST_BYTES: u64 = 1 << 20;
+static LOADING_LARGE: Mutex<()> = Mutex::const_new(());
+
 pub struct Explainer {
     pub(in crate::service) store: Arc<Store>,
     pub(in crate::service) gate: Arc<Gate>,
@@ -21,12 +27,14 @@ pub struct Explainer {
 impl Explainer {
     pub(super) async fn nearest(&self, call: &Call) -> Result<Option<Nearest>> {
         let probes = slow_work(|| call.request.probes()).await?;
-        let candidates = self
-            .store
-            .read()
-            .await?
-            .neighbours(&call.project.id, &probes)
-            .await?;
+        let mut db = self.store.read().await?;
+        let candidates = db.neighbours(&call.project.id, &probes).await?;
+        let has_large = db.largest_request(&candidates).await? > LARGE_REQUEST_BYTES;
+        drop(db);
+        let _turn = match has_large {
+            true => Some(LOADING_LARGE.lock().await),
+            false => None,
+        };
         let mut nearest: Option<Nearest> = None;
         for entry_id in candidates {
             let Some(entry) = self.store.read().await?.entry(entry_id).await? else {

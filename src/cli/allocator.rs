@@ -1,0 +1,38 @@
+//! Keeping glibc's allocator from holding on to memory.
+//!
+//! It gives each thread an arena, and an arena keeps the most that it ever held. Large requests are
+//! parsed on whichever thread is free, so their cost would be multiplied by the number of threads.
+//! Without `unsafe`, the only way to change that is the environment at a process's start.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use crate::policy::Environment;
+
+/// Two arenas; blocks from 1 MiB go straight back to the kernel; and so does a free end of 8 MiB.
+const TUNABLES: &str = "glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=1048576:\
+                        glibc.malloc.trim_threshold=8388608";
+/// glibc removes its own variable from a privileged program, so that cannot tell that we are done.
+const DONE: &str = "MALLOC_TUNED";
+
+/// Replaces this process with itself, once. Call it before anything is read or started. If that
+/// fails, the server only needs more memory.
+pub fn restart_tuned() {
+    let environment = Environment::from_process();
+    if !cfg!(target_env = "gnu") || environment.plain(DONE).is_some() {
+        return;
+    }
+    let mut arguments = std::env::args_os();
+    // Not `/proc/self/exe`, after which `ps` would call the server "exe".
+    let (Ok(program), Some(name)) = (std::env::current_exe(), arguments.next()) else {
+        return;
+    };
+    // The operator's come last, and so win.
+    let theirs = environment.plain("GLIBC_TUNABLES").unwrap_or_default();
+    let _ = Command::new(program)
+        .arg0(name)
+        .args(arguments)
+        .env("GLIBC_TUNABLES", format!("{TUNABLES}:{theirs}"))
+        .env(DONE, "1")
+        .exec();
+}
