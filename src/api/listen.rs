@@ -22,16 +22,14 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_HEAD: usize = 64 << 10;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(200);
 
-/// Returns once the service is stopping and every reply is sent. `descriptors` is how many
-/// connections may be open without starving the database and the runs.
+/// Returns once the service is stopping and every reply is sent.
 pub async fn serve(
     listener: TcpListener,
     service: Arc<Service>,
     body_limit: Option<u64>,
-    descriptors: u64,
+    places: Places,
 ) {
     let front = Arc::new(Front::new(service.clone(), body_limit));
-    let places = Places::new(descriptors);
     let accepting = async {
         while let Some((accepted, place)) = places.admit(listener.accept()).await {
             match accepted {

@@ -22,3 +22,4 @@ mod tests;
 mod v1;
 
 pub use listen::serve;
+pub use places::Places;

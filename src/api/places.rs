@@ -22,15 +22,23 @@ pub struct Places {
 }
 
 pub struct Place {
-    _any: OwnedSemaphorePermit,
+    // Freed first, so that whoever gets the other finds this one free too.
     long: Option<OwnedSemaphorePermit>,
+    _any: OwnedSemaphorePermit,
 }
 
 impl Places {
-    pub fn new(descriptors: u64) -> Self {
+    /// `descriptors` is how many may be open without starving the database and the runs. Unless
+    /// some are `kept_for_admins`, a call beyond them waits to be accepted, and is not turned away.
+    pub fn new(descriptors: u64, kept_for_admins: bool) -> Self {
         let most = u32::try_from(descriptors).unwrap_or(u32::MAX);
         let most = most.min(MOST_CONNECTIONS);
-        let long = most - MOST_BRIEF.min(most / 4);
+        let brief = if kept_for_admins {
+            MOST_BRIEF.min(most / 4)
+        } else {
+            0
+        };
+        let long = most - brief;
         Self {
             most,
             all: Arc::new(Semaphore::new(most as usize)),

@@ -6,6 +6,10 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::SIGPIPE;
 
 use crate::policy::Environment;
 
@@ -27,6 +31,13 @@ pub fn restart_tuned() {
     let (Ok(program), Some(name)) = (std::env::current_exe(), arguments.next()) else {
         return;
     };
+    // Started by way of the dynamic loader, which then counts as the program.
+    if program
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+    {
+        return;
+    }
     // The operator's come last, and so win.
     let theirs = environment.plain("GLIBC_TUNABLES").unwrap_or_default();
     let _ = Command::new(program)
@@ -35,4 +46,6 @@ pub fn restart_tuned() {
         .env("GLIBC_TUNABLES", format!("{TUNABLES}:{theirs}"))
         .env(DONE, "1")
         .exec();
+    // The attempt has put SIGPIPE back to its default, which is to kill.
+    let _ = signal_hook::flag::register(SIGPIPE, Arc::new(AtomicBool::new(false)));
 }

@@ -7,7 +7,7 @@ use std::thread::available_parallelism;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::SIGXFSZ;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
@@ -104,7 +104,7 @@ pub struct Running {
     service: Arc<Service>,
     pub url: String,
     tasks: JoinSet<()>,
-    signals: [Option<Signal>; 2],
+    signals: [Signal; 2],
     _data_dir: Option<DataDir>,
 }
 
@@ -156,12 +156,10 @@ impl Running {
         let catch = |kind| {
             signal(kind).map_err(|error| Exit::failed(format!("cannot catch signals: {error}")))
         };
-        let heed = |number| {
-            (!runner::is_ignored(number))
-                .then(|| catch(SignalKind::from_raw(number)))
-                .transpose()
-        };
-        let signals = [heed(SIGTERM)?, heed(SIGINT)?];
+        let signals = [
+            catch(SignalKind::terminate())?,
+            catch(SignalKind::interrupt())?,
+        ];
         // Caught, so that a limit on file size is an error like a full disk, not the end of the
         // server.
         drop(catch(SignalKind::from_raw(SIGXFSZ))?);
@@ -178,7 +176,7 @@ impl Running {
             listener,
             service.clone(),
             settings.quotas.body_bytes,
-            descriptors_for_connections(slots),
+            api::Places::new(descriptors_for_connections(slots), run.is_none()),
         ));
         tasks.extend(
             runner
@@ -204,13 +202,10 @@ impl Running {
 
     /// An error if a part of the server has ended by itself: half a server must not go on.
     pub async fn told_to_stop(&mut self) -> Result<(), Exit> {
-        let [terminate, interrupt] = self
-            .signals
-            .each_mut()
-            .map(|signal| async { signal.as_mut()?.recv().await });
+        let [terminate, interrupt] = &mut self.signals;
         tokio::select! {
-            Some(()) = terminate => Ok(()),
-            Some(()) = interrupt => Ok(()),
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
             _ = self.tasks.join_next() => Err(Exit::failed("stopped after an internal error")),
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::call::Time;
-use crate::runner::Failure;
+use crate::runner::{Failure, Reason};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
@@ -85,17 +85,22 @@ impl Breaker {
     }
 }
 
-/// Continues "The answerer is paused: ".
+/// What failed, and where to look.
 impl fmt::Display for Pause {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let last = self.last.map_or("rejected".into(), described);
+        out.write_str("The answerer is paused: ")?;
         match self.failures {
-            1 => out.write_str("a run gave no answer (")?,
-            runs => write!(out, "{runs} runs in a row gave no answer (the last: ")?,
+            1 => write!(out, "a run gave no answer ({last}). ")?,
+            runs => write!(
+                out,
+                "{runs} runs in a row gave no answer (the last: {last}). "
+            )?,
         }
-        match self.last {
-            None => out.write_str("rejected)"),
-            Some(failure) => write!(out, "{})", described(failure)),
-        }
+        out.write_str(match self.last.map(|failure| failure.reason) {
+            Some(Reason::Refused) => "Its answer could not be kept, as when a quota is spent.",
+            _ => "To see why, run `semula answerer try --show-stderr`.",
+        })
     }
 }
 

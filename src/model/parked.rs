@@ -273,7 +273,12 @@ impl Pending {
                 progress.failure.map(AnswererState::Failed)
             }
             _ if ceiling.excludes(self.id, progress.taken_in) => Some(AnswererState::OverCeiling),
-            _ => Some(pause.map_or(AnswererState::Queued, AnswererState::Paused)),
+            _ => Some(match (pause, progress.failure) {
+                (None, _) => AnswererState::Queued,
+                // A restart would have it tried again, but not in a pause.
+                (Some(_), Some(failure)) => AnswererState::Failed(failure),
+                (Some(pause), None) => AnswererState::Paused(pause),
+            }),
         }
     }
 }

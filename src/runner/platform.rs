@@ -32,11 +32,9 @@ mod system {
     }
 
     pub fn stop_when_parent_dies() -> io::Result<()> {
-        let signal = match super::is_ignored(Signal::TERM.as_raw()) {
-            true => Signal::KILL,
-            false => Signal::TERM,
-        };
-        Ok(process::set_parent_process_death_signal(Some(signal))?)
+        Ok(process::set_parent_process_death_signal(Some(
+            Signal::TERM,
+        ))?)
     }
 
     /// The running image, even after an upgrade has replaced the file.

@@ -208,13 +208,16 @@ fn a_client_certificate_logs_in_this_server_and_no_other_process() {
 }
 
 #[test]
-fn a_misspelt_sslmode_is_reported_by_the_check_and_by_a_start() {
-    let cluster = Cluster::create();
-    let setup = setup(&cluster.url("ssl_mode=verify-full&the-password=the-password"));
-    let check = setup.run(&["--check", "--allow-unconfigured", "--deny-warnings"]);
-    for said in [check.exits(78).stdout, setup.start().log()] {
+fn a_misspelt_sslmode_is_noted_by_the_check_and_a_site_can_refuse_it() {
+    let url = "postgres://semula@127.0.0.1:9/d?ssl_mode=verify-full&the-password=the-password";
+    let setup = setup(url);
+    let site = "[severity]\ndatabase-protection-lost = \"error\"\n";
+    std::fs::write(setup.dir().join("site.toml"), site).unwrap();
+    let check = setup.run(&["--check", "--allow-unconfigured"]);
+    let start = setup.run(&["serve", "--policy", "site.toml"]);
+    for said in [check.exits(0).stdout, start.exits(78).stderr] {
         assert!(
-            said.contains("warning[database-protection-lost] SEMULA_DATABASE_URL, item 1")
+            said.contains("[database-protection-lost] SEMULA_DATABASE_URL, item 1")
                 && said.contains("Did you mean sslmode?")
                 && !said.contains("the-password"),
             "{said}"

@@ -33,7 +33,7 @@ fn two_hundred_calls_to_a_broken_answerer_cost_a_run_ten_processes() {
     );
 
     let told = "semula: The answerer is paused: 10 runs in a row gave no answer (the last: \
-                exit_status 3). To see why: semula answerer try --show-stderr\n";
+                exit_status 3). To see why, run `semula answerer try --show-stderr`.\n";
     wait_until("the news, while the app runs", || {
         eval.stderr().contains(told)
     });
@@ -69,6 +69,21 @@ fn a_run_takes_its_limit_from_the_flag_then_the_project() {
         let flag = format!("--max-failures={wrong}");
         let told = setup.run(&["run", &flag, "--", "true"]).exits(2).stderr;
         assert!(told.contains("1 or more, or `none`"), "{told}");
+    }
+}
+
+#[test]
+fn a_run_that_pauses_after_hits_says_how_to_get_past_its_hopeless_calls() {
+    let stand_in = StandIn::new("grep -q bad \"$INPUT\" && exit 1; echo Fine.");
+    let setup = Setup::new().answerer(&stand_in);
+    for (limit, last, has_hint) in [("1", 424, true), ("none", 200, false)] {
+        let eval = Eval::start(&setup, &["--max-failures", limit]);
+        let statuses = ["good", "bad", "new"].map(|prompt| eval.ask(prompt).status);
+        assert_eq!(statuses, [200, 424, last]);
+        assert_eq!(
+            eval.finish().stderr.contains("--max-failures none"),
+            has_hint
+        );
     }
 }
 
@@ -118,7 +133,7 @@ fn a_pause_outlasts_a_restart_and_ends_when_a_person_says_so() {
         let server = server.restart();
         let held = server.ask_in_background("b");
         server.wait_until_held(1);
-        assert_eq!(states(&server), json!(["paused", "paused"]));
+        assert_eq!(states(&server), json!(["failed", "paused"]));
         assert_eq!(stand_in.runs(), 1);
         end_pause(&server);
         assert_eq!(held.join().unwrap().content(), "Fine.");

@@ -179,12 +179,12 @@ fn signal_group(leader: &mut Child, signal: Signal) {
     kill_process_group(Pid::from_child(leader), signal).unwrap();
 }
 
-const IGNORED: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::QUIT];
+const IGNORED: [Signal; 2] = [Signal::HUP, Signal::QUIT];
 /// With a child that it did not start, a server works in a fresh process.
 const DELEGATING: &str = "(while [ -d \"$PWD\" ]; do sleep 0.05; done) & exec \"$0\" serve";
 
 #[test]
-fn a_run_and_its_app_go_on_after_signals_that_were_ignored_at_the_start() {
+fn a_run_and_its_app_go_on_after_ignored_signals_but_for_those_that_ask_for_a_stop() {
     // The answerer has default handling all the same: each of these shells dies of its signal.
     let stand_in =
         StandIn::new("for s in HUP INT TERM; do sh -c \"kill -$s \\$\\$\"; printf '%s ' $?; done");
@@ -195,17 +195,17 @@ fn a_run_and_its_app_go_on_after_signals_that_were_ignored_at_the_start() {
     let mut eval = Process(command.stderr(Stdio::null()).spawn().unwrap());
     let line = lines_of(eval.0.stdout.take().unwrap()).next().unwrap();
     let (url, key) = line.split_once(' ').unwrap();
-    for ignored in IGNORED.into_iter().chain([Signal::TERM]) {
+    for ignored in IGNORED {
         signal_group(&mut eval.0, ignored);
     }
     let reply = Client::new(url).with_key(key).ask("hello");
     assert_eq!(reply.content(), "129 130 143");
-    eval.0.stdin.take();
-    assert_eq!(eval.code(), Some(0));
+    signal(&mut eval.0, Signal::INT);
+    assert_eq!(eval.code(), Some(130));
 }
 
 #[test]
-fn a_server_goes_on_after_signals_that_were_ignored_at_the_start() {
+fn a_server_goes_on_after_ignored_signals_but_for_those_that_ask_for_a_stop() {
     let stand_in = StandIn::unique();
     for script in ["exec \"$0\" serve", DELEGATING] {
         let setup = Setup::new().answerer(&stand_in);
@@ -216,7 +216,7 @@ fn a_server_goes_on_after_signals_that_were_ignored_at_the_start() {
         server.configure(json!({"answerer": true}));
         server.ask("hello").expect(200);
         assert!(!server.log().contains("stopping"));
-        assert!(server.stop_with(Signal::TERM).success());
+        assert!(server.stop_with(Signal::INT).success());
     }
 }
 
@@ -224,8 +224,6 @@ fn a_server_goes_on_after_signals_that_were_ignored_at_the_start() {
 fn a_server_in_a_fresh_child_dies_with_its_pid_though_sigterm_is_ignored() {
     let setup = Setup::new();
     let mut server = setup.start_with(&mut ignoring(&setup, "TERM", DELEGATING));
-    signal_group(&mut server.child, Signal::TERM);
-    server.create_project("still-here");
     server.stop_with(Signal::KILL);
     wait_until("the port to close", || {
         server.try_send("GET", "/health", b"").is_err()
@@ -286,4 +284,25 @@ fn output_that_is_lost_is_an_error_unless_its_reader_has_gone() {
     }
     let failed = print("project settings absent --json", full()).exits(3);
     assert!(failed.stderr.contains(cause), "{failed:?}");
+}
+
+#[test]
+fn a_server_that_cannot_restart_itself_serves_and_survives_a_closed_log() {
+    let setup = Setup::on_sqlite();
+    let mut shell = setup.apply_to(command_with_clean_environment("/bin/sh"));
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    shell.args([
+        "-c",
+        "cp \"$0\" copy; exec 7<copy; rm copy; exec /proc/self/fd/7 serve",
+        BIN,
+    ]);
+    let mut server = Process(shell.stderr(writer).spawn().unwrap());
+    wait_until("the server", || {
+        assert_eq!(server.0.try_wait().unwrap(), None);
+        setup.data_dir().join("address").exists()
+    });
+    setup.run(&["project", "create", "evals"]).exits(0);
+    signal(&mut server.0, Signal::TERM);
+    assert_eq!(server.code(), Some(0));
 }

@@ -32,7 +32,7 @@ fn a_retry_is_one_more_run_and_is_audited() {
     let call = &server.pending()[0];
     assert_eq!(
         retry(&server, call).expect(200),
-        json!({"id": id(call), "project": "default", "ended_pause": false, "answerer_on": true})
+        json!({"id": id(call), "project": "default", "ended_pause": false, "paused": false, "answerer_on": true})
     );
     stand_in.wait_for_runs(3);
     server.ask("a").refused(424, "semula_answerer_failed");
@@ -70,6 +70,23 @@ fn a_retry_gets_no_new_call_past_the_ceiling() {
     let left = server.wait_for_pending(1);
     assert_eq!(left[0]["answerer"]["state"], "over_ceiling");
     assert_eq!(stand_in.runs(), 3);
+}
+
+#[test]
+fn retrying_a_whole_queue_does_not_get_round_the_breaker() {
+    let prompts: Vec<_> = (0..40).map(|number| format!("Question {number}")).collect();
+    let (server, stand_in) = with_failed(&prompts.iter().map(|it| &**it).collect::<Vec<_>>());
+    server.configure(json!({"max_failures": 1}));
+    let calls = server.pending();
+    let by_id: Vec<_> = calls.iter().map(id).collect();
+    for chosen in [&["--all"][..], &by_id] {
+        let before = stand_in.runs();
+        server.cli(&[&["retry"], chosen].concat()).exits(0);
+        assert_eq!(server.ask("Question 39").expect(424)["reason"], "paused");
+        wait_until("the runs to end", || server.metric("semula_running") == 0.0);
+        // Both slots may be taken before the first failure.
+        assert!((1..=2).contains(&(stand_in.runs() - before)), "{chosen:?}");
+    }
 }
 
 #[test]

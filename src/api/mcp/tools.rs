@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::wire::field;
 use crate::wire::requests::{
     ClaimNext, EntryArgument, Forcing, InProject, ListEntries, ListPending, Paged, PendingArgument,
-    ProjectArgument, TestMatch, UpdateEntry, UpdateProject, UpsertEntry,
+    ProjectArgument, RetryPending, TestMatch, UpdateEntry, UpdateProject, UpsertEntry,
 };
 
 pub const INSTRUCTIONS: &str = "\
@@ -251,7 +251,11 @@ pub const ALL: [Tool; 17] = [
                       project's pause (admin). That can cost money, so do it only when the user \
                       asks for it, and never in a loop.",
         required: &[PENDING_ID],
-        optional: &[],
+        optional: &[Argument(
+            field!(RetryPending.resume),
+            "boolean",
+            "Whether to end a pause. Default true. Of several retries, only the first should.",
+        )],
     },
     Tool {
         name: Name::DropPending,

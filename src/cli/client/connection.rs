@@ -160,24 +160,32 @@ impl Client {
         path: &[&str],
         body: impl Serialize,
     ) -> Result<Reply<T>, Exit> {
-        let request = self
-            .http
-            .request(method, self.url(path))
-            .header(CONTENT_TYPE, "application/json");
-        self.exchange(request.body(serde_json::to_vec(&body).map_err(cannot_write)?))
+        self.exchange(self.with_body(method, self.url(path), body)?)
             .map(Reply::from)
     }
 
-    /// For one request of several, with no body. A refusal with one of the `expected` codes is the
-    /// inner error, so that the others can go on.
+    fn with_body(
+        &self,
+        method: Method,
+        url: Url,
+        body: impl Serialize,
+    ) -> Result<RequestBuilder, Exit> {
+        let request = self.http.request(method, url);
+        let request = request.header(CONTENT_TYPE, "application/json");
+        Ok(request.body(serde_json::to_vec(&body).map_err(cannot_write)?))
+    }
+
+    /// For one request of several. A refusal with one of the `expected` codes is the inner error,
+    /// so that the others can go on.
     pub fn send_one<T>(
         &self,
         method: Method,
         path: &[&str],
+        body: impl Serialize,
         expected: &[Code],
     ) -> Result<Result<Reply<T>, (Code, Cause)>, Exit> {
         let url = self.url(&[&["api", "v1"], path].concat());
-        let (status, reply) = self.round_trip(self.http.request(method, url))?;
+        let (status, reply) = self.round_trip(self.with_body(method, url, body)?)?;
         if let Ok(Refusal { error }) = Refusal::deserialize(&reply)
             && let Some(code) = expected.iter().find(|code| code.1 == error.code)
         {

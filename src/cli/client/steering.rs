@@ -1,6 +1,6 @@
 //! `semula retry` and `drop`
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
 
 use clap::ArgGroup;
@@ -14,7 +14,7 @@ use super::lists::List;
 use crate::call::Id;
 use crate::cli::exit::{self, Done, Exit};
 use crate::wire::replies::{Deleted, PendingList, PendingSummary, Retried, Stage};
-use crate::wire::requests::ListPending;
+use crate::wire::requests::{ListPending, RetryPending};
 use crate::wire::{Code, field};
 
 #[derive(clap::Args)]
@@ -40,31 +40,47 @@ pub struct Retry {
 
 impl Retry {
     pub fn run(self, client: &Client) -> Done {
+        let parked = parked_calls(client, self.project)?;
         let ids = if self.all {
-            let (failed, paused) = stuck_calls(client, self.project)?;
-            // One retry ends a pause, for all the calls that wait in that project.
-            let mut resumed: HashSet<_> = failed.iter().map(|call| &call.project).collect();
-            let first_paused = paused.iter().filter(|call| resumed.insert(&call.project));
-            let calls = failed.iter().chain(first_paused);
-            calls.map(|call| call.id.to_string()).collect()
+            to_retry(&parked)
         } else {
             self.ids
         };
-        let batch = Batch {
-            method: Method::POST,
-            action: Some("retry"),
-            was_listed: self.all,
-        };
-        batch.run(client, &ids, "retried", retried)
+        let project_of: HashMap<_, _> =
+            parked.iter().map(|call| (call.id, &call.project)).collect();
+        let (mut batch, mut resumed) = (Batch::new(client, self.all), HashSet::new());
+        for id in &ids {
+            // A pause that comes after the first retry is news, and must hold.
+            let project = Id::parse(id).and_then(|id| project_of.get(&id));
+            let resume = Some(project.is_none_or(|project| resumed.insert(project)));
+            let body = Outgoing::of(RetryPending { resume })?;
+            batch.send(Method::POST, &["pending", id, "retry"], body, retried)?;
+        }
+        batch.finish("retried", &ids)
     }
+}
+
+/// The calls that have failed. In a paused project that has none, one that waits stands for all.
+fn to_retry(parked: &[PendingSummary]) -> Vec<String> {
+    let failed = || in_stage(parked, Stage::Failed);
+    let mut resumed: HashSet<_> = failed().map(|call| &call.project).collect();
+    let first_paused = in_stage(parked, Stage::Paused).filter(|call| resumed.insert(&call.project));
+    failed()
+        .chain(first_paused)
+        .map(|call| call.id.to_string())
+        .collect()
 }
 
 fn retried(call: Retried) -> String {
     let Retried { id, project, .. } = &call;
-    match (call.answerer_on, call.ended_pause) {
-        (false, _) => format!("{id} will be tried once the answerer of project {project} is on."),
-        (true, false) => format!("Retrying {id}."),
-        (true, true) => format!("Retrying {id}. Project {project} is no longer paused."),
+    if !call.answerer_on {
+        format!("{id} will be tried once the answerer of project {project} is on.")
+    } else if call.paused {
+        format!("{id} waits: project {project} is paused again.")
+    } else if call.ended_pause {
+        format!("Retrying {id}. Project {project} is no longer paused.")
+    } else {
+        format!("Retrying {id}.")
     }
 }
 
@@ -92,74 +108,89 @@ pub struct Drop {
 impl Drop {
     pub fn run(self, client: &Client) -> Done {
         let ids = if self.failed {
-            let (failed, _) = stuck_calls(client, self.project)?;
-            failed.iter().map(|call| call.id.to_string()).collect()
+            let parked = parked_calls(client, self.project)?;
+            let failed = in_stage(&parked, Stage::Failed);
+            failed.map(|call| call.id.to_string()).collect()
         } else {
             self.ids
         };
-        let batch = Batch {
-            method: Method::DELETE,
-            action: None,
-            was_listed: self.failed,
-        };
-        let dropped = |call: Deleted<Id>| format!("Dropped {}.", call.id);
-        batch.run(client, &ids, "dropped", dropped)
+        let mut batch = Batch::new(client, self.failed);
+        for id in &ids {
+            let dropped = |call: Deleted<Id>| format!("Dropped {}.", call.id);
+            batch.send(
+                Method::DELETE,
+                &["pending", id],
+                Outgoing::default(),
+                dropped,
+            )?;
+        }
+        batch.finish("dropped", &ids)
     }
 }
 
-/// The calls that have failed, and those that wait for a pause to end.
-fn stuck_calls(
-    client: &Client,
-    project: Option<String>,
-) -> Result<(Vec<PendingSummary>, Vec<PendingSummary>), Exit> {
+fn parked_calls(client: &Client, project: Option<String>) -> Result<Vec<PendingSummary>, Exit> {
     let list = List {
         path: &["pending"],
         query: Outgoing::default().with(field!(ListPending.project), project)?,
         rows: field!(PendingList.pending),
         id: field!(PendingSummary.id),
     };
-    let stage = |call: &PendingSummary| call.answerer.as_ref().map(|report| report.state);
-    let calls = list.all::<PendingSummary>(client)?.into_iter();
-    Ok(calls
-        .filter(|call| matches!(stage(call), Some(Stage::Failed | Stage::Paused)))
-        .partition(|call| stage(call) == Some(Stage::Failed)))
+    list.all(client)
 }
 
-/// One request for each of several calls.
-struct Batch {
-    method: Method,
-    action: Option<&'static str>,
+fn in_stage(calls: &[PendingSummary], stage: Stage) -> impl Iterator<Item = &PendingSummary> {
+    let stage_of = |call: &PendingSummary| call.answerer.as_ref().map(|report| report.state);
+    calls
+        .iter()
+        .filter(move |call| stage_of(call) == Some(stage))
+}
+
+/// One request for each of several calls. One that is gone or answered does not stop the rest.
+struct Batch<'a> {
+    client: &'a Client,
     /// The ids are from a list, so a call that has gone since is no error.
     was_listed: bool,
+    replies: Vec<Value>,
+    status: ExitCode,
 }
 
-impl Batch {
-    /// A call that is gone or answered does not stop the rest.
-    fn run<T: DeserializeOwned>(
-        &self,
-        client: &Client,
-        ids: &[String],
-        rows: &str,
+impl<'a> Batch<'a> {
+    fn new(client: &'a Client, was_listed: bool) -> Self {
+        Self {
+            client,
+            was_listed,
+            replies: Vec::new(),
+            status: ExitCode::SUCCESS,
+        }
+    }
+
+    /// The call's id is the second part of `path`.
+    fn send<T: DeserializeOwned>(
+        &mut self,
+        method: Method,
+        path: &[&str],
+        body: Outgoing,
         for_people: impl Fn(T) -> String,
-    ) -> Done {
+    ) -> Result<(), Exit> {
         let expected = [Code::PENDING_NOT_FOUND, Code::ALREADY_ANSWERED];
-        let (mut replies, mut status) = (Vec::new(), ExitCode::SUCCESS);
-        for id in ids {
-            let path: Vec<_> = ["pending", id].into_iter().chain(self.action).collect();
-            match client.send_one::<T>(self.method.clone(), &path, &expected)? {
-                Ok(reply) if client.json => replies.push(reply.json),
-                Ok(reply) => exit::print(&(for_people(reply.read()?) + "\n")),
-                Err(_) if self.was_listed => {}
-                Err((code, mut cause)) => {
-                    cause.message = format!("{id}: {}", cause.message);
-                    status = exit::finish(Err(client.refusal(code.0, &cause)));
-                }
+        match self.client.send_one::<T>(method, path, body, &expected)? {
+            Ok(reply) if self.client.json => self.replies.push(reply.json),
+            Ok(reply) => exit::print(&(for_people(reply.read()?) + "\n")),
+            Err(_) if self.was_listed => {}
+            Err((code, mut cause)) => {
+                cause.message = format!("{}: {}", path.get(1).unwrap_or(&""), cause.message);
+                self.status = exit::finish(Err(self.client.refusal(code.0, &cause)));
             }
         }
-        if client.json || ids.is_empty() {
-            let reply = Reply::<Value>::from(json!({rows: replies}));
-            client.show(&reply, |_| "No call has failed.".into())?;
+        Ok(())
+    }
+
+    /// `--json` has the replies under the name `rows`.
+    fn finish(self, rows: &str, ids: &[String]) -> Done {
+        if self.client.json || ids.is_empty() {
+            let reply = Reply::<Value>::from(json!({rows: self.replies}));
+            self.client.show(&reply, |_| "No call has failed.".into())?;
         }
-        Ok(status)
+        Ok(self.status)
     }
 }

@@ -111,11 +111,12 @@ impl Run {
 }
 
 fn watch_signals(events: mpsc::Sender<Event>) -> Result<(), Exit> {
-    // One that is ignored, as under `nohup`, is left so, and the app inherits that.
-    let watched = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]
+    // One that is ignored, as under `nohup`, is left so, and the app inherits that. But a shell has
+    // its background jobs ignore SIGINT, and scripts still send that to stop them.
+    let watched = [SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2]
         .into_iter()
         .filter(|signal| !runner::is_ignored(*signal))
-        .chain([SIGCHLD]);
+        .chain([SIGCHLD, SIGINT, SIGTERM]);
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(watched).map_err(Exit::failed)?;
     std::thread::spawn(move || {
         for signal in &mut signals {

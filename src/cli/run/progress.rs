@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::status_line::StatusLine;
-use super::summary;
 use crate::cli::exit;
 use crate::service::Tally;
 
@@ -38,7 +37,7 @@ impl Progress {
         }
         self.last_tally = Instant::now();
         if let Some(pause) = tally.pause.as_ref().filter(|_| !self.is_paused) {
-            exit::eprint(&format!("semula: {}\n", summary::paused(pause)));
+            exit::eprint(&format!("semula: {pause}\n"));
         }
         self.is_paused = tally.pause.is_some();
         let line = self.line(tally);

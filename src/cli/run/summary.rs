@@ -73,7 +73,14 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
                 .into(),
         );
     }
-    lines.extend(tally.pause.as_deref().map(paused));
+    // Hits do not end a row of failures, so on a second run a few hopeless calls can make one.
+    if tally.pause.is_some() && tally.hits + tally.recorded > 0 {
+        lines.push(
+            "If the answerer fails only on these calls, get past them with --max-failures none."
+                .into(),
+        );
+    }
+    lines.extend(tally.pause.clone());
     let unanswered = tally.over_ceiling + tally.timeouts + tally.queued + tally.running + errors;
     if let Some(before) = run
         .replaces_before()
@@ -114,11 +121,6 @@ fn headline(tally: &Tally) -> String {
         line += &format!(" ({})", reasons.join(", "));
     }
     line + "."
-}
-
-/// Said when it happens, and again at the end.
-pub fn paused(cause: &str) -> String {
-    format!("The answerer is paused: {cause}. To see why: semula answerer try --show-stderr")
 }
 
 fn cost(spent: &Spending) -> String {
@@ -214,12 +216,12 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
     lines.say(tally.timeouts, "timed out with nobody to answer.");
     lines.say(*errors, "ended in another error.");
     let when = match tally.pause {
-        Some(_) => "because of the pause",
-        None => "before the command ended",
+        Some(_) => "because of the pause.",
+        None => "before the command ended. Run again to go on from here.",
     };
     lines.say(
         tally.queued.saturating_sub(tally.timeouts),
-        &format!("went unanswered {when}. Run again to go on from here."),
+        &format!("went unanswered {when}"),
     );
 }
 

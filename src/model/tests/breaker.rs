@@ -55,10 +55,14 @@ fn an_answer_clears_it_unless_it_has_paused() {
     assert_eq!(told(&[FAILED], Some(2)), None);
     assert_eq!(
         told(&[FAILED, Ending::Rejected, Ending::Answered], Some(2)).unwrap(),
-        "2 runs in a row gave no answer (the last: rejected)"
+        "The answerer is paused: 2 runs in a row gave no answer (the last: rejected). To see why, run \
+         `semula answerer try --show-stderr`."
     );
-    assert_eq!(
-        told(&[FAILED], Some(1)).unwrap(),
-        "a run gave no answer (exit_status 3)"
+    assert!(
+        told(&[FAILED], Some(1))
+            .unwrap()
+            .contains("a run gave no answer (exit_status 3).")
     );
+    let unkept = told(&[Ending::Failed(Reason::Refused.into())], Some(1)).unwrap();
+    assert!(unkept.contains("quota") && !unkept.contains("answerer try"));
 }

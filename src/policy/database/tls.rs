@@ -55,7 +55,8 @@ impl<'a> Tls<'a> {
                 .collect(),
         };
 
-        if tls.is_at_least("require") {
+        // With these modes a start fails without any of its files.
+        if tls.is_at_least("verify-ca") {
             for file in root.iter().chain(&tls.client_files) {
                 let is_readable = path(file).is_none_or(|path| files::is_readable(&path));
                 reader

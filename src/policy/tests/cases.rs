@@ -84,7 +84,6 @@ pub fn all() -> Vec<Case> {
     case("database-scheme", "S_DATABASE_URL=mysql://h/d", "S_DATABASE_URL=postgresql://h/d");
     case("database-sslmode", "S_DATABASE_URL=postgres://h/d?sslmode=on", "S_DATABASE_URL=postgres://h/d?sslmode=Require&a=b");
     case("database-sslmode", "S_DATABASE_URL=postgres://h/d?ssl-mode=on", "S_DATABASE_URL=postgres://h/d?ssl-mode=verify-full");
-    case("database-protection-lost", "S_DATABASE_URL=postgres://h/d?ssl_mode=verify-full", "S_DATABASE_URL=postgres://h/d?sslmode=verify-full");
     case("database-not-built", "S_DATABASE_URL=postgres://h/d; !no-postgres", "!no-postgres");
 
     let verified = "S_DATABASE_URL=postgres://h/d?sslmode=verify-full&sslrootcert=";

@@ -61,7 +61,7 @@ fn a_site_judges_the_mode_wherever_it_was_given() {
 }
 
 #[test]
-fn a_protection_that_is_asked_for_and_not_given_is_a_warning() {
+fn a_protection_that_is_asked_for_and_not_given_has_a_note_of_its_own() {
     let machine = Machine::new();
     for given in [
         "?ssl_mode=verify-full",
@@ -85,12 +85,12 @@ fn a_protection_that_is_asked_for_and_not_given_is_a_warning() {
         "; !env-file PGSSLMODE=require",
     ] {
         assert_eq!(reported(&machine, given), ["protection-lost"], "{given}");
-        machine.approve(&format!("{URL}{given}"));
+        machine.approve(&format!("{URL}{given}; !deny-warnings"));
     }
 }
 
 #[test]
-fn what_is_passed_over_and_costs_no_protection_is_only_a_note() {
+fn what_is_passed_over_and_costs_no_protection_is_noted_as_such() {
     let machine = Machine::new();
     for given in [
         "?connect_timeout=5",
@@ -116,7 +116,12 @@ fn what_is_passed_over_and_costs_no_protection_is_only_a_note() {
 fn a_finding_gives_the_parameters_position_and_the_name_that_was_meant() {
     let given = format!("{URL}?user=u&ssl_mode=verify-full");
     let report = Machine::new().evaluate(&given).report;
-    let place = &report.findings()[0].place;
+    let place = &report
+        .notes()
+        .iter()
+        .find(|it| it.rule.starts_with("database-"))
+        .unwrap()
+        .place;
     assert_eq!(place.position, Some(2));
     assert_eq!(place.suggestion.as_deref(), Some("sslmode"));
 }
@@ -125,7 +130,7 @@ fn a_finding_gives_the_parameters_position_and_the_name_that_was_meant() {
 fn a_root_certificate_that_checks_nothing_is_reported() {
     let machine = Machine::new();
     let missing = "?sslmode=require&sslrootcert=absent";
-    assert_eq!(reported(&machine, missing), ["tls-file", "root-unused"]);
+    assert_eq!(reported(&machine, missing), ["root-unused"]);
     let inline = format!("?sslmode=require; PGSSLROOTCERT={PEM}");
     assert_eq!(reported(&machine, &inline), ["variable"]);
 

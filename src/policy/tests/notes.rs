@@ -69,6 +69,11 @@ pub fn cases() -> Vec<Case> {
             r#"A_COMMAND=["ok","%/own.toml"]"#,
         ),
         (
+            "database-protection-lost",
+            "S_DATABASE_URL=postgres://h/d?ssl_mode=verify-full",
+            "S_DATABASE_URL=postgres://h/d?sslmode=verify-full",
+        ),
+        (
             "database-passed-over",
             "S_DATABASE_URL=postgres://h/d?connect_timeout=5",
             "S_DATABASE_URL=postgres://h/d?application_name=5",

@@ -27,7 +27,7 @@ pub struct Tally {
     pub running: u64,
     pub queued: u64,
     pub failures: BTreeMap<String, u64>,
-    /// Why the answerer is paused, if it is.
+    /// What to tell the user, if the answerer is paused.
     pub pause: Option<String>,
     /// From the ledger. Only the last tally has it.
     pub spent: Option<Spending>,

@@ -59,8 +59,7 @@ pub async fn pause(db: &mut Db, project: &Project) -> Result<Option<Pause>> {
 
 pub fn paused(project: &Project, pause: Pause, call: Id) -> Problem {
     let message = format!(
-        "The answerer is paused: {pause}. The call stays parked as {call}. `semula answerer try \
-         --show-stderr` helps to find the cause. {}",
+        "{pause} {} The call stays parked as {call}.",
         project.how_to_resume
     );
     Problem::new(Code::ANSWERER_FAILED, message).with(Extra::Failed {

@@ -11,8 +11,8 @@ use crate::service::gate::{Gate, Permit};
 use crate::service::live::Projects;
 use crate::store::{Audited, Store, Tx};
 use crate::wire::replies::{Deleted, Retried};
-use crate::wire::requests::Nothing;
-use crate::wire::{Result, Unread};
+use crate::wire::requests::{Nothing, RetryPending};
+use crate::wire::{Readable, Result, Unread};
 
 pub struct Steering {
     pub(in crate::service) store: Arc<Store>,
@@ -26,20 +26,21 @@ impl Steering {
         &self,
         permit: Permit<'_, action::RetryPending>,
         id: &str,
-        asked: Unread<Nothing>,
+        asked: Unread<RetryPending>,
     ) -> Result<Retried> {
         // It pays for a run beyond the ceiling, which a site may have kept from admins.
         self.gate.permit::<action::StartRun>(permit.principal())?;
         let mut tx = self.store.write().await?;
-        let call = parked_call(&mut tx, &permit, id, asked).await?;
+        let (call, RetryPending { resume }) = parked_call(&mut tx, &permit, id, asked).await?;
         let (stored, project) = self.projects.current(&mut tx, &call.project).await?;
         tx.save_progress(call.id, &call.progress.forgive(stored.run))
             .await?;
         // Failures short of a pause still count, or retrying many calls would get round the breaker.
-        let ended_pause = stored
+        let was_paused = stored
             .breaker
             .pause(project.settings.max_failures)
             .is_some();
+        let ended_pause = was_paused && resume.unwrap_or(true);
         if ended_pause {
             tx.save_breaker(&stored.id, Breaker::CLEAR, true).await?;
         }
@@ -50,6 +51,7 @@ impl Steering {
             id: call.id,
             project: call.project,
             ended_pause,
+            paused: was_paused && !ended_pause,
             answerer_on: project.taker.is_some(),
         })
     }
@@ -65,7 +67,8 @@ impl Steering {
         self.gate
             .permit::<action::DeleteEntry>(permit.principal())?;
         let mut tx = self.store.write().await?;
-        let Pending { id, project, .. } = parked_call(&mut tx, &permit, id, asked).await?;
+        let (Pending { id, project, .. }, Nothing {}) =
+            parked_call(&mut tx, &permit, id, asked).await?;
         tx.delete_pending(id).await?;
         let event = Audited::PendingDeleted(id);
         tx.audit(permit.actor(), Some(&project), event).await?;
@@ -74,16 +77,16 @@ impl Steering {
     }
 }
 
-async fn parked_call<A: Action>(
+async fn parked_call<A: Action, T: Readable>(
     tx: &mut Tx,
     permit: &Permit<'_, A>,
     id: &str,
-    asked: Unread<Nothing>,
-) -> Result<Pending> {
+    asked: Unread<T>,
+) -> Result<(Pending, T)> {
     let call = tx.pending(Id::parse(id).ok_or_else(no_such_call)?).await?;
     let call = call
         .filter(|call| permit.covers(&call.project))
         .ok_or_else(no_such_call)?;
-    asked.read()?;
-    still_open(&call).map(|()| call)
+    let request = asked.read()?;
+    still_open(&call).map(|()| (call, request))
 }

@@ -103,6 +103,8 @@ pub struct Retried {
     pub project: ProjectId,
     /// Whether the project's answerer was paused until now.
     pub ended_pause: bool,
+    /// Whether it is paused still, which only `resume: false` leaves it.
+    pub paused: bool,
     /// If not, the call waits until it is switched on.
     pub answerer_on: bool,
 }

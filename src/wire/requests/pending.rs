@@ -51,3 +51,11 @@ request! {
         wait: Option<f64> = wait(),
     }
 }
+
+request! {
+    /// `POST /pending/{id}/retry`
+    RetryPending {
+        /// Whether it ends the project's pause. The default is true.
+        resume: Option<bool> = flag(),
+    }
+}

@@ -9,13 +9,9 @@ mod stand_in;
 mod webhook;
 
 use std::process::{Command, Output};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use signal_hook::consts::SIGINT;
-use signal_hook::flag::register_conditional_default;
 
 pub use control::{OPERATOR_KEY, column, id};
 pub use eval::Eval;
@@ -35,11 +31,6 @@ pub fn semula() -> Command {
 }
 
 pub fn command_with_clean_environment(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    // A shell's background job ignores SIGINT, and so would semula. A handler is not inherited.
-    static HEED_SIGINT: Once = Once::new();
-    HEED_SIGINT.call_once(|| {
-        register_conditional_default(SIGINT, Arc::new(AtomicBool::new(true))).unwrap();
-    });
     let mut command = Command::new(program);
     command
         .env_clear()
