@@ -8,8 +8,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from http.client import HTTPConnection
 from statistics import median
 
 from servers import BODY, KEY, Server, loaded_semula, peer, semula, wait_until, wrk
@@ -142,27 +144,32 @@ def replicas() -> None:
     report("200 ms answers on three replicas", f"{rate[3]:.1f}/s; on one, {rate[1]:.1f}/s", f"{rate[3] / rate[1]:.2f}×")
 
 
+def timed_miss(connection: HTTPConnection, number: int) -> float:
+    started = time.perf_counter()
+    connection.request("POST", "/v1/chat/completions", (BODY % number).encode(), {"X-API-Key": KEY})
+    reply = connection.getresponse()
+    assert reply.read() and reply.getheader("x-semula-outcome") == "recorded"
+    return (time.perf_counter() - started) * 1000
+
+
 def before() -> None:
-    """Against another build, in many short turns that swap their order, since the machine's speed drifts."""
+    """Against another build, under the same drift of the machine: replay at the same time, and misses in turn."""
     if not (other := os.environ.get("SEMULA_BEFORE")):
         report("against an earlier build", "SEMULA_BEFORE does not name its binary", "not measured")
         return
-    orders = [(0, 1), (1, 0)] * 8
-    with loaded_semula(BINARY, 1000) as ours, loaded_semula(other, 1000) as theirs:
-        pair = (ours, theirs)
-        turns = [{side: wrk(pair[side], 1000, 2).per_second for side in order} for order in orders]
-    figures = f"{median(turn[0] for turn in turns):,.0f}/s; before, {median(turn[1] for turn in turns):,.0f}/s"
-    report("replay", figures, f"{median(turn[0] / turn[1] for turn in turns) - 1:+.1%}")
+    with loaded_semula(BINARY, 1000) as ours, loaded_semula(other, 1000) as theirs, ThreadPoolExecutor(2) as pool:
+        turns = [list(pool.map(lambda server: wrk(server, 1000, 5).per_second, (ours, theirs))) for _ in range(12)]
+    rate, their_rate = map(sum, zip(*turns, strict=True))
+    figures = f"{rate / len(turns):,.0f}/s; before, {their_rate / len(turns):,.0f}/s"
+    report("replay, both at once", figures, f"{rate / their_rate - 1:+.1%}")
+
     with semula(BINARY, ANSWERER_COMMAND=ECHO) as ours, semula(other, ANSWERER_COMMAND=ECHO) as theirs:
-        pair = (ours, theirs)
-        for server in pair:
+        for server in (ours, theirs):
             server.configure(answerer=True)
-        turns = [
-            {side: wrk(pair[side], 100_000, 2, 1, number * 100_000).median_ms for side in order}
-            for number, order in enumerate(orders)
-        ]
-    figures = f"{median(turn[0] for turn in turns):.2f} ms; before, {median(turn[1] for turn in turns):.2f} ms"
-    report("a miss", figures, f"{median(turn[0] / turn[1] for turn in turns) - 1:+.1%}")
+        connections = [HTTPConnection("127.0.0.1", server.port) for server in (ours, theirs)]
+        turns = [[timed_miss(connection, number) for connection in connections] for number in range(3000)]
+    took, their_time = map(median, zip(*turns, strict=True))
+    report("a miss", f"{took:.2f} ms; before, {their_time:.2f} ms", f"{took / their_time - 1:+.1%}")
 
 
 def report_all(stress: Callable[[str], Iterator[Row]]) -> None:
