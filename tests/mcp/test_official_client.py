@@ -99,6 +99,12 @@ class OfficialClient(unittest.IsolatedAsyncioTestCase):
             self.assertEqual((await call("list_projects"))["projects"][0]["entries"], 0)
             await call("update_project_settings", refused="answerer_not_configured", settings={"answerer": True})
             self.assertFalse((await call("get_project_settings"))["settings"]["answerer"])
+
+            held = asyncio.create_task(app.post(self.url + "/v1/chat/completions", json=REQUEST))
+            [parked] = (await call("wait_for_pending", wait=60))["pending"]
+            self.assertFalse((await call("retry_pending", pending_id=parked["id"], resume=False))["answerer_on"])
+            await call("drop_pending", pending_id=parked["id"])
+            self.assertEqual((await held).json()["error"]["code"], "semula_call_dropped")
             self.assertEqual(used, set(schemas))
 
 
