@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use crate::api::body::{Intake, Received};
+use crate::api::budget::parsed_size;
 use crate::wire::Code;
 
 const KIB: usize = 1024;
@@ -114,6 +115,7 @@ async fn large_bodies_wait_for_shared_memory_and_small_ones_do_not() {
 
 #[tokio::test(start_paused = true)]
 async fn bodies_of_many_values_wait_for_memory_to_be_parsed_in_and_plain_text_does_not() {
+    assert_eq!(parsed_size(br#"{"a": [1, 2]}"#), 13 * 4 + 3 * 220);
     let intake = Intake::new(None);
     let admit = async |body: String| {
         let mut received = read(&intake, body.into()).await?;

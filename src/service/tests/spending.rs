@@ -94,8 +94,11 @@ async fn retries_short_of_a_pause_leave_the_failures_counted() {
         let job = server.take().await.unwrap();
         server.fail(&job).await;
         let (id, steering) = (job.run.call.to_string(), &server.service.steering);
-        let retried = steering.retry(server.permit(), &id, asking(json!({})));
-        assert_eq!(ok(retried.await).ended_pause, ends_pause);
+        for (resume, after) in [(false, (false, ends_pause)), (true, (ends_pause, false))] {
+            let asked = asking(json!({"resume": resume}));
+            let retried = ok(steering.retry(server.permit(), &id, asked).await);
+            assert_eq!((retried.ended_pause, retried.paused), after);
+        }
         wait(if ends_pause { 0 } else { 250 });
     }
 }
@@ -111,6 +114,32 @@ async fn the_last_entry_of_a_quota_is_promised_to_one_run_and_a_refusal_is_no_fa
         assert!(matches!(server.next().await, Next::Refused { .. }));
     }
     assert!(server.stages().await == [Some(Stage::Failed); 2]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_needs_room_for_its_request_and_the_smallest_answer() {
+    let stored =
+        r#"{"messages":[{"role":"user","content":"0"}],"tools":[],"params":{"model":"m"}}"#;
+    for (spare, is_taken) in [(79, false), (80, true), (81, true)] {
+        let bytes = (stored.len() + spare).to_string();
+        let server = Server::with_queue(&[("SEMULA_QUOTA_BYTES", &bytes)], json!({}), 1).await;
+        assert_eq!(server.take().await.is_some(), is_taken, "{spare}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_further_sample_needs_bytes_and_no_entry() {
+    for (quota, is_taken) in [
+        ("SEMULA_QUOTA_ENTRIES", true),
+        ("SEMULA_QUOTA_BYTES", false),
+    ] {
+        let server = Server::with_queue(&[], json!({"samples": 2}), 0).await;
+        let held = [ok(server.park("a").await), ok(server.park("a").await)];
+        server.answer(&server.take().await.unwrap()).await;
+        let server = server.restart(&[(quota, "1")]).await;
+        assert_eq!(server.take().await.is_some(), is_taken, "{quota}");
+        drop(held);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
