@@ -12,7 +12,7 @@ use crate::wire::{Code, Problem, Result};
 pub const MEMORY_FOR_BODIES: usize = 256 << 20;
 pub const MEMORY_FOR_PARSING: usize = 384 << 20;
 
-/// Measured: a body's text is copied a few times on its way, and a small value costs this much.
+/// Estimates: a body's text is copied a few times on its way, and a small value costs about this.
 const COPIES: usize = 4;
 const BYTES_PER_VALUE: usize = 220;
 

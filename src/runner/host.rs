@@ -56,7 +56,7 @@ pub fn become_host() -> io::Result<Hosting> {
 }
 
 /// Runs this command line again in a child and passes signals on to it. Meanwhile it reaps orphans,
-/// as process 1 must. The child inherits which signals are ignored, so those do nothing there.
+/// as process 1 must. The child inherits which signals are ignored.
 fn delegate() -> io::Result<ExitCode> {
     let awaited = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
     awaited.thread_block()?;

@@ -6,7 +6,6 @@ use crate::call::Time;
 use crate::model::{Ending, Generation, ProjectId, RunKey, Spent};
 use crate::wire::replies::Spending;
 
-#[derive(Default)]
 pub struct LedgerFilter<'a> {
     pub project: Option<&'a ProjectId>,
     /// By when the call was taken.

@@ -48,15 +48,6 @@ pub async fn count_run(
     Ok(after.pause(most))
 }
 
-/// The pause that keeps this server's answerer from the project's calls.
-pub async fn pause(db: &mut Db, project: &Project) -> Result<Option<Pause>> {
-    let (Some(_), most @ Some(_)) = (project.taker, project.settings.max_failures) else {
-        return Ok(None);
-    };
-    let stored = db.project(&project.id).await?;
-    Ok(stored.and_then(|stored| stored.breaker.pause(most)))
-}
-
 pub fn paused(project: &Project, pause: Pause, call: Id) -> Problem {
     let message = format!(
         "{pause} {} The call stays parked as {call}.",

@@ -1,9 +1,8 @@
 //! Applying a project's `max_misses`. The arithmetic is in `model/ceiling.rs`.
 
-use crate::model::{Allowance, Ceiling, StoredProject};
+use crate::model::{Allowance, StoredProject};
 use crate::service::session::Project;
-use crate::store::Db;
-use crate::wire::{Code, Problem, Result};
+use crate::wire::{Code, Problem};
 
 /// The refusal of a call that would park more calls than the run has left.
 pub fn refuse_misses(project: &Project, stored: &StoredProject, misses: u64) -> Option<Problem> {
@@ -27,18 +26,6 @@ pub fn refuse_without_ceiling(project: &Project) -> Option<Problem> {
         );
         Problem::new(Code::MISS_CEILING, message)
     })
-}
-
-/// Which of the calls that are parked already the answerer will not reach in this run.
-pub async fn ceiling(db: &mut Db, project: &Project) -> Result<Ceiling> {
-    let (Some(taker), most @ Some(_)) = (project.taker, project.settings.max_misses) else {
-        return Ok(Ceiling::default());
-    };
-    let stored = db.project(&project.id).await?;
-    match stored.and_then(|stored| Allowance::of(&stored, most).exceeded_by_queue()) {
-        Some(most) => Ok(db.ceiling(taker, &project.id, most).await?),
-        None => Ok(Ceiling::default()),
-    }
 }
 
 pub fn over_ceiling(project: &Project, cause: &str) -> Problem {
