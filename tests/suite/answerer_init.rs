@@ -329,12 +329,14 @@ fn the_readmes_steps_pass_as_they_stand() {
     let steps: Vec<&str> = steps
         .take_while(|line| !line.starts_with("semula answerer try"))
         .collect();
-    assert!(
-        User::new()
-            .with_this_machines_programs()
-            .shell(&steps.join("\n"), &[])
-            .exits(0)
-            .stdout
-            .ends_with("ok: 0 errors, 0 warnings\n")
-    );
+    let user = User::new().with_this_machines_programs();
+    let report = user.shell(&steps.join("\n"), &[]).exits(0).stdout;
+    // `init` confines runs only on a machine where bubblewrap works, and the check notes if not.
+    let file = fs::read_to_string(user.0.dir().join("semula.env")).unwrap();
+    let verdict = if file.contains(CONFINED) {
+        "ok: 0 errors, 0 warnings\n"
+    } else {
+        "ok: 0 errors, 0 warnings, 1 note\n"
+    };
+    assert!(report.ends_with(verdict), "{report}");
 }
