@@ -43,13 +43,23 @@ impl Exit {
     pub fn message(&self) -> &str {
         &self.message
     }
+
+    /// For one failure of several, after which the command goes on.
+    pub fn report(self) -> ExitCode {
+        eprint(&self.line());
+        self.code.into()
+    }
+
+    fn line(&self) -> String {
+        format!("semula: {}\n", self.message)
+    }
 }
 
 /// The last step of every command. One whose output was lost has failed, whatever else it did.
 pub fn finish(done: Done) -> ExitCode {
     let (mut status, mut last_words) = match done {
         Ok(status) => (status, String::new()),
-        Err(exit) => (exit.code.into(), format!("semula: {}\n", exit.message)),
+        Err(exit) => (exit.code.into(), exit.line()),
     };
     if let Some(error) = NOT_PRINTED.get() {
         last_words += &format!(

@@ -15,8 +15,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
 use crate::support::{
-    BIN, Client, OPERATOR_KEY, PATIENCE, Setup, StandIn, chat, command_with_clean_environment, run,
-    signal, wait_for, wait_until,
+    BIN, Client, OPERATOR_KEY, PATIENCE, Setup, StandIn, chat, command_with_clean_environment, id,
+    run, signal, wait_for, wait_until,
 };
 
 /// Killed if its test fails.
@@ -284,6 +284,10 @@ fn output_that_is_lost_is_an_error_unless_its_reader_has_gone() {
     }
     let failed = print("project settings absent --json", full()).exits(3);
     assert!(failed.stderr.contains(cause), "{failed:?}");
+    server.configure(json!({"answerer": false, "mode": "record"}));
+    let call = server.park(&chat("parked"));
+    let partly = print(&format!("drop {} absent gone", id(&call)), full()).exits(3);
+    assert_eq!(partly.stderr.matches(cause).count(), 1, "{partly:?}");
 }
 
 #[test]

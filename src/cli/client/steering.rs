@@ -179,7 +179,7 @@ impl<'a> Batch<'a> {
             Err(_) if self.was_listed => {}
             Err((code, mut cause)) => {
                 cause.message = format!("{}: {}", path.get(1).unwrap_or(&""), cause.message);
-                self.status = exit::finish(Err(self.client.refusal(code.0, &cause)));
+                self.status = self.client.refusal(code.0, &cause).report();
             }
         }
         Ok(())
