@@ -131,6 +131,10 @@ fn bearer(key: &Secret) -> Result<HeaderValue, Exit> {
     Ok(header)
 }
 
+fn below_api<'a>(path: &[&'a str]) -> Vec<&'a str> {
+    [&["api", "v1"], path].concat()
+}
+
 impl Client {
     /// `path` is below `/api/v1`.
     pub fn get<T>(&self, path: &[&str]) -> Result<Reply<T>, Exit> {
@@ -138,7 +142,7 @@ impl Client {
     }
 
     pub fn query<T>(&self, path: &[&str], query: &Outgoing) -> Result<Reply<T>, Exit> {
-        let mut url = self.url(&[&["api", "v1"], path].concat());
+        let mut url = self.url(&below_api(path));
         for (name, value) in query.as_query() {
             url.query_pairs_mut().append_pair(name, &value);
         }
@@ -151,7 +155,7 @@ impl Client {
         path: &[&str],
         body: impl Serialize,
     ) -> Result<Reply<T>, Exit> {
-        self.send_from_root(method, &[&["api", "v1"], path].concat(), body)
+        self.send_from_root(method, &below_api(path), body)
     }
 
     pub fn send_from_root<T>(
@@ -184,7 +188,7 @@ impl Client {
         body: impl Serialize,
         expected: &[Code],
     ) -> Result<Result<Reply<T>, (Code, Cause)>, Exit> {
-        let url = self.url(&[&["api", "v1"], path].concat());
+        let url = self.url(&below_api(path));
         let (status, reply) = self.round_trip(self.with_body(method, url, body)?)?;
         if let Ok(Refusal { error }) = Refusal::deserialize(&reply)
             && let Some(code) = expected.iter().find(|code| code.1 == error.code)

@@ -55,8 +55,9 @@ impl<'a> Tls<'a> {
                 .collect(),
         };
 
+        let is_verified = tls.is_at_least("verify-ca");
         // With these modes a start fails without any of its files.
-        if tls.is_at_least("verify-ca") {
+        if is_verified {
             for file in root.iter().chain(&tls.client_files) {
                 let is_readable = path(file).is_none_or(|path| files::is_readable(&path));
                 reader
@@ -64,7 +65,6 @@ impl<'a> Tls<'a> {
                     .flag(Fact::DatabaseFilesReadable, &file.place, is_readable);
             }
         }
-        let is_verified = tls.is_at_least("verify-ca");
         let is_at_home = |home: String| Path::new(&home).join(DEFAULT_ROOT).exists();
         if let Some(root) = named_root {
             reader
