@@ -84,7 +84,7 @@ fn a_call_held_on_one_replica_is_released_by_an_answer_on_another() {
 
 #[test]
 fn the_breaker_a_retry_and_the_ledger_are_exact_across_replicas() {
-    let stand_in = StandIn::new("[ -e \"$NOTES/open\" ] || exit 1; echo Fine.");
+    let stand_in = StandIn::broken();
     let fleet = fleet(&shared().answerer(&stand_in), 3);
     configure(
         &fleet,

@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Eval, Server, Setup, StandIn, chat, column, id, wait_until};
 
-/// Fails until its gate is opened.
-fn broken() -> StandIn {
-    StandIn::new("[ -e \"$NOTES/open\" ] || exit 3; echo Fine.")
+fn failing_on_bad() -> StandIn {
+    StandIn::new("grep -q bad \"$INPUT\" && exit 1; echo Fine.")
 }
 
 fn states(server: &Server) -> Value {
@@ -16,7 +15,7 @@ fn states(server: &Server) -> Value {
 
 #[test]
 fn two_hundred_calls_to_a_broken_answerer_cost_a_run_ten_processes() {
-    let stand_in = broken();
+    let stand_in = StandIn::broken();
     let setup = Setup::new().answerer(&stand_in);
     let eval = Eval::start(&setup, &[]);
     let calls: Vec<_> = (0..200)
@@ -49,7 +48,7 @@ fn two_hundred_calls_to_a_broken_answerer_cost_a_run_ten_processes() {
 
 #[test]
 fn a_run_takes_its_limit_from_the_flag_then_the_project() {
-    let stand_in = broken();
+    let stand_in = StandIn::broken();
     let setup = Setup::new().answerer(&stand_in);
     let server = setup.start();
     let stored = server.get("/api/v1/projects/default").expect(200);
@@ -74,7 +73,7 @@ fn a_run_takes_its_limit_from_the_flag_then_the_project() {
 
 #[test]
 fn a_run_that_pauses_after_hits_says_how_to_get_past_its_hopeless_calls() {
-    let stand_in = StandIn::new("grep -q bad \"$INPUT\" && exit 1; echo Fine.");
+    let stand_in = failing_on_bad();
     let setup = Setup::new().answerer(&stand_in);
     for (limit, last, has_hint) in [("1", 424, true), ("none", 200, false)] {
         let eval = Eval::start(&setup, &["--max-failures", limit]);
@@ -105,7 +104,7 @@ fn a_rerun_counts_and_none_follows_the_pause() {
 
 #[test]
 fn an_answer_ends_the_row() {
-    let stand_in = StandIn::new("grep -q bad \"$INPUT\" && exit 1; echo Fine.");
+    let stand_in = failing_on_bad();
     let server = Setup::new().answerer(&stand_in).start();
     server.configure(json!({"answerer": true, "fail_fast": true, "max_failures": 2}));
     for number in 0..3 {
@@ -123,7 +122,7 @@ fn a_pause_outlasts_a_restart_and_ends_when_a_person_says_so() {
         |server| drop(server.configure(json!({"max_failures": null}))),
     ];
     for end_pause in ways {
-        let stand_in = broken();
+        let stand_in = StandIn::broken();
         let server = Setup::new().answerer(&stand_in).start();
         server.configure(json!({"answerer": true, "max_failures": 1}));
         server.park(&chat("a"));
@@ -142,7 +141,7 @@ fn a_pause_outlasts_a_restart_and_ends_when_a_person_says_so() {
 
 #[test]
 fn without_fail_fast_a_paused_call_waits_for_a_person_and_times_out() {
-    let stand_in = broken();
+    let stand_in = StandIn::broken();
     let server = Setup::new().answerer(&stand_in).start();
     server.configure(json!({"answerer": true, "max_failures": 1, "record_timeout": 0.05}));
     for prompt in ["a", "b"] {
@@ -156,7 +155,7 @@ fn without_fail_fast_a_paused_call_waits_for_a_person_and_times_out() {
 
 #[test]
 fn one_projects_pause_leaves_the_others_alone() {
-    let stand_in = StandIn::new("grep -q bad \"$INPUT\" && exit 1; echo Fine.");
+    let stand_in = failing_on_bad();
     let server = Setup::new().answerer(&stand_in).start();
     server.create_project("other");
     let settings = json!({"answerer": true, "fail_fast": true, "max_failures": 1});

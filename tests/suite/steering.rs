@@ -17,7 +17,7 @@ fn drop_call(client: &Client, call: &Value) -> Reply {
 
 /// Its answerer fails until the gate is opened, and has failed on these prompts.
 fn with_failed(prompts: &[&str]) -> (Server, StandIn) {
-    let stand_in = StandIn::new("[ -e \"$NOTES/open\" ] || exit 3; echo Fine.");
+    let stand_in = StandIn::broken();
     let server = Setup::new().answerer(&stand_in).start();
     server.configure(json!({"answerer": true, "fail_fast": true}));
     for prompt in prompts {

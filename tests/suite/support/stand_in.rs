@@ -46,6 +46,11 @@ impl StandIn {
         Self::new("gate; echo \"answer $$\"")
     }
 
+    /// Exits with 3 until the gate is opened, and then answers "Fine.".
+    pub fn broken() -> Self {
+        Self::new("[ -e \"$NOTES/open\" ] || exit 3; echo Fine.")
+    }
+
     pub fn command(&self) -> String {
         json!(["/bin/sh", self.path("script")]).to_string()
     }
