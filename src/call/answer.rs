@@ -8,12 +8,12 @@ use serde_json::{Map, Value};
 
 use super::chunks::{Chunk, Piece, null_as_empty};
 use super::message::{self, Message, Part, Role, ToolCall};
-use super::{Id, json};
+use super::{Id, Vector, id, json};
 use crate::secret::redact;
 
-/// Serialises as `{message, finish_reason, usage, chunks?, templates?}`: the stored form, which
-/// later releases must read. Deserialising checks nothing; what others wrote goes through
-/// [`judge`](super::judge()).
+/// Serialises as `{message, finish_reason, usage, chunks?, templates?, valid?, embeddings?}`: the
+/// stored form, which later releases must read. Deserialising checks nothing; what others wrote
+/// goes through [`judge`](super::judge()).
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
     pub(super) message: Reply,
@@ -30,6 +30,11 @@ pub struct Answer {
     /// Whether templates such as `{{now}}` are filled in. If not, it is served verbatim.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     pub(super) templates: bool,
+    /// False for a provider's answer that breaks the request's schema or `tool_choice`.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub(super) valid: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) embeddings: Vec<Vector>,
 }
 
 fn yes() -> bool {
@@ -110,6 +115,18 @@ impl Answer {
         &self.message.tool_calls
     }
 
+    pub fn is_valid(&self) -> bool {
+        self.valid
+    }
+
+    /// Makes the call ids that it lacks.
+    pub(super) fn name_calls(&mut self) {
+        let calls = self.message.tool_calls.iter_mut();
+        for call in calls.filter(|call| call.id.is_empty()) {
+            call.id = format!("call_{:020x}", id::random_bits());
+        }
+    }
+
     pub fn finish_reason(&self) -> FinishReason {
         self.finish_reason
     }
@@ -180,7 +197,8 @@ impl Answer {
         } else {
             self.text_bytes() + self.chunks.len() * 128
         };
-        self.text_bytes() + calls + usage + chunks
+        let numbers = self.embeddings.iter().map(|it| it.numbers().len());
+        self.text_bytes() + calls + usage + chunks + 4 * numbers.sum::<usize>()
     }
 
     /// Answers are stored unredacted, so the user is warned about one that holds a credential.
@@ -194,7 +212,10 @@ impl Answer {
 
     /// At most 200 characters.
     pub fn preview(&self) -> String {
-        message::preview(self.texts(), self.tool_calls())
+        match self.embeddings.first() {
+            Some(vector) => format!("[an embedding of {} numbers]", vector.numbers().len()),
+            None => message::preview(self.texts(), self.tool_calls()),
+        }
     }
 }
 

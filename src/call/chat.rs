@@ -58,6 +58,10 @@ fn with_messages(messages: Vec<Message>, mut body: Fields) -> Result<Request, In
     if messages.is_empty() {
         return Err(body.invalid("messages", "is required and must hold at least one message"));
     }
+    let inputs = messages.iter().filter(|it| it.role == Role::Input).count();
+    if inputs > 0 && inputs < messages.len() {
+        return Err(body.invalid("messages", r#"may not mix the role "input" with others"#));
+    }
     let tools = body.list("tools", tool)?;
     body.ignore(&["stream", "stream_options", "n"]);
     let mut params = match body.object("params")? {
@@ -129,7 +133,10 @@ fn whole(value: &Value) -> Option<i128> {
 
 fn message(field: Field) -> Result<Message, Invalid> {
     let mut fields = field.object()?;
-    let role = fields.need("role")?.one_of(&ROLES)?;
+    let role = match fields.need("role")? {
+        stored if stored.value == "input" => Role::Input,
+        role => role.one_of(&ROLES)?,
+    };
     let mut message = Message::new(role, content(fields.take("content"), part)?);
     message.tool_calls = fields.list("tool_calls", tool_call)?;
     message.tool_call_id = fields.text("tool_call_id")?;

@@ -8,7 +8,7 @@ use super::author::HOW_TO_WRAP;
 use super::request::Format;
 use super::schema::{self, Schemas};
 use super::{
-    Answer, FinishReason, Invalid, Request, id, json, misplaced, payload, provider, quoted,
+    Answer, FinishReason, Invalid, Request, embedding, json, misplaced, payload, provider, quoted,
 };
 use crate::policy::Output;
 use crate::runner::{Printed, Reply};
@@ -23,6 +23,10 @@ pub enum Submission<'a> {
 
 /// Reads and validates an answer, and makes the call ids that it lacks.
 pub fn judge(request: &Request, submission: Submission<'_>) -> Result<Answer, Invalid> {
+    if request.is_embedding() {
+        let (Submission::Json(given) | Submission::Text(given)) = submission;
+        return embedding::judge(request, given);
+    }
     schema::with_schemas(request, |schemas| {
         accept(request, schemas, read(request, schemas, submission)?)
     })
@@ -49,9 +53,20 @@ pub fn judge_output(
 }
 
 /// [`judge`] for what is known to be a payload, such as an answer in a bundle: it is never taken as
-/// JSON content.
-pub fn judge_payload(request: &Request, payload: Value) -> Result<Answer, Invalid> {
-    let answer = payload::read(payload)?;
+/// JSON content. Only here does `"valid": false` spare an answer the checks.
+pub fn judge_payload(request: &Request, mut payload: Value) -> Result<Answer, Invalid> {
+    if request.is_embedding() {
+        return embedding::judge(request, &payload.to_string());
+    }
+    let mark = payload
+        .as_object_mut()
+        .and_then(|it| it.shift_remove("valid"));
+    let mut answer = payload::read(payload)?;
+    if mark == Some(false.into()) {
+        answer.valid = false;
+        answer.name_calls();
+        return Ok(answer);
+    }
     schema::with_schemas(request, |schemas| accept(request, schemas, answer))
 }
 
@@ -197,14 +212,7 @@ fn is_the_content(
 }
 
 fn accept(request: &Request, schemas: &Schemas<'_>, mut answer: Answer) -> Result<Answer, Invalid> {
-    for call in answer
-        .message
-        .tool_calls
-        .iter_mut()
-        .filter(|call| call.id.is_empty())
-    {
-        call.id = format!("call_{:020x}", id::random_bits());
-    }
+    answer.name_calls();
     validate(request, schemas, &answer).map(|()| answer)
 }
 

@@ -137,7 +137,10 @@ impl Request {
         // A result is paired by the position of its call, the latest with its id.
         let mut positions = HashMap::new();
         let mut calls = 0_usize;
-        let skipped = self.messages.len().saturating_sub(matching.tail);
+        // Every input and parameter of an embedding counts: vectors are of no use to another model.
+        let is_whole = self.is_embedding();
+        let tail = if is_whole { usize::MAX } else { matching.tail };
+        let skipped = self.messages.len().saturating_sub(tail);
         let order = Some(&self.messages)
             .filter(|_| version > KeyVersion::V1)
             .and_then(|all| order::results_in_call_order(all));
@@ -155,6 +158,7 @@ impl Request {
                 Role::User => "user",
                 Role::Assistant => "assistant",
                 Role::Tool => "tool",
+                Role::Input => "input",
             };
             visit(Place::Role { message }, role.into());
             walk_content(turn, message, matching, visit);
@@ -194,8 +198,7 @@ impl Request {
         for (text, index) in tools {
             visit(Place::Tool { index }, text.into());
         }
-        let shaping = matching
-            .all_params
+        let shaping = (matching.all_params || is_whole)
             .then(|| self.shaping_params())
             .into_iter()
             .flatten();

@@ -13,6 +13,8 @@ pub enum Role {
     User,
     Assistant,
     Tool,
+    /// A text to embed. It shares a request with no other role.
+    Input,
 }
 
 #[derive(Clone, Serialize)]

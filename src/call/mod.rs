@@ -1,9 +1,11 @@
 //! What a call and its answer mean. Pure: no socket, file or database.
 
 mod answer;
+mod api;
 mod author;
 pub mod chat;
 mod chunks;
+mod embedding;
 pub mod fields;
 mod id;
 pub mod json;
@@ -30,9 +32,12 @@ mod template;
 mod tests;
 mod time;
 mod tokens;
+mod upstream;
 
 pub use answer::{Answer, AnswerRef, FinishReason, Served};
+pub use api::Api;
 pub use chunks::Piece;
+pub use embedding::Vector;
 pub use id::{Id, random_base62};
 pub use json::{parse_json, parse_json_up_to};
 pub use judge::{Submission, judge, judge_output, judge_payload};
@@ -46,6 +51,7 @@ pub use shape::{Shape, answerer_input};
 pub use template::MAX_MODEL_CHARS;
 pub use time::Time;
 pub use tokens::Tokens;
+pub use upstream::judge_completion;
 
 /// Why a request or an answer is refused. It may quote the input, so it goes to the sender and
 /// never to a log.

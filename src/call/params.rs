@@ -36,6 +36,10 @@ const DELIVERY: [&str; 12] = [
     "client_metadata",
 ];
 
+pub(super) fn is_bookkeeping_or_delivery(name: &str) -> bool {
+    BOOKKEEPING.contains(&name) || DELIVERY.contains(&name)
+}
+
 /// A hash of each parameter that can shape an answer: enough to tell that it differs, without the
 /// stored request.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -98,9 +102,7 @@ impl Request {
     /// `tool_choice` and `response_format` are left out, since the key covers them (except under
     /// `legacy_match`).
     pub(super) fn shaping_params(&self) -> impl Iterator<Item = &str> {
-        let shapes = |name: &&str| {
-            *name != "stop" && !BOOKKEEPING.contains(name) && !DELIVERY.contains(name)
-        };
+        let shapes = |name: &&str| *name != "stop" && !is_bookkeeping_or_delivery(name);
         self.params
             .plain
             .keys()

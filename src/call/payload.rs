@@ -73,6 +73,8 @@ pub(super) fn text(content: &str) -> Answer {
         usage: None,
         chunks: Vec::new(),
         templates: true,
+        valid: true,
+        embeddings: Vec::new(),
     }
 }
 
@@ -265,6 +267,8 @@ impl Draft {
             usage: self.usage,
             chunks: chunks.unwrap_or_default(),
             templates: !self.is_verbatim,
+            valid: true,
+            embeddings: Vec::new(),
         };
         if answer.content().is_none() && answer.tool_calls().is_empty() && !answer.is_partial() {
             let message = format!("The answer has neither content nor a tool call. {HOW_TO_WRAP}.");

@@ -18,7 +18,9 @@ impl Request {
         };
         let is_redacted_alike =
             || Redactor::new(true, &[]).is_ok_and(|table| !is_changed(table.with_table(Table::V1)));
-        version == KeyVersion::V1 || (self.has_results_in_call_order() && is_redacted_alike())
+        !self.is_embedding()
+            && (version == KeyVersion::V1
+                || (self.has_results_in_call_order() && is_redacted_alike()))
     }
 
     /// Whether release 0.1 would load these answers to it, and serve them unchanged.
@@ -28,7 +30,8 @@ impl Request {
     ) -> bool {
         let verdict = schema::with_released_schemas(self, |schemas| {
             Ok(answers.all(|answer| {
-                answer.refusal().is_none()
+                answer.valid
+                    && answer.refusal().is_none()
                     && (answer.content().is_some() || !answer.tool_calls().is_empty())
                     && (answer.templates || !answer.has_template())
                     && judge::validate_whole(self, schemas, answer).is_ok()

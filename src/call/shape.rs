@@ -81,6 +81,7 @@ impl Request {
 
     fn content_skeleton(&self, schemas: &Schemas<'_>) -> Value {
         match (&self.params.response_format, schemas.output()) {
+            _ if self.is_embedding() => json!({"embeddings": []}),
             (None, _) => json!({"content": ""}),
             (Some(Format::Schema(_)), Ok(Some(schema))) => {
                 let content = schemas.skeleton(schema).to_string();

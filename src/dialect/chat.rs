@@ -30,8 +30,13 @@ pub fn read(mut body: Fields) -> Result<(Request, Reply), Invalid> {
     ] {
         body.refuse(name, why)?;
     }
+    let request = call::chat::request(body)?;
+    if request.is_embedding() {
+        let problem = r#"is "input", which is for embeddings: post those to /v1/embeddings"#;
+        return Err(Invalid::at("messages[0].role", problem));
+    }
     Ok((
-        call::chat::request(body)?,
+        request,
         Reply {
             id: String::new(),
             include_usage,

@@ -3,6 +3,7 @@
 
 mod api;
 mod chat;
+mod embeddings;
 mod error;
 mod messages;
 mod reference;
@@ -16,6 +17,7 @@ mod tests;
 use serde_json::Value;
 
 pub use api::Dialect;
+pub use embeddings::{EmbeddingsWriter, read_embeddings};
 pub use reference::{Reference, Resolved};
 pub use writer::Writer;
 
