@@ -196,9 +196,7 @@ impl Try {
             Reason::Unreachable => {
                 "The connection or TLS failed. No proxy is used; SSL_CERT_FILE names other roots."
             }
-            Reason::SupervisorLost | Reason::RejectedTwice | Reason::Refused => {
-                "The run was ended from outside."
-            }
+            _ => "The run was ended from outside.",
         };
         let code = format!(
             "{}{}",

@@ -15,15 +15,16 @@ use super::{
     Answerer, AnswererName, Output, Private, SecretBytes, Target, command, confinement, webhook,
 };
 
+pub fn has_any_setting(reader: &Reader) -> bool {
+    let mut names = reader.env.names();
+    names.any(|name| name.starts_with(ANSWERER_PREFIX))
+}
+
 pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Answerer> {
-    let any_set = reader
-        .env
-        .names()
-        .any(|name| name.starts_with(ANSWERER_PREFIX));
     reader.facts.flag(
         Fact::AnswererExpected,
         &Place::default(),
-        any_set || required && !reader.hosted,
+        has_any_setting(reader) || required && !reader.hosted,
     );
     let kinds: Vec<_> = [(COMMAND, "command"), (URL, "webhook")]
         .into_iter()
@@ -43,11 +44,7 @@ pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Ans
     let argv = reader.secret(COMMAND);
     let webhook = webhook::read(reader);
     let variables = child_variables(reader);
-    let timeout = limited(reader, TIMEOUT, seconds, Limit::TimeoutSeconds);
-    note_number(reader, TIMEOUT, Fact::AnswererTimeout, timeout);
-    let whole = |text: &str| count(text).map(|count| count as f64);
-    let concurrency = limited(reader, CONCURRENCY, whole, Limit::Concurrency);
-    note_number(reader, CONCURRENCY, Fact::AnswererConcurrency, concurrency);
+    let bounds = bounds(reader, TIMEOUT, CONCURRENCY);
     let chosen = confinement::choose(reader);
     let is_confined = chosen.as_ref().is_some_and(|it| it.is_confined());
     if is_confined && reader.has(URL) {
@@ -77,18 +74,32 @@ pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Ans
         (None, Some(webhook)) => (Target::Webhook(webhook), AnswererName("webhook".to_owned())),
         _ => return None,
     };
-    let policy = reader.policy;
+    let (policy, (timeout, concurrency)) = (reader.policy, bounds?);
     Some(Answerer {
         target,
         name,
-        timeout: duration(timeout?)?,
-        concurrency: concurrency? as usize,
+        timeout,
+        concurrency,
         output_cap: policy.limits.get(Limit::OutputBytes)? as usize,
         attempts: policy.limits.get(Limit::Attempts)? as u32,
         claim_margin: Duration::from_secs(policy.worker.claim_margin_seconds.into()),
         output,
-        tripwire: reader.tripwire.drain(..).map(Into::into).collect(),
+        tripwire: reader.tripwire.iter().cloned().map(Into::into).collect(),
     })
+}
+
+/// A source's timeout and concurrency, from the settings of these names.
+pub fn bounds(
+    reader: &mut Reader,
+    timeout_name: &'static str,
+    concurrency_name: &'static str,
+) -> Option<(Duration, usize)> {
+    let timeout = limited(reader, timeout_name, seconds, Limit::TimeoutSeconds);
+    note_number(reader, timeout_name, Fact::AnswererTimeout, timeout);
+    let whole = |text: &str| count(text).map(|count| count as f64);
+    let slots = limited(reader, concurrency_name, whole, Limit::Concurrency);
+    note_number(reader, concurrency_name, Fact::AnswererConcurrency, slots);
+    Some((duration(timeout?)?, slots? as usize))
 }
 
 /// Reads a number that has a limit. A default is lowered to a site's limit, but a value that the
@@ -180,11 +191,7 @@ fn child_variables(reader: &mut Reader) -> Vec<(String, SecretBytes)> {
                 webhook::points_at(&value, reader.listener),
             );
         }
-        let secret_like = policy
-            .tripwire
-            .name_contains
-            .iter()
-            .any(|part| name.contains(part));
+        let secret_like = policy.tripwire.is_secret_name(&name);
         if secret_like && value.chars().count() >= policy.tripwire.min_characters {
             reader.tripwire.push(value);
         }

@@ -1,5 +1,5 @@
-//! The settings once they have passed every rule. Only `policy` can make an [`Approved`] or an
-//! [`Answerer`].
+//! The settings once they have passed every rule. Only `policy` can make an [`Approved`], an
+//! [`Answerer`] or an [`Upstream`].
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ use crate::secret::log::{self, Loggable};
 pub struct Approved {
     pub(super) server: ServerSettings,
     pub(super) answerer: Option<Answerer>,
+    pub(super) upstream: Option<Upstream>,
     pub(super) access: Access,
     pub(super) digest: Digest,
 }
@@ -27,6 +28,11 @@ impl Approved {
     /// `None` when there is no command or URL, and always when hosted.
     pub fn answerer(&self) -> Option<&Answerer> {
         self.answerer.as_ref()
+    }
+
+    /// `None` when there is no upstream's URL, and always when hosted.
+    pub fn upstream(&self) -> Option<&Upstream> {
+        self.upstream.as_ref()
     }
 
     pub fn access(&self) -> &Access {
@@ -204,4 +210,65 @@ pub struct Sandbox {
 pub struct Webhook {
     pub url: Secret,
     pub bearer: Option<Secret>,
+}
+
+/// A server that speaks Chat Completions.
+#[derive(Clone)]
+pub struct Upstream {
+    pub(super) url: Secret,
+    pub(super) chat_url: Secret,
+    pub(super) embeddings_url: Secret,
+    pub(super) key: Option<Secret>,
+    pub(super) timeout: Duration,
+    pub(super) concurrency: usize,
+    pub(super) reply_cap: usize,
+    pub(super) attempts: u32,
+    pub(super) claim_margin: Duration,
+    pub(super) tripwire: Vec<Secret>,
+}
+
+impl Upstream {
+    /// The base URL.
+    pub fn url(&self) -> &Secret {
+        &self.url
+    }
+
+    pub fn chat_url(&self) -> &Secret {
+        &self.chat_url
+    }
+
+    pub fn embeddings_url(&self) -> &Secret {
+        &self.embeddings_url
+    }
+
+    pub fn key(&self) -> Option<&Secret> {
+        self.key.as_ref()
+    }
+
+    /// For one call, with its wait and second request after a 429.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub fn concurrency(&self) -> usize {
+        self.concurrency
+    }
+
+    pub fn reply_cap(&self) -> usize {
+        self.reply_cap
+    }
+
+    /// Requests for one call, the one after a 429 included.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub fn claim_margin(&self) -> Duration {
+        self.claim_margin
+    }
+
+    /// A reply that contains one of these secrets is a failure.
+    pub fn tripwire(&self) -> &[Secret] {
+        &self.tripwire
+    }
 }

@@ -162,6 +162,15 @@ facts! {
     Flag WebhookLoops "webhook.points_here"
     Flag WebhookVerifiable "webhook.verifiable"
     Flag WebhookHasLogin "webhook.has_login"
+
+    Flag UpstreamNamesEndpoint "upstream.names_endpoint"
+}
+
+impl Fact {
+    /// The part of its name before the dot.
+    pub fn family(self) -> &'static str {
+        self.name().split('.').next().unwrap_or_default()
+    }
 }
 
 #[derive(Clone)]
@@ -212,11 +221,23 @@ impl Place {
 }
 
 #[derive(Clone, Default)]
-pub struct Facts(BTreeMap<Fact, Vec<(Place, Value)>>);
+pub struct Facts {
+    seen: BTreeMap<Fact, Vec<(Place, Value)>>,
+    place_of_absent: Option<fn(Fact) -> Place>,
+}
 
 impl Facts {
     pub fn of(&self, fact: Fact) -> &[(Place, Value)] {
-        self.0.get(&fact).map_or(&[], Vec::as_slice)
+        self.seen.get(&fact).map_or(&[], Vec::as_slice)
+    }
+
+    /// What a finding names when it is about a fact that has no value.
+    pub fn place_of_absent(&self, fact: Fact) -> Place {
+        self.place_of_absent.map(|it| it(fact)).unwrap_or_default()
+    }
+
+    pub fn place_absences(&mut self, place_of_absent: fn(Fact) -> Place) {
+        self.place_of_absent = Some(place_of_absent);
     }
 
     pub fn flag(&mut self, fact: Fact, place: &Place, value: bool) {
@@ -245,6 +266,9 @@ impl Facts {
     }
 
     fn observe(&mut self, fact: Fact, place: &Place, value: Value) {
-        self.0.entry(fact).or_default().push((place.clone(), value));
+        self.seen
+            .entry(fact)
+            .or_default()
+            .push((place.clone(), value));
     }
 }

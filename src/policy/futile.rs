@@ -29,7 +29,7 @@ fn is_futile(policy: &Policy, rule: &Rule) -> bool {
     never_fails || rule.when.iter().any(never_holds) || needs_both_kinds(rule)
 }
 
-/// There is one answerer, so a rule that needs a command's facts and a webhook's never applies.
+/// Each source is judged alone, so a rule that needs facts of both kinds never applies.
 fn needs_both_kinds(rule: &Rule) -> bool {
     let of_conditions = rule.when.iter().map(|(fact, predicate)| match predicate {
         Predicate::Present(false) => None,
@@ -47,12 +47,12 @@ fn needs_both_kinds(rule: &Rule) -> bool {
 /// The kind of answerer, if only one kind has this fact.
 fn kind_that_has(fact: Fact) -> Option<&'static str> {
     use Fact::{AnswererConfinement, AnswererFileBytes, AnswererMemory, AnswererRead};
-    match (fact, fact.name().split('.').next()?) {
+    match (fact, fact.family()) {
         (AnswererConfinement | AnswererRead | AnswererMemory | AnswererFileBytes, _)
         | (_, "command" | "adapter" | "confinement") => Some("command"),
         // A bearer can be set beside a command.
         (Fact::WebhookBearer, _) => None,
-        (_, "webhook") => Some("webhook"),
+        (_, "webhook" | "upstream") => Some("webhook"),
         _ => None,
     }
 }

@@ -1,4 +1,5 @@
-//! Upper limits on the answerer. Rules refer to them by name, and a site can lower them.
+//! Upper limits on the answerer and the upstream. Rules refer to them by name, and a site can
+//! lower them.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
@@ -11,6 +12,7 @@ pub enum Limit {
     TimeoutSeconds,
     Concurrency,
     OutputBytes,
+    UpstreamBytes,
     Attempts,
     // The built-in policy sets neither of these.
     MemoryBytes,

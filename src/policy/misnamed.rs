@@ -1,7 +1,7 @@
 //! Variables that look like settings and set nothing: a wrong name, or an empty value.
 
 use super::facts::{Fact, Place};
-use super::names::{ANSWERER_PREFIX, SINCE_0_1, known_names};
+use super::names::{ANSWERER_PREFIX, UPSTREAM_PREFIX, UPSTREAM_URL, is_since_0_1, known_names};
 use super::settings::{Reader, distance};
 
 /// As much of a name as is compared with the known ones.
@@ -9,7 +9,9 @@ const MOST_CHARACTERS: usize = 64;
 
 pub fn note(reader: &mut Reader) {
     let (env, known) = (reader.env, known_names());
-    for name in known.iter().filter(|name| env.is_empty(name)) {
+    let has_upstream = reader.has(UPSTREAM_URL);
+    let matters = |name: &&String| has_upstream || !name.starts_with(UPSTREAM_PREFIX);
+    for name in known.iter().filter(matters).filter(|it| env.is_empty(it)) {
         reader
             .facts
             .text(Fact::SettingsEmpty, &Place::setting(name), name);
@@ -37,7 +39,7 @@ pub fn note(reader: &mut Reader) {
             continue;
         }
         let is_near = edits <= 2;
-        let is_warned_of = is_near && !SINCE_0_1.contains(&nearest.as_str());
+        let is_warned_of = is_near && !is_since_0_1(nearest);
         reader.facts.flag(
             Fact::SettingNearMiss,
             &suggesting(Some(nearest)),

@@ -22,6 +22,7 @@ mod answerer;
 mod command;
 mod command_files;
 mod confinement;
+mod credentials;
 mod database;
 mod env_file;
 mod environment;
@@ -33,7 +34,9 @@ mod options;
 mod private;
 mod server;
 mod settings;
+mod sources;
 mod storage;
+mod upstream;
 mod webhook;
 
 // What comes out.
@@ -46,7 +49,7 @@ pub(crate) mod tests;
 pub use access::{Access, Action, Denied, Standing, action};
 pub use approved::{
     Answerer, AnswererName, Approved, Command, Confinement, Mode, Output, Quotas, Sandbox,
-    ServerSettings, Target, Webhook,
+    ServerSettings, Target, Upstream, Webhook,
 };
 #[cfg(feature = "postgres")]
 pub use database::is_pem;
@@ -81,7 +84,7 @@ pub fn evaluate(env: &Environment, options: &Options) -> Verdict {
 /// incomplete.
 pub fn effective_policy(env: &Environment, options: &Options) -> (Policy, Report) {
     let (policy, facts) = site::load(env, &options.policy_files);
-    let report = Report::new(&policy, &facts, env, Vec::new(), false);
+    let report = Report::new(&policy, &[facts], env, Vec::new(), false);
     (policy, report)
 }
 
@@ -100,16 +103,17 @@ fn judge(policy: &Policy, facts: Facts, env: &Environment, options: &Options) ->
     misnamed::note(&mut reader);
     let server = server::read(&mut reader, options);
     let private = private::read(&mut reader, options);
-    let answerer = answerer::read(&mut reader, options.require_answerer, private);
+    let sources = sources::read(&mut reader, options.require_answerer, private);
     let report = Report::new(
         policy,
-        &reader.facts,
+        &sources.facts,
         env,
         reader.shown,
         options.deny_warnings,
     );
     let approved = server.filter(|_| report.ok()).map(|server| Approved {
-        answerer: answerer.filter(|_| !server.hosted),
+        answerer: sources.answerer.filter(|_| !server.hosted),
+        upstream: sources.upstream,
         access: Access::new(policy, server.hosted),
         digest: report.digest(),
         server,

@@ -12,12 +12,25 @@ pub const CONFINE: &str = "SEMULA_ANSWERER_CONFINE";
 pub const READ: &str = "SEMULA_ANSWERER_READ";
 pub const MEMORY: &str = "SEMULA_ANSWERER_MEMORY";
 pub const FILE_BYTES: &str = "SEMULA_ANSWERER_FILE_BYTES";
+pub const UPSTREAM_URL: &str = "SEMULA_UPSTREAM_URL";
+pub const UPSTREAM_KEY: &str = "SEMULA_UPSTREAM_KEY";
+pub const UPSTREAM_TIMEOUT: &str = "SEMULA_UPSTREAM_TIMEOUT";
+pub const UPSTREAM_CONCURRENCY: &str = "SEMULA_UPSTREAM_CONCURRENCY";
 pub const API_KEY: &str = "SEMULA_API_KEY";
 pub const DATABASE_URL: &str = "SEMULA_DATABASE_URL";
 pub const ANSWERER_PREFIX: &str = "SEMULA_ANSWERER_";
+pub const UPSTREAM_PREFIX: &str = "SEMULA_UPSTREAM_";
 
 /// Each also has a `_FILE` form.
-pub const SECRETS: [&str; 5] = [COMMAND, URL, BEARER, API_KEY, DATABASE_URL];
+pub const SECRETS: [&str; 7] = [
+    COMMAND,
+    URL,
+    BEARER,
+    UPSTREAM_URL,
+    UPSTREAM_KEY,
+    API_KEY,
+    DATABASE_URL,
+];
 pub const PLAIN: [&str; 16] = [
     "SEMULA_POLICY",
     "SEMULA_HOST",
@@ -38,13 +51,16 @@ pub const PLAIN: [&str; 16] = [
 ];
 
 /// A name close to one of these passed `--deny-warnings` in 0.1, so it gets only a note.
-pub const SINCE_0_1: [&str; 4] = [CONFINE, READ, MEMORY, FILE_BYTES];
+pub fn is_since_0_1(name: &str) -> bool {
+    [CONFINE, READ, MEMORY, FILE_BYTES].contains(&name) || name.starts_with(UPSTREAM_PREFIX)
+}
 
 pub fn known_names() -> Vec<String> {
     let names = SECRETS
         .iter()
         .chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT])
-        .chain(&SINCE_0_1)
+        .chain(&[CONFINE, READ, MEMORY, FILE_BYTES])
+        .chain(&[UPSTREAM_TIMEOUT, UPSTREAM_CONCURRENCY])
         .chain(&PLAIN);
     names
         .map(|name| (*name).to_owned())

@@ -40,14 +40,14 @@ pub struct Report {
 impl Report {
     pub(super) fn new(
         policy: &Policy,
-        facts: &Facts,
+        sources: &[Facts],
         env: &Environment,
         settings: Vec<Shown>,
         deny: bool,
     ) -> Report {
         let mut findings = Vec::new();
         for rule in policy.rules() {
-            for mut place in rule.broken_at(facts, &policy.limits) {
+            for mut place in rule.broken_at(sources, &policy.limits) {
                 let origin = place.setting.as_deref().and_then(|name| env.origin(name));
                 if let Some(origin) = origin.filter(|_| place.file.is_none()) {
                     (place.file, place.line) = (origin.file.clone(), origin.line);

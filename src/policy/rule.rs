@@ -82,18 +82,28 @@ impl Rule {
                 .all(|(fact, predicate)| predicate.suits(*fact))
     }
 
-    /// The places that break this rule.
-    pub(super) fn broken_at(&self, facts: &Facts, limits: &Limits) -> Vec<Place> {
+    /// The places that break this rule for any source. What the sources share is given once.
+    pub(super) fn broken_at(&self, sources: &[Facts], limits: &Limits) -> Vec<Place> {
+        let mut places = Vec::new();
+        for facts in sources {
+            let mut more = self.broken_for(facts, limits);
+            more.retain(|place| !places.contains(place));
+            places.append(&mut more);
+        }
+        places
+    }
+
+    fn broken_for(&self, facts: &Facts, limits: &Limits) -> Vec<Place> {
         let holds = |(fact, predicate): (&Fact, &Predicate)| {
             predicate
-                .judge(facts.of(*fact), limits)
+                .judge(*fact, facts, limits)
                 .iter()
                 .any(|(_, passed)| *passed)
         };
         if !self.when.iter().all(holds) {
             return Vec::new();
         }
-        let verdicts = self.require.judge(facts.of(self.fact), limits);
+        let verdicts = self.require.judge(self.fact, facts, limits);
         let mut places: Vec<Place> = verdicts
             .into_iter()
             .filter(|(_, passed)| !passed)
@@ -139,10 +149,11 @@ impl Predicate {
     }
 
     /// One verdict for each value, or one for the sequence.
-    fn judge(&self, seen: &[(Place, Value)], limits: &Limits) -> Vec<(Place, bool)> {
+    fn judge(&self, fact: Fact, facts: &Facts, limits: &Limits) -> Vec<(Place, bool)> {
+        let seen = facts.of(fact);
         let Some((first, _)) = seen.first() else {
             return match self {
-                Predicate::Present(wanted) => vec![(Place::default(), !wanted)],
+                Predicate::Present(wanted) => vec![(facts.place_of_absent(fact), !wanted)],
                 _ => Vec::new(),
             };
         };

@@ -70,6 +70,19 @@ pub struct Allowlist {
 pub struct Tripwire {
     pub name_contains: Vec<String>,
     pub min_characters: usize,
+    pub placeholders: Vec<String>,
+}
+
+impl Tripwire {
+    pub fn is_secret_name(&self, name: &str) -> bool {
+        let name = name.to_ascii_uppercase();
+        self.name_contains.iter().any(|part| name.contains(part))
+    }
+
+    pub fn could_be_a_credential(&self, text: &str) -> bool {
+        let word = text.to_ascii_lowercase().replace('_', "-");
+        text.chars().count() >= self.min_characters && !self.placeholders.contains(&word)
+    }
 }
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -41,8 +41,12 @@ impl<'a> Reader<'a> {
 
     /// Shown only as set or unset.
     pub fn secret(&mut self, name: &'static str) -> Option<String> {
-        self.show(name, if self.has(name) { "set" } else { "unset" });
+        self.show_presence(name);
         self.checked(name, self.env.text_or_file(name))
+    }
+
+    pub fn show_presence(&mut self, name: &'static str) {
+        self.show(name, if self.has(name) { "set" } else { "unset" });
     }
 
     /// The value as text. It is not added to the report.

@@ -170,6 +170,13 @@ fn tighten(policy: &mut Policy, site: Site, refuse: &mut dyn FnMut(Fact, Range<u
             .map(|rule| &mut rule.severity);
         replace(current, severity, |new, old| new >= old, refuse);
     }
+    // A policy that was written before there was an upstream binds it too.
+    if !site.limits.contains_key(&Limit::UpstreamBytes)
+        && let Some(output_bytes) = site.limits.get(&Limit::OutputBytes)
+        && let Some(current) = policy.limits.0.get_mut(&Limit::UpstreamBytes)
+    {
+        *current = (*current).min(*output_bytes.get_ref());
+    }
     for (limit, value) in site.limits {
         let current = policy.limits.0.entry(limit).or_insert(NonZeroU64::MAX);
         replace(Some(current), value, |new, old| new <= old, refuse);

@@ -1,4 +1,4 @@
-//! The webhook's settings and their facts.
+//! A URL and its bearer, the webhook's or the upstream's, and their facts.
 
 use std::net::SocketAddr;
 
@@ -11,16 +11,29 @@ use super::server::address;
 use super::settings::Reader;
 
 pub fn read(reader: &mut Reader) -> Option<Webhook> {
-    let (text, bearer) = (reader.secret(URL), reader.secret(BEARER));
+    let (url, bearer) = read_address(reader, URL, BEARER)?;
+    Some(Webhook {
+        url: url.as_str().into(),
+        bearer: bearer.map(Into::into),
+    })
+}
+
+/// The URL is given in its parsed form, so that what was judged is what is called.
+pub fn read_address(
+    reader: &mut Reader,
+    url_name: &'static str,
+    bearer_name: &'static str,
+) -> Option<(Url, Option<String>)> {
+    let (text, bearer) = (reader.secret(url_name), reader.secret(bearer_name));
     reader.facts.flag(
         Fact::AnswererBearerSet,
-        &Place::setting(BEARER),
-        reader.has(BEARER),
+        &Place::setting(bearer_name),
+        reader.has(bearer_name),
     );
     if let Some(bearer) = &bearer {
         reader
             .facts
-            .text(Fact::WebhookBearer, &Place::setting(BEARER), bearer);
+            .text(Fact::WebhookBearer, &Place::setting(bearer_name), bearer);
         reader.tripwire.push(bearer.clone());
     }
     let text = text?;
@@ -29,10 +42,10 @@ pub fn read(reader: &mut Reader) -> Option<Webhook> {
         url.has_host() && url.fragment().is_none() && !text.contains(char::is_whitespace)
     };
     let Some(url) = Url::parse(&text).ok().filter(whole) else {
-        reader.malformed(URL);
+        reader.malformed(url_name);
         return None;
     };
-    let (place, host) = (Place::setting(URL), url.host_str().unwrap_or_default());
+    let (place, host) = (Place::setting(url_name), url.host_str().unwrap_or_default());
     reader.facts.text(Fact::WebhookScheme, &place, url.scheme());
     reader.facts.text(Fact::WebhookHost, &place, host);
     reader.facts.flag(
@@ -61,11 +74,7 @@ pub fn read(reader: &mut Reader) -> Option<Webhook> {
         reader.tripwire.push(url.to_string());
     }
     reader.tripwire.push(text);
-    // What was judged is what is called: the parsed form.
-    Some(Webhook {
-        url: url.as_str().into(),
-        bearer: bearer.map(Into::into),
-    })
+    Some((url, bearer))
 }
 
 /// Whether a URL leads back to this server, as far as can be told without looking a name up.

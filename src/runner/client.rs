@@ -1,5 +1,5 @@
-//! The HTTP client of the webhook and of the command line: it talks to the address it was given,
-//! once.
+//! The HTTP client of the webhook, the upstream and the command line: it talks to the address it
+//! was given, once.
 
 /// The system's roots are loaded only for an `https` address, so plain `http` works on a machine
 /// that has none.

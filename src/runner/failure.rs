@@ -31,10 +31,23 @@ pub enum Reason {
     Unreachable,
     RejectedTwice,
     Refused,
+    UpstreamStatus,
+    UpstreamTimeout,
+    UpstreamUnreachable,
+    /// The body ended early.
+    UpstreamCut,
+    UpstreamTooLong,
+    UpstreamSecret,
+    /// A 2xx that is empty, not UTF-8, or not the answer that was asked for.
+    UpstreamNoAnswer,
+    UpstreamBudget,
+    UpstreamDryRun,
+    /// The request cannot be put to the upstream whole.
+    UpstreamUnfit,
 }
 
 impl Reason {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 23] = [
         Self::SpawnFailed,
         Self::ExitStatus,
         Self::Signal,
@@ -48,6 +61,16 @@ impl Reason {
         Self::Unreachable,
         Self::RejectedTwice,
         Self::Refused,
+        Self::UpstreamStatus,
+        Self::UpstreamTimeout,
+        Self::UpstreamUnreachable,
+        Self::UpstreamCut,
+        Self::UpstreamTooLong,
+        Self::UpstreamSecret,
+        Self::UpstreamNoAnswer,
+        Self::UpstreamBudget,
+        Self::UpstreamDryRun,
+        Self::UpstreamUnfit,
     ];
 
     pub fn code(self) -> &'static str {
@@ -65,6 +88,16 @@ impl Reason {
             Self::Unreachable => "unreachable",
             Self::RejectedTwice => "rejected_twice",
             Self::Refused => "refused",
+            Self::UpstreamStatus => "upstream_status",
+            Self::UpstreamTimeout => "upstream_timeout",
+            Self::UpstreamUnreachable => "upstream_unreachable",
+            Self::UpstreamCut => "upstream_cut",
+            Self::UpstreamTooLong => "upstream_too_long",
+            Self::UpstreamSecret => "upstream_secret",
+            Self::UpstreamNoAnswer => "upstream_no_answer",
+            Self::UpstreamBudget => "upstream_budget",
+            Self::UpstreamDryRun => "upstream_dry_run",
+            Self::UpstreamUnfit => "upstream_unfit",
         }
     }
 
@@ -72,7 +105,11 @@ impl Reason {
         Self::ALL.into_iter().find(|reason| reason.code() == code)
     }
 
-    pub(super) fn with_status(self, status: i32) -> Failure {
+    pub fn is_upstreams(self) -> bool {
+        self.code().starts_with("upstream_")
+    }
+
+    pub fn with_status(self, status: i32) -> Failure {
         Failure {
             reason: self,
             status: Some(status),

@@ -1,5 +1,5 @@
-//! One run of the answerer: a supervised process or a webhook request. Bytes go in, and text or a
-//! failure comes out.
+//! One run: a supervised process, or a request to the webhook or the upstream. Bytes go in, and
+//! text or a failure comes out.
 
 mod children;
 mod client;
@@ -10,11 +10,14 @@ mod launch;
 mod lifeline;
 mod output;
 mod platform;
+mod post;
 mod probe;
 mod process;
 mod rehearsal;
+mod retry_after;
 mod start_error;
 mod supervisor;
+mod upstream;
 mod webhook;
 
 #[cfg(test)]
@@ -31,6 +34,7 @@ pub use probe::{Cause, Reach, promised, stand_in_if_asked};
 pub use rehearsal::{Rehearsal, probe_aloud};
 pub use start_error::StartError;
 pub use supervisor::supervise_if_asked;
+pub use upstream::{Endpoint, Posted, Upstream};
 
 use crate::policy::{Answerer, Approved, Command, Confinement, Target};
 use crate::secret::Secret;

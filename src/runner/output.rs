@@ -108,15 +108,15 @@ fn joined_stream(text: &str) -> Option<String> {
                 .any(|field| line.starts_with(field))
     };
     let lines = text.lines().map(str::trim).filter(|line| !is_framing(line));
-    let mut events: Vec<_> = lines
-        .map(|line| line.strip_prefix("data:").unwrap_or(line).trim_start())
-        .collect();
+    let events = lines.map(|line| line.strip_prefix("data:").unwrap_or(line).trim_start());
     let first = events
-        .first()
-        .filter(|first| first.starts_with('{') && **first != text)?;
+        .clone()
+        .next()
+        .filter(|first| first.starts_with('{') && *first != text)?;
     if !is_an_event(first) {
         return None;
     }
+    let mut events: Vec<_> = events.collect();
     let is_done = events.pop_if(|last| *last == "[DONE]").is_some();
     let has_finished = |event: &&str| {
         let event = serde_json::from_str::<Value>(event).unwrap_or_default();

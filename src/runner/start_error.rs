@@ -5,13 +5,13 @@ use super::probe::Cause;
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StartError {
     #[error(
-        "SEMULA_ANSWERER_BEARER cannot be sent in a header: remove its line breaks and control \
-         characters"
+        "SEMULA_ANSWERER_BEARER or SEMULA_UPSTREAM_KEY cannot be sent in a header: remove its line \
+         breaks and control characters"
     )]
     Bearer,
     #[error(
-        "the https webhook cannot be verified without CA certificates: install the system's, or \
-         set SSL_CERT_FILE"
+        "an https webhook or upstream cannot be verified without CA certificates: install the \
+         system's, or set SSL_CERT_FILE"
     )]
     NoRoots,
     #[error(

@@ -1,6 +1,7 @@
 //! Finds known secrets in text that an answerer wrote. It catches an accident or a plain echo; an
 //! encoding passes.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use secrecy::ExposeSecret;
@@ -27,8 +28,8 @@ impl Tripwire {
 
     /// Looks at the text as it is, and under each level of JSON escaping.
     pub fn is_in(&self, text: &str) -> bool {
-        let unescaped = |text: &String| text.contains('\\').then(|| unescape(text));
-        std::iter::successors(Some(text.to_owned()), unescaped)
+        let unescaped = |text: &Cow<str>| text.contains('\\').then(|| unescape(text).into());
+        std::iter::successors(Some(Cow::from(text)), unescaped)
             .take(1 + ESCAPE_LEVELS)
             .any(|text| {
                 self.0
@@ -111,16 +112,25 @@ impl Tripwire {
 
 /// Undoes one level of JSON's string escapes, in text that need not be JSON.
 pub(crate) fn unescape(text: &str) -> String {
-    let mut units = Vec::with_capacity(text.len());
+    let mut unescaped = String::with_capacity(text.len());
+    // Escapes in a row are decoded together, since one character may take two.
+    let mut units = Vec::new();
+    let mut add = |units: &mut Vec<u16>, plain: &str| {
+        let characters = char::decode_utf16(units.drain(..));
+        unescaped.extend(characters.map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER)));
+        unescaped.push_str(plain);
+    };
     let mut rest = text;
     while let Some((plain, escape)) = rest.split_once('\\') {
-        units.extend(plain.encode_utf16());
+        if !plain.is_empty() {
+            add(&mut units, plain);
+        }
         let (unit, after) = one_escape(escape).unwrap_or((b'\\'.into(), escape));
         units.push(unit);
         rest = after;
     }
-    units.extend(rest.encode_utf16());
-    String::from_utf16_lossy(&units)
+    add(&mut units, rest);
+    unescaped
 }
 
 /// The UTF-16 unit that the text after a backslash stands for, and what follows it.
