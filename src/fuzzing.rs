@@ -117,7 +117,9 @@ pub fn redaction(bytes: &[u8]) {
 
 /// An env file. Each `@@` in the value of a secret becomes a marker that no diagnostic may show.
 pub fn settings(bytes: &[u8]) {
-    const SECRETS: [&str; 5] = [
+    const SECRETS: [&str; 7] = [
+        "UPSTREAM_URL=",
+        "UPSTREAM_KEY=",
         "ANSWERER_COMMAND=",
         "ANSWERER_URL=",
         "ANSWERER_BEARER=",

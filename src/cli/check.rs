@@ -21,7 +21,7 @@ pub struct Check {
     /// Fail on warnings too
     #[arg(long)]
     deny_warnings: bool,
-    /// Pass without a command or URL, as a start does
+    /// Pass without a command, a webhook or an upstream, as a start does
     #[arg(long)]
     allow_unconfigured: bool,
     #[command(flatten)]

@@ -14,6 +14,8 @@ mod report;
 mod run;
 mod serve;
 mod server;
+mod tried;
+mod try_upstream;
 
 #[cfg(test)]
 mod tests;

@@ -43,7 +43,8 @@ impl Probe {
             else {
                 return Err(Exit::new(
                     exit::CONFIGURATION,
-                    "there is nothing to measure: a webhook or a hosted server runs no command here",
+                    "there is nothing to measure: a webhook, an upstream or a hosted server runs \
+                     no command here",
                 ));
             };
             match runner::probe_aloud(answerer, command, host).await? {

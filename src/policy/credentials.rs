@@ -35,12 +35,15 @@ fn parts_of(url: &Url, rules: &Tripwire) -> Vec<String> {
             _ => add(pair),
         }
     }
-    // So may a part of the path, which therefore counts only with its host.
-    let is_a_token = |part: &str| {
-        part.len() > LONGEST_WORD
-            || part.len() >= rules.min_characters && part.contains(|c: char| c.is_ascii_digit())
-    };
-    if url.path().split('/').any(is_a_token) {
+    let has_a_digit = |part: &str| part.contains(|c: char| c.is_ascii_digit());
+    // Azure's path ends in a deployment, which is mostly named after its model.
+    let path = url.path().trim_end_matches('/');
+    let unnamed = path.split("/deployments/").next().unwrap_or(path);
+    let has_a_part = |is_it: &dyn Fn(&str) -> bool| unnamed.split('/').any(is_it);
+    if has_a_part(&|part| part.len() >= rules.min_characters && has_a_digit(part)) {
+        add(path);
+    } else if has_a_part(&|part| part.len() > LONGEST_WORD) {
+        // It may be words after all, as in /serving-endpoints, so it counts only with its host.
         add(url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/'));
     }
     parts.dedup();

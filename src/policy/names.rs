@@ -26,10 +26,10 @@ pub const SECRETS: [&str; 7] = [
     COMMAND,
     URL,
     BEARER,
-    UPSTREAM_URL,
-    UPSTREAM_KEY,
     API_KEY,
     DATABASE_URL,
+    UPSTREAM_URL,
+    UPSTREAM_KEY,
 ];
 pub const PLAIN: [&str; 16] = [
     "SEMULA_POLICY",

@@ -31,7 +31,7 @@ pub use host::{Host, Hosting, become_host};
 pub use output::{Printed, Reply};
 pub use platform::{hide_own_memory, is_ignored, own_executable};
 pub use probe::{Cause, Reach, promised, stand_in_if_asked};
-pub use rehearsal::{Rehearsal, probe_aloud};
+pub use rehearsal::{Rehearsal, UpstreamRehearsal, probe_aloud};
 pub use start_error::StartError;
 pub use supervisor::supervise_if_asked;
 pub use upstream::{Endpoint, Posted, Upstream};

@@ -37,7 +37,7 @@ pub enum Posted {
 pub struct Upstream {
     settings: policy::Upstream,
     poster: Poster,
-    tripwire: Arc<Tripwire>,
+    pub(super) tripwire: Arc<Tripwire>,
 }
 
 impl Upstream {

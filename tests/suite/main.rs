@@ -59,6 +59,8 @@ mod steering;
 mod summary;
 mod support;
 mod tenants;
+mod upstream_policy;
+mod upstream_try;
 mod webhook;
 mod worker;
 

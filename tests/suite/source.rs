@@ -142,11 +142,20 @@ fn only_the_gate_makes_a_principal_or_a_permit() {
 fn a_childs_stderr_reaches_only_the_made_up_call() {
     let defined_in = ["runner/mod.rs", "runner/rehearsal.rs"];
     for (name, used_in) in [
-        ("Rehearsal", "cli/answerer.rs"),
+        (r"\bRehearsal", "cli/answerer.rs"),
+        ("UpstreamRehearsal", "cli/try_upstream.rs"),
         ("probe_aloud", "cli/probe.rs"),
     ] {
         assert_confined(name, &[&defined_in[..], &[used_in]].concat());
     }
+}
+
+#[test]
+fn a_providers_error_is_read_only_for_the_made_up_call() {
+    assert_confined(
+        "post_keeping",
+        &["runner/rehearsal.rs", "runner/upstream.rs"],
+    );
 }
 
 #[test]

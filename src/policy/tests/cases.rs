@@ -1,6 +1,6 @@
 //! For each built-in rule, settings that break it and settings close to those that break nothing.
 
-use super::{WEBHOOK, site_rule};
+use super::{UPSTREAM, WEBHOOK, site_rule};
 
 pub const CLAUDE: &str = r#"A_COMMAND=["claude","-p","--safe-mode","--tools","","--disallowedTools","*","--strict-mcp-config","--disable-slash-commands","--no-session-persistence","--model","M","--system-prompt","TEXT"]; A_ENV=CLAUDE_CODE_DISABLE_ATTACHMENTS,ANTHROPIC_API_KEY; CLAUDE_CODE_DISABLE_ATTACHMENTS=1; ANTHROPIC_API_KEY=k"#;
 pub const CODEX: &str = r#"A_COMMAND=["codex","exec","--skip-git-repo-check","--ephemeral","--ignore-user-config","--sandbox","read-only","--color","never","-c","features.shell_tool=false","TEXT"]"#;
@@ -165,6 +165,30 @@ pub fn all() -> Vec<Case> {
     case("bearer-plain-http", &hook("A_URL=http://hook.example/; A_BEARER=b"), &hook("A_URL=http://[::1]:9/; A_BEARER=b"));
     case("bearer-plain-http", &hook("A_URL=http://192.0.2.1/; A_BEARER=b"), &hook("A_URL=http://localhost/; A_BEARER=b"));
     case("bearer-unused", "A_BEARER=b", &hook("A_BEARER=b"));
+
+    let up = |more: &str| format!("{UPSTREAM}; {more}");
+    for failing in ["api.example/v1", "https://api.example/v1#x", "https://api.example/v 1"] {
+        case("upstream-url-form", &up(&format!("U_URL={failing}")), UPSTREAM);
+    }
+    for failing in ["chat/completions", "chat/completions/?api-version=1", "embeddings", "responses", "messages"] {
+        case("upstream-url-endpoint", &format!("U_URL=https://api.example/v1/{failing}"), "U_URL=https://api.example/embeddings/v1");
+    }
+    case("answerer-missing", &up("A_TIMEOUT=5"), &up("!check"));
+    case("duration-form", &up("U_TIMEOUT=soon"), "U_TIMEOUT=soon");
+    case("concurrency-form", &up("U_CONCURRENCY=many"), "U_CONCURRENCY=many");
+    case("timeout-positive", &up("U_TIMEOUT=0"), &up("U_TIMEOUT=1ms"));
+    case("timeout-limit", &up("U_TIMEOUT=3601"), &up("U_TIMEOUT=1h"));
+    case("concurrency-positive", &up("U_CONCURRENCY=0"), &up("U_CONCURRENCY=1"));
+    case("concurrency-limit", &up("U_CONCURRENCY=257"), &up("U_CONCURRENCY=256"));
+    case("webhook-scheme", "U_URL=ftp://api.example/v1", "U_URL=http://api.example/v1");
+    case("webhook-loop", "U_URL=http://localhost:8080/v1", "U_URL=http://localhost:8081/v1");
+    case("webhook-no-roots", &up("!no-roots"), "U_URL=http://api.example/v1; !no-roots");
+    case("bearer-characters", &up("U_KEY=Bearer abc"), "U_KEY=Bearer abc");
+    case("bearer-and-login", "U_URL=https://u:p@api.example/v1; U_KEY=k", &hook("U_URL=https://u:p@api.example/v1; A_BEARER=b"));
+    case("bearer-plain-http", "U_URL=http://api.example/v1; U_KEY=k", &hook("U_URL=http://api.example/v1; A_BEARER=b"));
+    case("file-unreadable", &up("U_KEY_FILE=absent"), "U_KEY_FILE=absent");
+    case("setting-given-twice", &up("U_KEY=k; U_KEY_FILE=key"), "U_KEY=k; U_KEY_FILE=key");
+    case("read-shows-secret", "A_CONFINE=offline; A_READ=key; U_KEY_FILE=key", "A_CONFINE=offline; U_URL=https://api.example/v1; U_KEY_FILE=key");
 
     let argument = |text: &str| format!(r#"A_COMMAND=["ok","{text}"]"#);
     case("command-script-missing", r#"A_COMMAND=["python3","%/absent.py"]"#, r#"A_COMMAND=["python3","%/answer.py"]"#);

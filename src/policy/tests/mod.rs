@@ -15,6 +15,7 @@ mod properties;
 mod report;
 mod rules;
 mod site;
+mod upstream;
 mod values;
 
 use std::ffi::OsString;
@@ -103,8 +104,8 @@ impl Machine {
     }
 
     /// Settings with no finding, changed by `changes`: items separated by `; `, each `NAME=value`
-    /// or a directive. `A_` is short for `SEMULA_ANSWERER_`, `S_` for `SEMULA_`, `%` for this
-    /// directory and `¿` for a byte that is not UTF-8.
+    /// or a directive. `A_` is short for `SEMULA_ANSWERER_`, `U_` for `SEMULA_UPSTREAM_`, `S_` for
+    /// `SEMULA_`, `%` for this directory and `¿` for a byte that is not UTF-8.
     fn setup(&self, changes: &str) -> (Environment, Options) {
         let base = r#"PATH=%/bin; HOME=/home/tester; USER=tester; TMPDIR=%; A_COMMAND=["ok"]"#;
         let changes = format!("{base}; {changes}").replace('%', self.path("").to_str().unwrap());
@@ -177,6 +178,7 @@ fn variable(item: &str) -> (String, OsString) {
     let (name, value) = item.split_once('=').unwrap();
     let name = match name.split_once('_') {
         Some(("A", rest)) => format!("SEMULA_ANSWERER_{rest}"),
+        Some(("U", rest)) => format!("SEMULA_UPSTREAM_{rest}"),
         Some(("S", rest)) => format!("SEMULA_{rest}"),
         _ => name.to_owned(),
     };
@@ -209,3 +211,4 @@ pub fn site_rule(fact: &str, require: &str) -> String {
 
 const NONE: [&str; 0] = [];
 const WEBHOOK: &str = "A_COMMAND=; A_URL=https://hook.example/answer";
+const UPSTREAM: &str = "A_COMMAND=; U_URL=https://api.example/v1";

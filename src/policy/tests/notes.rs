@@ -25,6 +25,26 @@ pub fn cases() -> Vec<Case> {
     let confined = |recipe: &str| format!("{recipe}; A_CONFINE=network");
     let cases = [
         ("unconfined", "", "A_CONFINE=offline"),
+        (
+            "upstream-hosted",
+            "A_COMMAND=; S_HOSTED=1; S_API_KEY_FILE=key; U_URL=?",
+            UPSTREAM,
+        ),
+        (
+            "setting-of-a-project",
+            "U_MAX_CALLS=5",
+            "U_KEY=k; U_TIMEOUT=5",
+        ),
+        (
+            "setting-empty",
+            "U_URL=https://api.example/v1; U_KEY= ",
+            "U_KEY= ",
+        ),
+        (
+            "secret-file-readable",
+            "U_KEY_FILE=open/operator.key",
+            "U_KEY_FILE=key",
+        ),
         ("unconfined", r#"A_COMMAND=["bwrap","ok"]"#, WEBHOOK),
         (
             "file-shared",

@@ -53,6 +53,7 @@ fn site_file() -> impl Strategy<Value = String> {
             "timeout_seconds",
             "concurrency",
             "output_bytes",
+            "upstream_bytes",
             "attempts",
             "memory_bytes",
             "file_bytes",
@@ -122,6 +123,12 @@ fn assert_no_wider(strict: &Approved, built_in: &Approved) {
             );
         }
     }
+    assert_eq!(strict.upstream().is_some(), built_in.upstream().is_some());
+    if let (Some(a), Some(b)) = (strict.upstream(), built_in.upstream()) {
+        assert!(a.timeout() <= b.timeout() && a.concurrency() <= b.concurrency());
+        assert!(a.reply_cap() <= b.reply_cap() && a.attempts() <= b.attempts());
+        assert_eq!(a.tripwire().len(), b.tripwire().len());
+    }
     assert!(strict.access().requires_max_misses() >= built_in.access().requires_max_misses());
     for action in action::NAMES {
         for role in [Role::Replay, Role::Record, Role::Admin] {
@@ -160,7 +167,10 @@ fn what_a_site_accepts_the_built_in_policy_accepts_with_limits_no_wider() {
 }
 
 /// `§` is the secret: where one belongs, and where one is put by mistake.
-const WITH_A_SECRET: [&str; 25] = [
+const WITH_A_SECRET: [&str; 28] = [
+    "U_URL=https://u:§@api.example/§?§",
+    "U_URL=http://§/§/embeddings; U_KEY=§",
+    "U_URL=§; U_KEY_FILE=/§; U_TIMEOUT=x§",
     "A_CONFINE=x§; A_MEMORY=x§",
     "A_CONFINE=offline; A_READ=/x§",
     r#"A_COMMAND=["ok","§"]"#,
@@ -202,6 +212,7 @@ fn diagnostics_do_not_depend_on_the_bytes_of_a_secret() {
             report
                 .findings()
                 .iter()
+                .chain(report.notes())
                 .map(|it| (it.rule.clone(), it.place.position, it.place.line))
                 .collect::<Vec<_>>()
         };

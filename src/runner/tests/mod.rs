@@ -4,19 +4,24 @@
 mod children;
 mod directory;
 mod output;
+mod upstream;
 
 use super::*;
 
 #[test]
 fn the_failure_reasons_are_a_closed_set() {
     let codes = "spawn_failed exit_status signal timeout no_output output_too_long not_utf8 secret_in_output \
-                 supervisor_lost http_status unreachable rejected_twice refused";
+                 supervisor_lost http_status unreachable rejected_twice refused \
+                 upstream_status upstream_timeout upstream_unreachable upstream_cut upstream_too_long \
+                 upstream_secret upstream_no_answer upstream_budget upstream_dry_run upstream_unfit";
     assert_eq!(Reason::ALL.map(Reason::code).join(" "), codes);
     assert_eq!(
         Reason::ALL.map(|reason| Reason::from_code(reason.code())),
         Reason::ALL.map(Some)
     );
     assert_eq!(Reason::from_code("other"), None);
+    let upstreams = Reason::ALL.iter().filter(|reason| reason.is_upstreams());
+    assert!(upstreams.eq(Reason::ALL.iter().skip(13)));
 }
 
 #[test]
@@ -48,5 +53,15 @@ fn argument_values_are_masked_and_flag_names_are_not() {
             None,
             Some("name=value")
         ]
+    );
+}
+
+#[test]
+fn the_long_parts_of_a_url_are_masked_and_the_names_of_its_parameters_are_not() {
+    let url =
+        "https://me:password@example.com/openai/dG9rZW4xMg==/v1?api-version=preview&a=12345678";
+    assert_eq!(
+        rehearsal::parts_of(url).collect::<Vec<_>>(),
+        ["password", "example.com", "dG9rZW4xMg==", "12345678"]
     );
 }
