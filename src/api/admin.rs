@@ -25,6 +25,8 @@ pub fn router(app: Arc<App>) -> Router {
                 .delete(delete_project),
         )
         .route("/projects/{id}/runs", post(start_run))
+        .route("/projects/{id}/upstream", get(get_upstream))
+        .route("/projects/{id}/upstream/reset", post(reset_upstream))
         .route(
             "/projects/{id}/entries",
             get(list_entries).post(upsert_entry),
@@ -115,6 +117,21 @@ async fn start_run(asked: Asked) -> Result<Response> {
     let permit = asked.permit()?;
     let done = asked.service().projects.start_run(permit, &asked.id);
     reply::json(200, &done.await?)
+}
+
+async fn get_upstream(asked: Asked) -> Result<Response> {
+    let permit = asked.permit()?;
+    let done = asked.service().projects.upstream(permit, &asked.id);
+    reply::json(200, &done.await?)
+}
+
+async fn reset_upstream(asked: Asked) -> Result<Response> {
+    let (permit, request) = (asked.permit()?, asked.request().await?);
+    let projects = &asked.service().projects;
+    reply::json(
+        200,
+        &projects.reset_upstream(permit, &asked.id, request).await?,
+    )
 }
 
 async fn list_entries(asked: Asked) -> Result<Response> {

@@ -12,9 +12,9 @@ use tokio::time::timeout;
 use super::places::Stay;
 use super::reply;
 use crate::call::Served;
-use crate::dialect::Writer;
+use crate::dialect::{EmbeddingsWriter, Writer};
 use crate::model::CallOutcome;
-use crate::service::{Answers, Held};
+use crate::service::{Answers, Held, Service, Vectors};
 use crate::wire::{Problem, Result};
 
 /// Until the stream opens, an error can still have a real status.
@@ -41,10 +41,33 @@ fn whole_reply(
     served: &[Served],
     outcome: CallOutcome,
 ) -> Response {
-    let mut response = match served.first().filter(|_| stream) {
+    let response = match served.first().filter(|_| stream) {
         Some(first) => reply::events(writer.open(first.id) + &writer.finish(served)),
         None => reply::of_type(reply::JSON, writer.plain(served)),
     };
+    with_outcome(response, outcome)
+}
+
+pub async fn send_vectors(
+    service: &Service,
+    writer: EmbeddingsWriter,
+    vectors: Vectors,
+    stay: Stay,
+) -> Result<Response> {
+    let (served, outcome) = match vectors {
+        Vectors::Hit(served) => (served, CallOutcome::Hit),
+        Vectors::Held(held, _) if stay == Stay::Brief => return Err(held.turn_away()),
+        Vectors::Held(held, batch) => {
+            let served = service.calls.wait_for_vectors(held, batch).await?;
+            (served, CallOutcome::Recorded)
+        }
+    };
+    let pieces = stream::iter(writer.pieces(served)).map(Ok::<_, Infallible>);
+    let response = reply::of_type(reply::JSON, Body::from_stream(pieces));
+    Ok(with_outcome(response, outcome))
+}
+
+fn with_outcome(mut response: Response, outcome: CallOutcome) -> Response {
     response.headers_mut().insert(
         "x-semula-outcome",
         HeaderValue::from_static(outcome.as_str()),

@@ -15,7 +15,7 @@ use hyper_util::service::TowerToHyperService;
 use super::app::App;
 use super::body::Intake;
 use super::places::Stay;
-use super::v1::Route;
+use super::route::Route;
 use super::{admin, reply, v1};
 use crate::dialect::Dialect;
 use crate::service::Service;
@@ -100,17 +100,15 @@ impl Front {
     }
 }
 
-fn keys(headers: &HeaderMap) -> [Option<&[u8]>; 2] {
+fn keys(headers: &HeaderMap) -> [Option<&[u8]>; 3] {
     let bearer = headers.get(AUTHORIZATION).and_then(|value| {
         let (scheme, key) = value.as_bytes().split_at_checked("Bearer ".len())?;
         scheme
             .eq_ignore_ascii_case(b"Bearer ")
             .then(|| key.trim_ascii())
     });
-    [
-        bearer,
-        headers.get("x-api-key").map(|value| value.as_bytes()),
-    ]
+    let header = |name| headers.get(name).map(|value| value.as_bytes());
+    [bearer, header("x-api-key"), header("api-key")]
 }
 
 /// Any other POST is an app's call, if perhaps to the wrong address.

@@ -16,6 +16,7 @@ mod listen;
 pub mod mcp;
 mod places;
 mod reply;
+mod route;
 mod stall;
 #[cfg(test)]
 mod tests;

@@ -84,7 +84,8 @@ impl IntoResponse for Problem {
 
 pub fn no_such_route() -> Problem {
     let message = "There is no such route. Apps call /v1/chat/completions, /v1/responses, \
-                   /v1/messages or /v1/models, and the admin API is under /api/v1.";
+                   /v1/messages, /v1/embeddings or /v1/models, and the admin API is under \
+                   /api/v1.";
     Problem::new(Code::NOT_FOUND, message)
 }
 

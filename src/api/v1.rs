@@ -8,64 +8,22 @@ use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::app::App;
-use super::body::{Arriving, run_in};
+use super::body::{Arriving, Received, run_in};
 use super::places::Stay;
+use super::route::{Endpoint, Route};
 use super::{answers, reply};
 use crate::call::{Answer, Time};
-use crate::dialect::{self, Dialect, Incoming};
+use crate::dialect::{self, Dialect, Incoming, read_embeddings};
 use crate::policy::action;
-use crate::service::{Call, Lane, Permit, Principal, Project, Resolved};
+use crate::service::{Batch, Call, Lane, Permit, Principal, Project, Resolved};
 use crate::wire::{Code, Problem, Result};
 
 type Calling<'p> = Permit<'p, action::Call>;
 
-pub struct Route {
-    project: Option<String>,
-    endpoint: Endpoint,
-}
-
-enum Endpoint {
-    Call(Dialect),
-    Models,
-    Model(String),
-    Unknown,
-}
-
-impl Route {
-    /// `None` outside `/v1`.
-    pub fn parse(path: &str) -> Option<Self> {
-        let rest = path.strip_prefix("/v1/")?;
-        let (project, rest) = match rest
-            .strip_prefix("projects/")
-            .and_then(|rest| rest.split_once('/'))
-        {
-            Some((project, rest)) => (Some(project.to_owned()), rest),
-            None => (None, rest),
-        };
-        // The Anthropic SDK adds a `/v1` of its own to the base URL.
-        let endpoint = match rest
-            .strip_prefix("v1/")
-            .unwrap_or(rest)
-            .trim_end_matches('/')
-        {
-            "chat/completions" => Endpoint::Call(Dialect::Chat),
-            "responses" => Endpoint::Call(Dialect::Responses),
-            "messages" => Endpoint::Call(Dialect::Messages),
-            "models" => Endpoint::Models,
-            other => other
-                .strip_prefix("models/")
-                .map_or(Endpoint::Unknown, |id| Endpoint::Model(id.into())),
-        };
-        Some(Self { project, endpoint })
-    }
-
-    pub fn dialect(&self) -> Dialect {
-        if let Endpoint::Call(dialect) = self.endpoint {
-            dialect
-        } else {
-            Dialect::Chat
-        }
-    }
+/// The body of a call that has been read, and what it takes to keep.
+struct Posted {
+    received: Received,
+    body: Value,
 }
 
 pub async fn respond(
@@ -86,15 +44,31 @@ pub async fn respond(
     let body = Arriving::new(&head.headers, body);
     // The headers point into the connection's buffer, which a held call should not keep.
     drop(head.headers);
+    let posted = read(app, who, body, route.deployment);
     match (route.endpoint, head.method) {
         (Endpoint::Call(dialect), Method::POST) => {
-            call(app, permit, project, dialect, body, stay).await
+            call(app, permit, project, dialect, posted.await?, stay).await
+        }
+        (Endpoint::Embeddings, Method::POST) => {
+            Box::pin(embed(app, permit, project, posted.await?, stay)).await
+        }
+        (Endpoint::CountTokens(dialect), Method::POST) => {
+            Box::pin(count_tokens(app, permit, &project, dialect, posted.await?)).await
         }
         (Endpoint::Models, Method::GET) => list_models(&project),
-        (Endpoint::Model(escaped), Method::GET) => get_model(&project, &escaped),
+        (Endpoint::Model(id), Method::GET) => get_model(&project, &id),
         (Endpoint::Unknown, _) => Err(reply::no_such_route()),
         _ => Err(reply::wrong_method()),
     }
+}
+
+async fn read(app: &App, who: &Principal, body: Arriving, model: Option<String>) -> Result<Posted> {
+    let received = app.intake.read(&app.service.gate, who, body).await?;
+    let mut body = received.json().await?;
+    if let (Some(model), Some(fields)) = (model, body.as_object_mut()) {
+        fields.insert("model".into(), model.into());
+    }
+    Ok(Posted { received, body })
 }
 
 /// The whole way of a call: body, dialect, service, and back.
@@ -103,14 +77,9 @@ async fn call(
     permit: Calling<'_>,
     project: Arc<Project>,
     dialect: Dialect,
-    body: Arriving,
+    Posted { received, body }: Posted,
     stay: Stay,
 ) -> Result<Response> {
-    let received = app
-        .intake
-        .read(&app.service.gate, permit.principal(), body)
-        .await?;
-    let body = received.json().await?;
     let earlier = earlier_answers(app, &permit, &project, dialect, &body).await?;
     let Incoming {
         request,
@@ -122,7 +91,7 @@ async fn call(
         .await??;
     let patterns = project.settings.has_patterns().then_some(Lane::Patterns);
     let lane = patterns.or(received.lane());
-    let call = run_in(lane, || Call::new(project, request, n)).await?;
+    let call = run_in(lane, || Call::new(project, request, dialect.into(), n)).await?;
     let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
     // Freed before a wait that may be long.
     drop((received, earlier));
@@ -132,6 +101,42 @@ async fn call(
         "x-semula-differs",
         differs.names(),
     ))
+}
+
+async fn embed(
+    app: &App,
+    permit: Calling<'_>,
+    project: Arc<Project>,
+    Posted { received, body }: Posted,
+    stay: Stay,
+) -> Result<Response> {
+    let (request, writer) = received.work(|| read_embeddings(body)).await??;
+    let patterns = project.settings.has_patterns().then_some(Lane::Patterns);
+    let batch = run_in(patterns.or(received.lane()), || {
+        Batch::new(project, request)
+    })
+    .await?;
+    let vectors = app.service.calls.embed(&permit, batch).await?;
+    drop(received);
+    answers::send_vectors(&app.service, writer, vectors, stay).await
+}
+
+/// The estimate that a reply has where no count was recorded. Nobody is asked.
+async fn count_tokens(
+    app: &App,
+    permit: Calling<'_>,
+    project: &Project,
+    dialect: Dialect,
+    Posted { received, body }: Posted,
+) -> Result<Response> {
+    let earlier = earlier_answers(app, &permit, project, dialect, &body).await?;
+    let parse = || dialect.parse(body, &earlier, Time::now(), Answer::expand);
+    let tokens = received.work(parse).await??.request.prompt_tokens();
+    let count = match dialect {
+        Dialect::Responses => json!({"object": "response.input_tokens", "input_tokens": tokens}),
+        Dialect::Chat | Dialect::Messages => json!({"input_tokens": tokens}),
+    };
+    reply::json(200, &count)
 }
 
 /// The answers that the body names by their ids instead of repeating them.
@@ -167,8 +172,7 @@ fn list_models(project: &Project) -> Result<Response> {
     )
 }
 
-fn get_model(project: &Project, escaped: &str) -> Result<Response> {
-    let id = percent_encoding::percent_decode_str(escaped).decode_utf8_lossy();
+fn get_model(project: &Project, id: &str) -> Result<Response> {
     let missing = || {
         Problem::new(
             Code::MODEL_NOT_FOUND,

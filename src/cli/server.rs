@@ -20,7 +20,7 @@ use super::report::ReportText;
 use crate::bundle::Loaded;
 use crate::model::Clock;
 use crate::policy::{self, Approved, Environment, Options};
-use crate::runner::{self, Host, Hosting, Runner, StartError};
+use crate::runner::{self, Host, Hosting, Runner, StartError, Upstream};
 use crate::secret::log::{self, log};
 use crate::secret::terminal::printable;
 use crate::service::{Opened, Run, RunSetup, Service, new_key};
@@ -131,6 +131,9 @@ impl Running {
             None => new_key().map_err(Exit::failed)?,
         };
         let runner = Runner::new(approved, host, vec![operator_key.clone()]).await?;
+        let upstream = Upstream::new(approved, vec![operator_key.clone()])?;
+        let sources = runner.map(Source::from).into_iter();
+        let sources: Vec<_> = sources.chain(upstream.map(Source::from)).collect();
         let database;
         let location = match (&data_dir, &settings.database_url) {
             (None, _) => Location::Memory,
@@ -168,9 +171,7 @@ impl Running {
             .iter()
             .try_for_each(|data_dir| data_dir.note_address(&url))?;
 
-        let slots = approved
-            .answerer()
-            .map_or(0, |answerer| answerer.concurrency() as u64);
+        let slots = sources.iter().map(|source| source.slots() as u64).sum();
         let mut tasks = JoinSet::new();
         tasks.spawn(api::serve(
             listener,
@@ -178,16 +179,17 @@ impl Running {
             settings.quotas.body_bytes,
             api::Places::new(descriptors_for_connections(slots), run.is_none()),
         ));
-        tasks.extend(
-            runner
-                .map(|runner| worker::run(service.clone(), worker_principal, Source::new(runner))),
-        );
+        let who = Arc::new(worker_principal);
+        for source in sources {
+            tasks.spawn(worker::run(service.clone(), who.clone(), source));
+        }
         let answerer = approved.answerer().map(|answerer| answerer.name());
         log!(
             INFO,
             "listening",
             address = address,
             answerer = answerer,
+            upstream = approved.upstream().map(|_| true),
             policy_digest = approved.digest()
         );
         Ok(Self {

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::SourceKind;
 use crate::call::Time;
 use crate::runner::{Failure, Reason};
 
@@ -60,6 +61,11 @@ impl Breaker {
             .map(|most| most.saturating_sub(self.failures))
     }
 
+    /// Whose run failed last. Only the answerer's answers are rejected.
+    pub fn failing_source(self) -> Option<SourceKind> {
+        (self.failures > 0).then(|| source_of(self.last))
+    }
+
     pub fn after(self, ending: Ending, max_failures: Option<u32>, now: Time) -> Self {
         let failures = self.failures.saturating_add(1);
         match ending {
@@ -85,11 +91,21 @@ impl Breaker {
     }
 }
 
+fn source_of(last: Option<Failure>) -> SourceKind {
+    last.map_or(SourceKind::Answerer, |it| {
+        SourceKind::failing_with(it.reason)
+    })
+}
+
 /// What failed, and where to look.
 impl fmt::Display for Pause {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let last = self.last.map_or("rejected".into(), described);
-        out.write_str("The answerer is paused: ")?;
+        let (source, hint) = match source_of(self.last) {
+            SourceKind::Answerer => ("answerer", "--show-stderr"),
+            SourceKind::Upstream => ("upstream", "--upstream"),
+        };
+        write!(out, "The {source} is paused: ")?;
         match self.failures {
             1 => write!(out, "a run gave no answer ({last}). ")?,
             runs => write!(
@@ -97,10 +113,12 @@ impl fmt::Display for Pause {
                 "{runs} runs in a row gave no answer (the last: {last}). "
             )?,
         }
-        out.write_str(match self.last.map(|failure| failure.reason) {
-            Some(Reason::Refused) => "Its answer could not be kept, as when a quota is spent.",
-            _ => "To see why, run `semula answerer try --show-stderr`.",
-        })
+        match self.last.map(|failure| failure.reason) {
+            Some(Reason::Refused) => {
+                out.write_str("Its answer could not be kept, as when a quota is spent.")
+            }
+            _ => write!(out, "To see why, run `semula answerer try {hint}`."),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProjectId, Response, Responses};
+use super::{ProjectId, Response, Responses, SourceKind};
 use crate::call::{Id, Key, ParamHashes, Request, StoredKeys, Time};
 
 /// Who gave an entry its first answer.
@@ -12,9 +12,19 @@ use crate::call::{Id, Key, ParamHashes, Request, StoredKeys, Time};
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     Answerer,
+    Upstream,
     Agent,
     Human,
     Import,
+}
+
+impl From<SourceKind> for Origin {
+    fn from(source: SourceKind) -> Self {
+        match source {
+            SourceKind::Answerer => Self::Answerer,
+            SourceKind::Upstream => Self::Upstream,
+        }
+    }
 }
 
 /// Which of several answers a repeated call gets.

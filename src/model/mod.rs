@@ -18,6 +18,7 @@ mod settings;
 mod spending;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
 pub use actor::Actor;
 pub use breaker::{Breaker, Ending, Pause, described};
@@ -33,3 +34,4 @@ pub use responses::{Response, Responses};
 pub use samples::Demand;
 pub use settings::Settings;
 pub use spending::{RunKey, Spent};
+pub use upstream::{Routes, SourceKind, UpstreamUse};

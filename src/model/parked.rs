@@ -9,11 +9,12 @@
 //!
 //! A claim or a run whose time is up counts as waiting. `answer` leads from any state to Answered.
 //! A failure keeps the answerer from a waiting call until a restart, or until `forgive`.
+//! After `hold_back`, a restart is not enough.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Ceiling, Pause, ProjectId};
-use crate::call::{Id, Key, Time};
+use super::{Allowance, Ceiling, Pause, ProjectId, Routes};
+use crate::call::{Api, Id, Key, Time};
 use crate::runner::Failure;
 
 /// A server's place in the order of all starts on its database, from 1.
@@ -23,6 +24,7 @@ pub type Generation = i64;
 pub struct Pending {
     pub id: Id,
     pub project: ProjectId,
+    pub api: Api,
     pub key: Key,
     pub sample: u32,
     pub created_at: Time,
@@ -73,12 +75,13 @@ pub struct Progress {
     pub failed_in: Generation,
 }
 
-/// One server's answerer, as it looks at one project's queue.
+/// One server's sources, as they look at one project's queue.
 #[derive(Clone, Copy, Debug)]
 pub struct Taker {
     pub server: Generation,
     /// It leaves the calls of earlier runs alone.
     pub from_run: i64,
+    pub routes: Routes,
 }
 
 /// What the answerer is doing about a call.
@@ -220,7 +223,17 @@ impl Progress {
         }
     }
 
-    /// A person asks for another try, in this run. Whoever has the call keeps it.
+    /// The upstream's budget or dry run keeps the call unsent. It is not taken again until somebody
+    /// asks for it, or a new budget would be spent on calls that nobody waits for.
+    pub fn hold_back(&self, failure: Failure) -> Self {
+        self.refuse(Generation::MAX, failure)
+    }
+
+    pub fn is_held_back(&self) -> bool {
+        self.failed_in == Generation::MAX
+    }
+
+    /// Somebody asks for another try, in this run. Whoever has the call keeps it.
     pub fn forgive(&self, run: i64) -> Self {
         Self {
             failure: None,
@@ -267,6 +280,7 @@ impl Pending {
         now: Time,
     ) -> Option<AnswererState> {
         let progress = &self.progress;
+        let taker = taker.filter(|taker| taker.routes.source_for(self.api).is_some());
         match progress.state {
             State::Running { until, .. } if until > now => Some(AnswererState::Running { until }),
             _ if !taker.is_some_and(|taker| progress.is_open_to(taker, now)) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Breaker;
+use super::{Breaker, UpstreamUse};
 use crate::call::Time;
 use crate::secret::log::Loggable;
 
@@ -77,6 +77,9 @@ pub struct StoredProject {
     /// Different calls that the answerer has taken in this run.
     pub taken: u64,
     pub breaker: Breaker,
+    pub upstream: UpstreamUse,
+    /// What would have been sent, with an estimate of its prompts' tokens.
+    pub dry_run: UpstreamUse,
     /// Whether somebody set `include_params`, even to the default.
     pub chose_params: bool,
     /// As JSON, which is parsed only when it has changed.

@@ -1,17 +1,20 @@
-//! A project's settings. None of them can name a command or a URL: `answerer` is only a switch.
+//! A project's settings. None of them can name a command or a URL: `answerer` and
+//! `record_through` are only switches.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Responses, is_name, shortened};
+use super::{Responses, SourceKind, is_name, shortened};
 use crate::call::{ALL_PARAMS, Invalid, Keying, MatchSettings, Matching, Scrub};
 use crate::policy::Mode;
 use crate::secret::redact::Redactor;
 
 const LONGEST_TIMEOUT_SECONDS: f64 = 86_400.0;
 const MOST_NAMES: usize = 100;
+/// What every JSON reader holds exactly.
+const MOST_TOKENS: u64 = (1 << 53) - 1;
 
 /// docs/recording.md says what each means. `None` leaves the choice to the server.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -32,10 +35,15 @@ pub struct Settings {
     pub redact_patterns: Vec<String>,
     pub record_timeout: Option<serde_json::Number>,
     pub models: Option<Vec<String>>,
+    pub record_through: bool,
+    pub upstream_model: Option<String>,
+    pub upstream_max_calls: u32,
+    pub upstream_max_tokens: Option<u64>,
+    pub upstream_dry_run: bool,
 }
 
 /// Each setting, and what it must be.
-const KNOWN: [(&str, &str); 15] = [
+const KNOWN: [(&str, &str); 20] = [
     ("mode", "\"record\" or \"replay\""),
     (
         "answerer",
@@ -63,6 +71,14 @@ const KNOWN: [(&str, &str); 15] = [
         "a number of seconds above 0 and at most 86400",
     ),
     ("models", "a list of at most 100 model ids"),
+    (
+        "record_through",
+        "true or false; the upstream's URL is set on the server only",
+    ),
+    ("upstream_model", "a model's id"),
+    ("upstream_max_calls", "a whole number, 0 or more"),
+    ("upstream_max_tokens", "a whole number, 0 or more"),
+    ("upstream_dry_run", "true or false"),
 ];
 
 impl Default for Settings {
@@ -83,6 +99,11 @@ impl Default for Settings {
             redact_patterns: Vec::new(),
             record_timeout: None,
             models: None,
+            record_through: false,
+            upstream_model: None,
+            upstream_max_calls: 100,
+            upstream_max_tokens: None,
+            upstream_dry_run: false,
         }
     }
 }
@@ -127,6 +148,19 @@ impl Settings {
                 .is_none_or(|seconds| seconds.as_f64().is_some_and(timeout_fits))
             && names_fit(&self.include_params)
             && self.models.as_deref().is_none_or(names_fit)
+            && self.upstream_model.as_deref().is_none_or(is_name)
+            && self.upstream_max_tokens <= Some(MOST_TOKENS)
+    }
+
+    pub fn is_on(&self, source: SourceKind) -> bool {
+        match source {
+            SourceKind::Answerer => self.answerer,
+            SourceKind::Upstream => self.record_through,
+        }
+    }
+
+    pub fn has_a_switch_on(&self) -> bool {
+        self.answerer || self.record_through
     }
 
     pub fn to_map(&self) -> Map<String, Value> {

@@ -1,18 +1,19 @@
-//! One run of the answerer, as the ledger counts it.
+//! One run of the answerer or one request to the upstream, as the ledger counts it.
 
 use std::time::Duration;
 
-use super::ProjectId;
+use super::{ProjectId, SourceKind};
 use crate::call::{Id, Time, Tokens};
 
 /// Names a run in the ledger. A call that is taken again is a new job.
 #[derive(Clone)]
 pub struct RunKey {
     pub project: ProjectId,
+    pub source: SourceKind,
     pub call: Id,
     pub job: Id,
     pub taken_at: Time,
-    /// 1, or 2 for the rerun after a rejection.
+    /// 1, or 2 for the rerun after a rejection or a 429.
     pub attempt: u32,
 }
 

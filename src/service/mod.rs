@@ -46,7 +46,7 @@ mod assembly;
 pub mod tests;
 
 pub use assembly::{Opened, Service};
-pub use calls::{Answers, Call, Held, Resolved};
+pub use calls::{Answers, Batch, Call, Held, Resolved, Vectors};
 pub use gate::{Gate, Permit, Principal, looks_like_ours, new_key};
 pub use journal::{Details, Miss, Refusal, RunEnd, Tally};
 pub use live::RETRY_INTERVAL;

@@ -9,7 +9,7 @@ use super::live::Projects;
 use super::session::{RunFlags, RunState, stored_settings};
 use crate::bundle::{Loaded, Recordings};
 use crate::call::Time;
-use crate::model::{Pause, Settings};
+use crate::model::{Pause, Settings, SourceKind};
 use crate::policy::{Mode, Role, action};
 use crate::secret::Secret;
 use crate::store::{self, Audited, LedgerFilter, Store};
@@ -58,7 +58,7 @@ impl Run {
         Ok(notices)
     }
 
-    /// Afterwards the project exists, its counters are at zero, and the switch is audited.
+    /// Afterwards the project exists, its counters are at zero, and the switches are audited.
     pub async fn begin(&self) -> Result<()> {
         let (who, flags) = (self.who.actor(), &self.state.flags);
         let id = &flags.project;
@@ -86,10 +86,18 @@ impl Run {
             .await?;
         }
         tx.audit(who, Some(id), Audited::RunStarted).await?;
-        if flags.answerer {
+        for source in SourceKind::BOTH
+            .into_iter()
+            .filter(|it| flags.routes.has(*it))
+        {
             self.gate.permit::<action::EnableAnswerer>(&self.who)?;
-            tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: true })
+            let enabled = true;
+            tx.audit(who, Some(id), Audited::Switched { source, enabled })
                 .await?;
+        }
+        if flags.routes.has(SourceKind::Upstream) {
+            tx.reset_upstream(id).await?;
+            tx.audit(who, Some(id), Audited::UpstreamReset).await?;
         }
         Ok(tx.commit().await?)
     }
@@ -128,9 +136,11 @@ impl Run {
         Ok((queued, pause))
     }
 
-    /// Audits that the switch is back at what is stored.
+    /// Audits that the switches are back at what is stored.
     pub async fn end(&self) -> Result<()> {
-        if !self.state.holds_switch() {
+        let held = SourceKind::BOTH.into_iter();
+        let held: Vec<_> = held.filter(|it| self.state.holds_switch(*it)).collect();
+        if held.is_empty() {
             return Ok(());
         }
         let mut tx = self.store.write().await?;
@@ -138,13 +148,10 @@ impl Run {
             .project(&self.state.flags.project)
             .await?
             .ok_or_else(no_such_project)?;
-        if !stored_settings(&stored)?.answerer {
-            tx.audit(
-                self.who.actor(),
-                Some(&stored.id),
-                Audited::AnswererSwitched { enabled: false },
-            )
-            .await?;
+        let (settings, enabled) = (stored_settings(&stored)?, false);
+        for source in held.into_iter().filter(|it| !settings.is_on(*it)) {
+            let event = Audited::Switched { source, enabled };
+            tx.audit(self.who.actor(), Some(&stored.id), event).await?;
         }
         Ok(tx.commit().await?)
     }

@@ -36,12 +36,19 @@ async fn audit_start(tx: &mut Tx, approved: &Approved, operator_key: &Secret) ->
             (fingerprint(operator_key, argv), command.confinement.clone())
         }
     };
-    let last = tx.meta_if_set("answerer").await?;
-    tx.set_meta("answerer", now).await?;
+    let upstream = approved
+        .upstream()
+        .map_or(0, |it| fingerprint(operator_key, [it.url()]));
+    let is_first_start = tx.meta_if_set("answerer").await?.is_none();
+    let mut has_changed = false;
+    for (name, now) in [("answerer", now), ("upstream", upstream)] {
+        has_changed |= tx.meta_if_set(name).await?.unwrap_or(0) != now;
+        tx.set_meta(name, now).await?;
+    }
     let event = Audited::ServerStarted {
         policy: approved.digest(),
         confinement,
-        answerer_changed: last.is_some_and(|last| last != now),
+        answerer_changed: has_changed && !is_first_start,
     };
     Ok(tx.audit(Actor::Server, None, event).await?)
 }

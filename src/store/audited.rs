@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tracing::field::{Value, display};
 
 use crate::call::{Id, Time};
-use crate::model::{Actor, ProjectId};
+use crate::model::{Actor, ProjectId, SourceKind};
 use crate::policy::{Confinement, Digest, Role};
 use crate::secret::log::{Loggable, log};
 use crate::wire::replies::{AuditDetail, Version};
@@ -18,9 +18,11 @@ pub enum Audited {
     ProjectConfigured {
         changed: Vec<&'static str>,
     },
-    AnswererSwitched {
+    Switched {
+        source: SourceKind,
         enabled: bool,
     },
+    UpstreamReset,
     RunStarted,
     Exported,
     Imported {
@@ -73,10 +75,14 @@ impl Audited {
                 detail.changed = Some(changed.into_iter().map(String::from).collect());
                 ("project.update", None)
             }
-            Self::AnswererSwitched { enabled } => {
+            Self::Switched { source, enabled } => {
                 detail.enabled = Some(enabled);
-                ("project.answerer", None)
+                match source {
+                    SourceKind::Answerer => ("project.answerer", None),
+                    SourceKind::Upstream => ("project.record_through", None),
+                }
             }
+            Self::UpstreamReset => ("project.upstream_reset", None),
             Self::RunStarted => ("project.run", None),
             Self::Exported => ("project.export", None),
             Self::Imported {

@@ -3,10 +3,11 @@
 use super::value::params;
 use super::{Db, Result, StoreError, Tx};
 
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_key_versions.sql"),
     include_str!("migrations/0003_spending.sql"),
+    include_str!("migrations/0004_upstream.sql"),
 ];
 
 impl Db {

@@ -28,6 +28,7 @@ mod samples;
 mod sqlite;
 mod tokens;
 mod transaction;
+mod upstream;
 mod value;
 
 pub use audit::AuditFilter;

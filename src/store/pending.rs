@@ -2,14 +2,18 @@
 
 use super::value::{Filter, Row, failure_columns, json, params, stored_by_name};
 use super::{Change, Db, Result, StoreError, Tx};
-use crate::call::{Id, Key, Request, Time};
-use crate::model::{Ceiling, Generation, Page, Pending, Progress, ProjectId, State, Status, Taker};
+use crate::call::{Api, Id, Key, Request, Time};
+use crate::model::{
+    Ceiling, Generation, Page, Pending, Progress, ProjectId, Routes, State, Status, Taker,
+};
 
+stored_by_name!(Api);
 stored_by_name!(Status);
 
 /// The samples that one call parks.
 pub struct NewPending<'a> {
     pub project: &'a ProjectId,
+    pub api: Api,
     pub key: Key,
     /// Each with the id that it is to have.
     pub samples: &'a [(u32, Id)],
@@ -18,7 +22,7 @@ pub struct NewPending<'a> {
     pub request: &'a Request,
 }
 
-const COLUMNS: &str = "id, project, match_key, sample, created_at, reserved_entry_id, \
+const COLUMNS: &str = "id, project, api, match_key, sample, created_at, reserved_entry_id, \
     last_message, status, entry_id, claimed_by, claimed_until, runner, run, taken_in, attempts, \
     failure_reason, failure_status, failed_in";
 
@@ -26,6 +30,7 @@ fn read(row: &mut Row) -> Result<Pending> {
     Ok(Pending {
         id: row.column()?,
         project: row.column()?,
+        api: row.column()?,
         key: row.column()?,
         sample: row.column()?,
         created_at: row.column()?,
@@ -68,7 +73,16 @@ fn free(project: Option<&ProjectId>, now: Time) -> Filter {
 
 /// The calls that [`Progress::take`] accepts while the ceiling has room.
 fn open_to(taker: Taker, project: &ProjectId, now: Time) -> Filter {
+    let Routes {
+        conversations,
+        embeddings,
+    } = taker.routes;
     free(Some(project), now)
+        .and(
+            "api = ?",
+            conversations.is_none().then_some(Api::Embeddings),
+        )
+        .and("api <> ?", embeddings.is_none().then_some(Api::Embeddings))
         .and("failed_in < ?", Some(taker.server))
         .and("run >= ?", Some(taker.from_run))
 }
@@ -161,12 +175,14 @@ impl Db {
         Ok(counted.unwrap_or(0))
     }
 
+    /// For an agent or a person, who can make no embeddings.
     pub async fn oldest_free(
         &mut self,
         project: Option<&ProjectId>,
         now: Time,
     ) -> Result<Option<Pending>> {
-        self.oldest(free(project, now)).await
+        self.oldest(free(project, now).and("api <> ?", Some(Api::Embeddings)))
+            .await
     }
 
     /// With `taken_in`, only a call that this run has counted already.
@@ -251,12 +267,12 @@ impl Tx {
         let row = |(sample, id): &(u32, Id)| {
             let mut row = params![id, call.project, call.key, sample, call.run];
             row.extend(params![Status::Pending, now, call.reserved_entry_id]);
-            row.extend(params![request_id, last_message]);
+            row.extend(params![request_id, last_message, call.api]);
             row
         };
         // The other columns default to a call that waits and has never been tried.
         let columns = "pending (id, project, match_key, sample, run, status, created_at, \
-                       reserved_entry_id, request_id, last_message)";
+                       reserved_entry_id, request_id, last_message, api)";
         self.insert(columns, call.samples.iter().map(row).collect())
             .await?;
         self.announce(Change::Work);

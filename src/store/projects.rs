@@ -2,12 +2,13 @@
 
 use super::value::{Filter, Row, failure_columns, json, params, stored_as};
 use super::{Change, Db, Result, Tx};
-use crate::model::{Breaker, Page, ProjectId, Settings, StoredProject};
+use crate::model::{Breaker, Page, ProjectId, Settings, StoredProject, UpstreamUse};
 
 stored_as!(Text(String): ProjectId, ProjectId::to_string, |text| ProjectId::parse(&text));
 
 const SELECT: &str = "SELECT id, name, created_at, run, misses, carried, taken, failures, \
-    failure_reason, failure_status, resumes_at, chose_params, settings FROM projects";
+    failure_reason, failure_status, resumes_at, upstream_calls, upstream_tokens, dry_calls, \
+    dry_tokens, chose_params, settings FROM projects";
 
 fn read(row: &mut Row) -> Result<StoredProject> {
     Ok(StoredProject {
@@ -22,6 +23,14 @@ fn read(row: &mut Row) -> Result<StoredProject> {
             failures: row.column()?,
             last: row.failure()?,
             resumes_at: row.column()?,
+        },
+        upstream: UpstreamUse {
+            calls: row.column()?,
+            tokens: row.column()?,
+        },
+        dry_run: UpstreamUse {
+            calls: row.column()?,
+            tokens: row.column()?,
         },
         chose_params: row.column()?,
         settings: row.column()?,

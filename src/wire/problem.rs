@@ -44,10 +44,15 @@ impl Code {
     pub const INVALID_ANSWER: Self = Self(422, "invalid_answer");
     pub const INVALID_BUNDLE: Self = Self(422, "invalid_bundle");
     pub const INVALID_SETTINGS: Self = Self(422, "invalid_settings");
+    pub const UPSTREAM_NOT_CONFIGURED: Self = Self(422, "upstream_not_configured");
     pub const ANSWERER_FAILED: Self = Self(424, "semula_answerer_failed");
     pub const CALL_DROPPED: Self = Self(424, "semula_call_dropped");
     pub const MISS_CEILING: Self = Self(424, "semula_miss_ceiling");
     pub const NO_MATCH: Self = Self(424, "semula_no_match");
+    pub const UPSTREAM_BUDGET: Self = Self(424, "semula_upstream_budget");
+    pub const UPSTREAM_DRY_RUN: Self = Self(424, "semula_upstream_dry_run");
+    pub const UPSTREAM_ERROR: Self = Self(424, "semula_upstream_error");
+    pub const UPSTREAM_TIMEOUT: Self = Self(424, "semula_upstream_timeout");
     pub const TOO_MANY_PARKED: Self = Self(429, "too_many_parked");
     pub const INTERNAL: Self = Self(500, "internal_error");
     pub const RECORDINGS_UNAVAILABLE: Self = Self(500, "recordings_unavailable");
@@ -103,6 +108,11 @@ pub enum Extra {
     Failed {
         pending_id: Id,
         reason: &'static str,
+    },
+    UpstreamFailed {
+        pending_id: Id,
+        reason: &'static str,
+        upstream_status: Option<i32>,
     },
     /// For the audit log, and not sent.
     RefusedToken {
@@ -195,7 +205,7 @@ impl From<Denied> for Problem {
         match denied {
             Denied::Hosted => Self::new(
                 Code::FORBIDDEN,
-                "The answerer is not available on a hosted server.",
+                "The answerer and the upstream are not available on a hosted server.",
             ),
             Denied::InsufficientScope { needs } => Self::new(
                 Code::INSUFFICIENT_SCOPE,

@@ -1,14 +1,14 @@
-//! One call that the answerer has taken: ask the source, store its answer, and after a rejection
-//! ask once more.
+//! One call that a worker has taken: ask the source, store its answer, and after a rejection or a
+//! 429 ask once more.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::source::{Offer, Rejection, Reply, Source};
+use super::offer::{Offer, Rejection, Reply};
+use super::source::Source;
 use crate::call::{Id, Invalid};
-use crate::model::{Origin, Spent};
+use crate::model::{Ending, Spent};
 use crate::policy::Action;
 use crate::runner::{Failure, Reason};
 use crate::secret::log::log;
@@ -19,7 +19,7 @@ use crate::wire::{Code, Result};
 pub struct Context {
     pub service: Arc<Service>,
     pub source: Source,
-    pub who: Principal,
+    pub who: Arc<Principal>,
 }
 
 impl Context {
@@ -81,16 +81,26 @@ async fn attempts(context: &Context, job: &Job, spent: &mut Spent) -> Result<End
     let Context {
         service, source, ..
     } = context;
-    let (id, mut rejected) = (job.run.call, None);
+    let (id, job_began, mut rejected) = (job.run.call, Instant::now(), None);
     loop {
         let (attempt, began) = (spent.run.attempt, Instant::now());
         log!(DEBUG, "run started", pending = id, attempt = attempt);
-        let reply = source.ask(job, rejected.as_ref(), unwanted(service, id));
+        let reply = source.ask(job, job_began, rejected.as_ref(), unwanted(service, id));
         let reply = reply.await?;
         spent.time = began.elapsed();
         let offer = match reply {
             Reply::Offered(offer) => offer,
-            Reply::Failed(failure) => return Ok(Ended::Failed(failure)),
+            Reply::Busy(failure, wait) if attempt < source.attempts() => {
+                tokio::select! {
+                    () = sleep(wait) => {}
+                    () = unwanted(service, id) => return Ok(Ended::Cancelled),
+                }
+                match rerun(context, spent, Ending::Failed(failure)).await? {
+                    true => continue,
+                    false => return Ok(Ended::Failed(failure)),
+                }
+            }
+            Reply::Busy(failure, _) | Reply::Failed(failure) => return Ok(Ended::Failed(failure)),
             Reply::Cancelled => return Ok(Ended::Cancelled),
         };
         let Err(problem) = hand_in(context, &offer, spent).await else {
@@ -101,17 +111,12 @@ async fn attempts(context: &Context, job: &Job, spent: &mut Spent) -> Result<End
             return Err(problem);
         }
         log!(INFO, "answer rejected", pending = id, attempt = attempt);
-        if attempt >= source.attempts() {
-            return Ok(Ended::Failed(Reason::RejectedTwice.into()));
+        if let Some(reason) = source.gives_up_after_rejection(attempt) {
+            return Ok(Ended::Failed(reason.into()));
         }
-        let rerun = || async {
-            let permit = context.permit()?;
-            service.jobs.rerun(&permit, spent, source.lease()).await
-        };
-        if !through_outages(context, rerun).await? {
+        if !rerun(context, spent, Ending::Rejected).await? {
             return Ok(Ended::Cancelled);
         }
-        *spent = Spent::nothing_yet(spent.run.rerun());
         let reason = Invalid {
             param: problem.param.unwrap_or_default(),
             message: problem.message,
@@ -120,13 +125,30 @@ async fn attempts(context: &Context, job: &Job, spent: &mut Spent) -> Result<End
     }
 }
 
+/// Ends the latest run, and moves `spent` on to the next. False if there may be none.
+async fn rerun(context: &Context, spent: &mut Spent, ending: Ending) -> Result<bool> {
+    let asking = || async {
+        let (permit, lease) = (context.permit()?, context.source.lease());
+        context
+            .service
+            .jobs
+            .rerun(&permit, spent, ending, lease)
+            .await
+    };
+    let may_go_on = through_outages(context, asking).await?;
+    if may_go_on {
+        *spent = Spent::nothing_yet(spent.run.rerun());
+    }
+    Ok(may_go_on)
+}
+
 async fn hand_in(context: &Context, offer: &Offer, spent: &Spent) -> Result<()> {
     let id = spent.run.call.to_string();
     let answer = || async {
         let (permit, payload) = (context.permit()?, offer.payload(spent));
         let answering = &context.service.answering;
         answering
-            .answer_pending(permit, &id, payload, Origin::Answerer)
+            .answer_pending(permit, &id, payload, spent.run.source.into())
             .await
     };
     through_outages(context, answer).await.map(drop)

@@ -1,8 +1,11 @@
-//! The answerer's worker: take a slot, take a call, ask the source. It exists only where policy
-//! approved an answerer.
+//! A source's worker: take a slot, take a call, ask the source. There is one for the answerer and
+//! one for the upstream, where policy approved them.
 
+mod answerer;
 mod job;
+mod offer;
 mod source;
+mod upstream;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +15,7 @@ use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::sleep;
 
 use crate::call::Id;
-use crate::model::{ProjectId, RunKey, Spent};
+use crate::model::{ProjectId, RunKey, SourceKind, Spent};
 use crate::runner::Reason;
 use crate::secret::log::log;
 use crate::service::{Asking, Job, Next, Principal, RETRY_INTERVAL, RunEnd, Service};
@@ -41,7 +44,7 @@ struct Worker {
 }
 
 /// Returns once the service is stopping and every run is dead.
-pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
+pub async fn run(service: Arc<Service>, who: Arc<Principal>, source: Source) {
     let slots = source.slots();
     let context = Arc::new(Context {
         service: service.clone(),
@@ -74,9 +77,13 @@ pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
                 worker.note_renewed(call);
                 continue;
             }
-            Ok(Next::Refused { call, cause }) => {
+            Ok(Next::Refused {
+                call,
+                reason,
+                cause,
+            }) => {
                 log!(WARN, "no run was started", pending = call, cause = cause);
-                service.metrics().count_run(RunEnd::Failed(Reason::Refused));
+                service.metrics().count_run(RunEnd::Failed(reason));
                 continue;
             }
             Ok(Next::Idle(lapse)) => lapse.map_or(LONGEST_IDLE, |lapse| lapse.min(LONGEST_IDLE)),
@@ -102,6 +109,10 @@ pub async fn run(service: Arc<Service>, who: Principal, source: Source) {
 }
 
 impl Asking for Worker {
+    fn source(&self) -> SourceKind {
+        self.context.source.kind()
+    }
+
     fn lease(&self) -> Duration {
         self.context.source.lease()
     }

@@ -1,141 +1,95 @@
-//! Where answers come from. The worker asks a [`Source`], and does not know whether a command or a
-//! webhook is behind it.
+//! Where answers come from. The worker asks a [`Source`], and does not know whether a command, a
+//! webhook or the upstream is behind it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::call::message::Part;
-use crate::call::{Invalid, Tokens, answerer_input};
-use crate::model::Spent;
-use crate::policy::{Output, Target};
-use crate::runner::{Failure, Outcome, Printed, Runner};
-use crate::secret::log::log;
-use crate::service::{Job, Payload, slow_work};
+use tokio::time::Instant;
+
+use super::answerer::Answerer;
+use super::offer::{Rejection, Reply};
+use super::upstream;
+use crate::model::SourceKind;
+use crate::runner::{Reason, Runner, Upstream};
+use crate::service::Job;
 use crate::wire::Result;
 
-pub struct Source {
-    runner: Runner,
-    /// A model CLI that can give an image or a file to its model only as base64 text.
-    is_text_only: bool,
-    calls_with_media: AtomicU64,
+pub enum Source {
+    Answerer(Box<Answerer>),
+    Upstream(Box<Upstream>),
 }
 
-pub enum Reply {
-    Offered(Offer),
-    Failed(Failure),
-    Cancelled,
-}
-
-/// An answer that has not been judged yet.
-pub struct Offer {
-    printed: Arc<Printed>,
-    output: Output,
-}
-
-impl Offer {
-    pub fn payload(&self, spent: &Spent) -> Payload {
-        Payload::Output {
-            printed: self.printed.clone(),
-            output: self.output,
-            spent: spent.clone(),
-        }
-    }
-
-    /// What it says that it cost, whether or not it is a valid answer.
-    pub async fn tokens(&self) -> Result<Tokens> {
-        slow_work(|| Tokens::in_output(&self.printed, self.output)).await
+impl From<Runner> for Source {
+    fn from(runner: Runner) -> Self {
+        Self::Answerer(Answerer::new(runner).into())
     }
 }
 
-/// What the source is told when it is asked again.
-pub struct Rejection {
-    pub offer: Offer,
-    pub reason: Invalid,
+impl From<Upstream> for Source {
+    fn from(upstream: Upstream) -> Self {
+        Self::Upstream(upstream.into())
+    }
 }
 
 impl Source {
-    pub fn new(runner: Runner) -> Self {
-        let is_text_only =
-            matches!(runner.answerer().target(), Target::Command(command) if command.text_only);
-        Self {
-            runner,
-            is_text_only,
-            calls_with_media: AtomicU64::new(0),
+    pub fn kind(&self) -> SourceKind {
+        match self {
+            Self::Answerer(_) => SourceKind::Answerer,
+            Self::Upstream(_) => SourceKind::Upstream,
         }
     }
 
     /// How many calls it may work on at once.
     pub fn slots(&self) -> usize {
-        self.runner.answerer().concurrency()
+        match self {
+            Self::Answerer(answerer) => answerer.settings().concurrency(),
+            Self::Upstream(upstream) => upstream.settings().concurrency(),
+        }
     }
 
     /// How often it may be asked about one call.
     pub fn attempts(&self) -> u32 {
-        self.runner.answerer().attempts()
+        match self {
+            Self::Answerer(answerer) => answerer.settings().attempts(),
+            Self::Upstream(upstream) => upstream.settings().attempts(),
+        }
     }
 
     /// How long a call is kept from others for one attempt.
     pub fn lease(&self) -> Duration {
-        self.runner.answerer().timeout() + self.runner.answerer().claim_margin()
+        match self {
+            Self::Answerer(it) => it.settings().timeout() + it.settings().claim_margin(),
+            Self::Upstream(it) => it.settings().timeout() + it.settings().claim_margin(),
+        }
     }
 
-    /// One fresh process, or one request. It ends early when `unwanted` does.
+    /// Why a call fails when the answer of this attempt is rejected. `None` if it is asked again.
+    pub fn gives_up_after_rejection(&self, attempt: u32) -> Option<Reason> {
+        match self {
+            Self::Answerer(_) => (attempt >= self.attempts()).then_some(Reason::RejectedTwice),
+            // It cannot be told what was wrong.
+            Self::Upstream(_) => Some(Reason::UpstreamNoAnswer),
+        }
+    }
+
+    /// One fresh process, or one request, for a job that began at `began`. It ends early when
+    /// `unwanted` does.
     pub async fn ask(
         &self,
         job: &Job,
+        began: Instant,
         rejected: Option<&Rejection>,
         unwanted: impl Future<Output = ()> + Send,
     ) -> Result<Reply> {
-        if rejected.is_none() {
-            self.warn_of_media(job);
+        match self {
+            Self::Answerer(answerer) => answerer.ask(job, rejected, unwanted).await,
+            Self::Upstream(upstream) => upstream::ask(upstream, job, began, unwanted).await,
         }
-        let retry = rejected.map(|rejected| (&rejected.reason, rejected.offer.printed.text()));
-        let input = slow_work(|| {
-            answerer_input(
-                &job.request,
-                &job.request.shape(),
-                job.run.project.as_str(),
-                job.run.call,
-                retry,
-            )
-        });
-        Ok(match self.runner.run(input.await?, unwanted).await {
-            Outcome::Printed(printed) => Reply::Offered(Offer {
-                printed: Arc::new(printed),
-                output: self.runner.answerer().output(),
-            }),
-            Outcome::Failed(failure) => Reply::Failed(failure),
-            Outcome::Cancelled => Reply::Cancelled,
-        })
     }
 
     /// Waits a short while for what finished runs have left to be removed.
     pub async fn drain(&self) {
-        self.runner.drain().await;
-    }
-
-    /// Warns of the 1st, 10th, 100th such call and so on, so that an eval of images does not drown
-    /// its own output.
-    fn warn_of_media(&self, job: &Job) {
-        let mut parts = job
-            .request
-            .messages
-            .iter()
-            .flat_map(|message| &message.content);
-        if !self.is_text_only || parts.all(|part| matches!(part, Part::Text(_))) {
-            return;
-        }
-        let calls = self.calls_with_media.fetch_add(1, Ordering::Relaxed) + 1;
-        if calls == 10_u64.pow(calls.ilog10()) {
-            log!(
-                WARN,
-                "the model cannot see this call's image or file: the answerer gives it base64 or \
-                 a URL as text",
-                pending = job.run.call,
-                such_calls = calls,
-                rule = "images-as-text",
-            );
+        if let Self::Answerer(answerer) = self {
+            answerer.drain().await;
         }
     }
 }

@@ -127,11 +127,15 @@ fn summary(imported: &Imported) -> String {
             "The project keeps its own settings, which differ from the bundle's in: {names}."
         ));
     }
-    if imported.answerer_switched_off {
-        lines.push(
-            "The answerer was on, and is now off. `semula project settings` switches it on again."
-                .into(),
-        );
+    for (switch, was_on) in [
+        ("The answerer", imported.answerer_switched_off),
+        ("record_through", imported.record_through_switched_off),
+    ] {
+        lines.extend(was_on.then(|| {
+            format!(
+                "{switch} was on, and is now off. `semula project settings` switches it on again."
+            )
+        }));
     }
     lines.join("\n")
 }

@@ -64,7 +64,7 @@ struct Listing {
     #[arg(long, short = 'q', value_name = "TEXT")]
     search: Option<String>,
     /// Only those first written by this kind of author
-    #[arg(long, value_parser = one_of::<Origin, _>(["answerer", "agent", "human", "import"]))]
+    #[arg(long, value_parser = one_of::<Origin, _>(["answerer", "upstream", "agent", "human", "import"]))]
     origin: Option<Origin>,
     /// Only pinned ones
     #[arg(long)]

@@ -65,6 +65,15 @@ enum Action {
         /// From `semula project list`
         id: String,
     },
+    /// Show what a project has asked of the upstream, and its budgets
+    #[command(after_help = "Example:\n  semula project upstream evals --reset")]
+    Upstream {
+        /// From `semula project list`
+        id: String,
+        /// Set the counts back to zero
+        #[arg(long)]
+        reset: bool,
+    },
 }
 
 impl Project {
@@ -102,6 +111,17 @@ impl Project {
                 })
             }
             Action::Settings { id, set } => settings(client, &id, set.as_deref()),
+            Action::Upstream { id, reset } => {
+                let reply = match reset {
+                    true => client.send(
+                        Method::POST,
+                        &["projects", &id, "upstream", "reset"],
+                        nothing,
+                    )?,
+                    false => client.get(&["projects", &id, "upstream"])?,
+                };
+                client.show(&reply, budget)
+            }
             Action::NewRun { id } => {
                 let reply = client.send(Method::POST, &["projects", &id, "runs"], nothing)?;
                 client.show(&reply, |project: replies::Project| {
@@ -155,6 +175,16 @@ fn patch(text: &str) -> Result<Map<String, Value>, Exit> {
         Ok(Value::Object(patch)) => Ok(patch),
         _ => Err(Exit::new(exit::USAGE, fix)),
     }
+}
+
+fn budget(used: replies::UpstreamBudget) -> String {
+    let most = used
+        .max_tokens
+        .map_or(", with no limit".into(), |most| format!(" of {most}"));
+    format!(
+        "Calls: {} of {}. Tokens: {}{most}.",
+        used.calls, used.max_calls, used.tokens
+    )
 }
 
 fn in_brief(list: Projects) -> String {

@@ -8,14 +8,26 @@ use super::events::Ready;
 use crate::cli::exit::{self, Exit};
 use crate::policy::Environment;
 
-const BASE_URLS: [&str; 4] = [
+const BASE_URLS: [&str; 5] = [
+    "AZURE_OPENAI_ENDPOINT",
     "OPENAI_BASE_URL",
     "OPENAI_API_BASE",
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_API_URL",
 ];
-const KEYS: [&str; 3] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "SEMULA_API_KEY"];
-const AGENTS_TRACING: &str = "OPENAI_AGENTS_DISABLE_TRACING";
+const KEYS: [&str; 4] = [
+    "AZURE_OPENAI_API_KEY",
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "SEMULA_API_KEY",
+];
+/// Set unless the user has set them.
+const DEFAULTS: [(&str, &str); 2] = [
+    // That library would send the prompts, and our token, to its vendor.
+    ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
+    // With Azure's variables beside its own, `openai.chat` would raise instead of choosing.
+    ("OPENAI_API_TYPE", "openai"),
+];
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 
 pub fn start(command: &[OsString], server: &Ready) -> Result<Child, Exit> {
@@ -33,14 +45,16 @@ pub fn start(command: &[OsString], server: &Ready) -> Result<Child, Exit> {
     let base_url = format!("{}/v1/projects/{}", server.url, server.project);
     app.args(arguments)
         .env_remove("ANTHROPIC_AUTH_TOKEN")
+        .env_remove("AZURE_OPENAI_AD_TOKEN")
         .env("SEMULA_URL", &server.url);
     app.envs(BASE_URLS.map(|name| (name, &base_url)))
         .envs(KEYS.map(|name| (name, &server.token)));
 
-    // That library would send the prompts, and our token, to its vendor.
-    if environment.plain(AGENTS_TRACING).is_none() {
-        app.env(AGENTS_TRACING, "1");
-    }
+    app.envs(
+        DEFAULTS
+            .into_iter()
+            .filter(|(name, _)| environment.plain(name).is_none()),
+    );
 
     // Most clients would send even a loopback call to the proxy, prompts and all.
     if PROXIES.iter().any(|name| environment.plain(name).is_some()) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::call::Time;
 use crate::cli::check::Sources;
-use crate::model::ProjectId;
+use crate::model::{ProjectId, Routes, SourceKind, is_name};
 use crate::policy::Role;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -16,6 +16,14 @@ pub enum RunMode {
     Replay,
     /// Replay, and exit 1 after any miss, even if the command swallowed the error
     Strict,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum RecordThrough {
+    /// The upstream answers every call, in the answerer's place
+    All,
+    /// The upstream gives the embeddings, and the answerer all else
+    Embeddings,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,11 +46,19 @@ impl From<AppRole> for Role {
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula run --samples 3 -- python eval.py
+  SEMULA_UPSTREAM_URL=http://127.0.0.1:8081/v1 semula run --record-through -- python eval.py
   semula run --recordings recordings --mode strict --deny-refused -- pytest"#)]
 pub struct Run {
-    /// [default: record if an answerer is configured, else replay]
+    /// [default: record with an answerer or --record-through, else replay]
     #[arg(long, value_enum)]
     pub(super) mode: Option<RunMode>,
+    /// Record from the model at SEMULA_UPSTREAM_URL, with --max-misses as the budget
+    #[arg(long, value_enum, value_name = "WHAT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "all")]
+    pub(super) record_through: Option<RecordThrough>,
+    /// The chat model to ask the upstream for [default: the project's setting, else the app's]
+    #[arg(long, value_name = "MODEL", requires = "record_through", value_parser = model)]
+    pub(super) upstream_model: Option<String>,
     /// Keep the recordings as files in this directory, for git, instead of in the data directory
     #[arg(long, value_name = "DIR")]
     pub(super) recordings: Option<PathBuf>,
@@ -89,6 +105,20 @@ impl Run {
             .or(self.rerecord.then_some(Time(i64::MAX)))
     }
 
+    /// Who answers the calls that have no recording.
+    pub(super) fn routes(&self, has_answerer: bool) -> Routes {
+        if matches!(self.mode, Some(RunMode::Replay | RunMode::Strict)) {
+            return Routes::default();
+        }
+        Routes {
+            conversations: match self.record_through {
+                Some(RecordThrough::All) => Some(SourceKind::Upstream),
+                _ => has_answerer.then_some(SourceKind::Answerer),
+            },
+            embeddings: self.record_through.map(|_| SourceKind::Upstream),
+        }
+    }
+
     pub(super) fn is_strict(&self) -> bool {
         self.mode == Some(RunMode::Strict)
     }
@@ -107,4 +137,10 @@ fn limit(text: &str) -> Result<Limit, &'static str> {
 
 fn time(text: &str) -> Result<Time, &'static str> {
     Time::parse(text).ok_or("write a date and a time with its zone, such as 2027-01-05T09:00:00Z")
+}
+
+fn model(text: &str) -> Result<String, &'static str> {
+    is_name(text)
+        .then(|| text.into())
+        .ok_or("give a model's id")
 }

@@ -30,6 +30,7 @@ pub struct Ready {
     /// The server took a credential from each, so the app does not get them.
     pub secret_variables: Vec<String>,
     pub has_answerer: bool,
+    pub has_upstream: bool,
     pub is_hosted: bool,
     /// No answer of this run is older.
     pub began: Time,

@@ -17,6 +17,7 @@ use crate::bundle::{Loaded, Recordings};
 use crate::cli::allocator;
 use crate::cli::exit::{self, Done, Exit};
 use crate::cli::server::{self, Running};
+use crate::model::SourceKind;
 use crate::policy::{Mode, Options};
 use crate::runner;
 use crate::service::{RunFlags, RunSetup, new_key};
@@ -83,13 +84,19 @@ pub fn serve(run: &Run) -> Done {
     };
     server::host(settings, async |approved, host| {
         let has_answerer = approved.answerer().is_some();
-        let records = run
-            .mode
-            .map_or(has_answerer, |mode| mode == RunMode::Record);
+        let (routes, has_upstream) = (run.routes(has_answerer), approved.upstream().is_some());
+        let records = run.mode == Some(RunMode::Record) || !routes.is_empty();
+        if routes.has(SourceKind::Upstream) && !has_upstream {
+            return Err(Exit::new(
+                exit::USAGE,
+                "--record-through needs an upstream: set SEMULA_UPSTREAM_URL to a base URL such \
+                 as http://127.0.0.1:8081/v1, on a server that is not hosted",
+            ));
+        }
         if run.replaces_before().is_some() && !records {
             return Err(Exit::new(
                 exit::USAGE,
-                "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND",
+                "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND, or use --record-through",
             ));
         }
         let (recordings, loaded) = match &run.recordings {
@@ -106,7 +113,8 @@ pub fn serve(run: &Run) -> Done {
         let flags = RunFlags {
             project: project.clone(),
             mode: if records { Mode::Record } else { Mode::Replay },
-            answerer: records && has_answerer,
+            routes,
+            upstream_model: run.upstream_model.clone(),
             samples: run.samples,
             max_misses: run.max_misses,
             max_failures: run.max_failures.map(|limit| limit.0),
@@ -142,6 +150,7 @@ pub fn serve(run: &Run) -> Done {
             token,
             secret_variables: secret_variables.map(|name| (*name).into()).collect(),
             has_answerer,
+            has_upstream,
             is_hosted,
             began,
         }));

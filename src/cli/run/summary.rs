@@ -2,6 +2,7 @@
 
 use super::Run;
 use super::events::Ready;
+use crate::model::{Routes, SourceKind};
 use crate::runner::Reason;
 use crate::secret::terminal::printable;
 use crate::service::{Details, Miss, Refusal, Tally};
@@ -34,10 +35,16 @@ impl Lines {
 
 /// `ended_well` is false after a signal, or a command that failed.
 pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> String {
-    let mut lines = Lines(tally.spent.iter().map(cost).collect());
+    let routes = run.routes(server.has_answerer);
+    let mut lines = Lines(tally.spent.iter().map(|it| cost(routes, it)).collect());
     lines.0.push(headline(tally));
     unserved(&mut lines, run, server, tally);
     shared(&mut lines, run, server, &tally.details);
+    lines.say(
+        tally.details.invalid,
+        "got a provider's answer that breaks the request's schema or tool_choice. It is stored \
+         with \"valid\": false.",
+    );
     let Lines(mut lines) = lines;
 
     let Details {
@@ -60,19 +67,7 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
         ));
     }
     lines.extend(notices.iter().map(|notice| format!("note: {notice}")));
-    if tally.failures.contains_key(Reason::Refused.code()) {
-        lines.push(
-            "A call is refused when its answer cannot be kept: usually a quota is spent, or the \
-             recordings directory is full."
-                .into(),
-        );
-    } else if tally.recorded == 0 && tally.failures.len() == 1 && tally.pause.is_none() {
-        lines.push(
-            "The answerer failed every time, in the same way. To see why: semula answerer try \
-             --show-stderr"
-                .into(),
-        );
-    }
+    lines.extend(advice_on_failures(tally).map(String::from));
     // Hits do not end a row of failures, so on a second run a few hopeless calls can make one.
     if tally.pause.is_some() && tally.hits + tally.recorded > 0 {
         lines.push(
@@ -105,6 +100,31 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
         .collect()
 }
 
+fn advice_on_failures(tally: &Tally) -> Option<&'static str> {
+    let mut reasons = tally
+        .failures
+        .keys()
+        .filter_map(|code| Reason::from_code(code));
+    if reasons.clone().any(|reason| reason == Reason::Refused) {
+        return Some(
+            "A call is refused when its answer cannot be kept: usually a quota is spent, or the \
+             recordings directory is full.",
+        );
+    }
+    let is_the_only_end = tally.recorded == 0 && tally.failures.len() == 1 && tally.pause.is_none();
+    match reasons.next().filter(|_| is_the_only_end)? {
+        Reason::UpstreamDryRun => Some("Nothing was sent, since upstream_dry_run is on."),
+        Reason::UpstreamBudget => None,
+        reason if reason.is_upstreams() => {
+            Some("The upstream failed every time. To see why: semula answerer try --upstream")
+        }
+        _ => Some(
+            "The answerer failed every time, in the same way. To see why: semula answerer try \
+             --show-stderr",
+        ),
+    }
+}
+
 fn headline(tally: &Tally) -> String {
     let failed: u64 = tally.failures.values().sum();
     let mut line = format!(
@@ -123,7 +143,12 @@ fn headline(tally: &Tally) -> String {
     line + "."
 }
 
-fn cost(spent: &Spending) -> String {
+fn cost(routes: Routes, spent: &Spending) -> String {
+    let (who, unit) = match SourceKind::BOTH.map(|source| routes.has(source)) {
+        [true, true] => ("answerer and the upstream", "run"),
+        [false, true] => ("upstream", "request"),
+        [_, false] => ("answerer", "run"),
+    };
     let tokens = match (spent.prompt_tokens, spent.completion_tokens) {
         (0, 0) => "reported no tokens".into(),
         (prompt, completion) => {
@@ -131,9 +156,9 @@ fn cost(spent: &Spending) -> String {
         }
     };
     format!(
-        "The answerer took {} in {} and {:.1} s, and {tokens}.",
+        "The {who} took {} in {} and {:.1} s, and {tokens}.",
         count(spent.calls, "call"),
-        count(spent.runs, "run"),
+        count(spent.runs, unit),
         spent.seconds
     )
 }
@@ -145,12 +170,27 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
         refused,
         first_refusals,
         errors,
+        embedding_misses,
         ..
     } = &tally.details;
+    let only_embeddings = *embedding_misses == tally.misses;
     let remedy = match server {
+        Ready {
+            has_upstream: false,
+            is_hosted: false,
+            ..
+        } if only_embeddings => "SEMULA_UPSTREAM_URL set and --record-through",
+        Ready {
+            has_upstream: true,
+            has_answerer: true,
+            ..
+        } if *embedding_misses > 0 => "--mode record and --record-through=embeddings",
         Ready {
             has_answerer: true, ..
         } => "--mode record",
+        Ready {
+            has_upstream: true, ..
+        } => "--mode record and --record-through",
         Ready {
             is_hosted: true, ..
         } => "an answerer and without SEMULA_HOSTED",
@@ -178,6 +218,14 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
         lines
             .0
             .extend((tally.misses > 0).then(|| "  the project has no recordings yet".into()));
+    }
+
+    if *embedding_misses > 0 && !only_embeddings && !server.has_upstream {
+        lines.say(
+            *embedding_misses,
+            "of those asked for embeddings, which only an upstream can give: set \
+             SEMULA_UPSTREAM_URL, and add --record-through=embeddings.",
+        );
     }
 
     let verdict = if run.deny_refused {

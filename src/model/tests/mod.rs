@@ -4,3 +4,10 @@ mod breaker;
 mod parked;
 mod queue_properties;
 mod rules;
+
+use super::{Routes, SourceKind};
+
+const TO_ANSWERER: Routes = Routes {
+    conversations: Some(SourceKind::Answerer),
+    embeddings: None,
+};

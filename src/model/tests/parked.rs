@@ -13,6 +13,7 @@ const FAILURE: Failure = Failure {
 const TAKER: Taker = Taker {
     server: 2,
     from_run: 0,
+    routes: super::TO_ANSWERER,
 };
 const ROOMY: Allowance = Allowance {
     run: 5,
@@ -31,6 +32,7 @@ fn running() -> Progress {
 
 fn pending(progress: Progress) -> Pending {
     Pending {
+        api: crate::call::Api::Chat,
         id: Id::new(),
         project: ProjectId::default(),
         key: Key::from_hex(&"0".repeat(64)).unwrap(),
@@ -127,6 +129,7 @@ fn a_failure_waits_for_a_newer_server_which_starts_afresh() {
             Taker {
                 server,
                 from_run: 0,
+                routes: super::TO_ANSWERER,
             },
             ROOMY,
             Time(0),

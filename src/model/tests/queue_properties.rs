@@ -112,6 +112,7 @@ impl World {
                 Taker {
                     server,
                     from_run: 0,
+                    routes: super::TO_ANSWERER,
                 },
                 allowance,
                 now,
@@ -268,6 +269,7 @@ fn an_unanswered_call_is_never_stuck() {
         let next_server = Taker {
             server: world.newest_server + 1,
             from_run: 0,
+            routes: super::TO_ANSWERER,
         };
         let next_run = Allowance {
             run: world.allowance.run + 1,

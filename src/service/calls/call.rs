@@ -2,24 +2,29 @@
 
 use std::sync::Arc;
 
-use crate::call::{CallKeys, Differing, Key, ParamHashes, Request, Served};
+use crate::call::{Api, CallKeys, Differing, Key, ParamHashes, Request, Served};
 use crate::model::{Demand, Recording};
+use crate::service::catalog::check_schemas;
 use crate::service::session::Project;
+use crate::service::threads::slow_work;
+use crate::wire::Result;
 
 pub struct Call {
     pub(super) project: Arc<Project>,
     pub(super) request: Request,
+    pub(super) api: Api,
     pub(super) keys: CallKeys,
     /// How many choices the reply is to have.
     pub(super) n: u32,
 }
 
 impl Call {
-    pub fn new(project: Arc<Project>, mut request: Request, n: u32) -> Self {
+    pub fn new(project: Arc<Project>, mut request: Request, api: Api, n: u32) -> Self {
         let keys = project.admit(&mut request);
         Self {
             project,
             request,
+            api,
             keys,
             n,
         }
@@ -37,7 +42,20 @@ impl Call {
     }
 
     pub(super) fn demand(&self) -> Demand {
-        Demand::new(self.n, self.project.settings.samples)
+        match self.api {
+            // A text has one vector, however many samples its conversations have.
+            Api::Embeddings => Demand::new(1, 1),
+            _ => Demand::new(self.n, self.project.settings.samples),
+        }
+    }
+
+    /// Refuses what could not be asked whole, or whose answer could not be checked.
+    pub(super) async fn check_askable(&self) -> Result<()> {
+        check_schemas(&self.request).await?;
+        if self.project.routes.goes_upstream(self.api) {
+            slow_work(|| self.request.for_upstream(self.api, None)).await??;
+        }
+        Ok(())
     }
 
     /// The answers with these numbers, if they are all there.

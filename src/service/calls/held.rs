@@ -11,7 +11,7 @@ use crate::model::{AnswererState, CallOutcome, ProjectId, described};
 use crate::runner::{Failure, Reason};
 use crate::service::journal::CallLine;
 use crate::service::live::{Projects, RETRY_INTERVAL, Stop, Wakeups, Watch};
-use crate::service::queue::{brakes, over_ceiling, paused};
+use crate::service::queue::{brakes, over_ceiling, paused, upstream_failed};
 use crate::service::session::Project;
 use crate::store::Store;
 use crate::wire::{Code, Extra, Problem, Result};
@@ -202,6 +202,9 @@ impl Held {
                 });
                 continue;
             }
+            // A provider's client expects its errors at once.
+            let fails_fast =
+                project.settings.fail_fast || project.routes.goes_upstream(pending.api);
             outlook = match (
                 pending.answerer_state(project.taker, brakes, db.now()),
                 outlook,
@@ -215,10 +218,13 @@ impl Held {
                         over_ceiling(&project, &cause).with(Extra::Parked { pending_id: id })
                     );
                 }
-                (Some(AnswererState::Failed(failure)), _) if project.settings.fail_fast => {
-                    return Err(answerer_failed(id, failure));
+                (Some(AnswererState::Failed(failure)), _) if fails_fast => {
+                    return Err(match failure.reason.is_upstreams() {
+                        true => upstream_failed(&project, id, failure),
+                        false => answerer_failed(id, failure),
+                    });
                 }
-                (Some(AnswererState::Paused(pause)), _) if project.settings.fail_fast => {
+                (Some(AnswererState::Paused(pause)), _) if fails_fast => {
                     return Err(paused(&project, pause, id));
                 }
                 (None | Some(AnswererState::Failed(_) | AnswererState::Paused(_)), _)

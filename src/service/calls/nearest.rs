@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use super::Call;
-use crate::call::KeyVersion;
+use crate::call::{Api, KeyVersion};
 use crate::model::{Actor, Recording};
 use crate::policy::{Mode, Role, action};
 use crate::service::gate::{Gate, Principal};
@@ -76,6 +76,10 @@ impl Explainer {
         let project = &call.project.id;
         let cause = match call.project.mode {
             Mode::Replay => format!("project '{project}' is in replay mode"),
+            Mode::Record if !call.project.parks(call.api) => match call.api {
+                Api::Embeddings => format!("project '{project}' has no upstream to ask"),
+                _ => "this run records only embeddings".into(),
+            },
             Mode::Record => format!("this key may only replay project '{project}'"),
         };
         if let Some(Recording { id, responses, .. }) = recording {
@@ -104,10 +108,18 @@ impl Explainer {
         call.project
             .summary
             .miss(call.keys.current, miss.unwrap_or(Miss::NoRecordings));
-        let message = format!("No recording matches this call, and {cause}.");
+        let is_embedding = call.api == Api::Embeddings;
+        let message = if is_embedding {
+            call.project.summary.embedding_miss();
+            let how = &call.project.how_to_embed;
+            format!("An input has no recording, and {cause}. An embedding is never invented. {how}")
+        } else {
+            format!("No recording matches this call, and {cause}.")
+        };
         // With an entry's id, an app could go on from it and have the answerer repeat its prompt.
-        if who.role() == Role::App {
-            return Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest: None });
+        let nearest = nearest.filter(|_| who.role() != Role::App);
+        if who.role() == Role::App || is_embedding {
+            return Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest });
         }
         let hint = match &nearest {
             None => "The project has no recordings yet.".into(),

@@ -8,12 +8,12 @@ use super::held::Choice;
 use super::{Call, Explainer, Held, Reservations, WaitingRoom};
 use crate::call::{AnswerRef, Differing, Id, KeyVersion, Served};
 use crate::model::{Pending, Recording, Status, StoredProject};
-use crate::policy::{Mode, action};
+use crate::policy::action;
+use crate::runner::Reason;
 use crate::secret::log::log;
-use crate::service::catalog::check_schemas;
 use crate::service::gate::{Gate, Principal};
 use crate::service::live::Projects;
-use crate::service::queue::{refuse_misses, refuse_without_ceiling};
+use crate::service::queue::{refuse_misses, refuse_over_budget, refuse_without_ceiling};
 use crate::store::{Db, NewPending, Store, Tx};
 use crate::wire::replies::Would;
 use crate::wire::{Code, Problem, Result};
@@ -71,7 +71,7 @@ impl Parking {
                 .iter()
                 .any(|sample| call.lacks(seen, *sample));
         if is_checked {
-            check_schemas(&call.request).await?;
+            call.check_askable().await?;
         }
         let tx = self.store.write_unsynced().await?;
         self.store
@@ -79,8 +79,8 @@ impl Parking {
             .await
     }
 
-    fn may_park(&self, who: &Principal, call: &Call) -> bool {
-        call.project.mode == Mode::Record && self.gate.permit::<action::Park>(who).is_ok()
+    pub(super) fn may_park(&self, who: &Principal, call: &Call) -> bool {
+        call.project.parks(call.api) && self.gate.permit::<action::Park>(who).is_ok()
     }
 
     async fn serve_or_park(
@@ -92,7 +92,7 @@ impl Parking {
     ) -> Result<Resolved> {
         let (stored, project) = self.projects.current(&mut tx, &call.project.id).await?;
         if project.settings != call.project.settings {
-            call = Call::new(project, call.request, call.n);
+            call = Call::new(project, call.request, call.api, call.n);
         }
         let recording = current_recording(&mut tx, &call).await?;
         let recording = recording.as_ref();
@@ -111,30 +111,40 @@ impl Parking {
             drop(tx);
             return Err(self.explainer.no_match(who, &call, recording).await);
         }
+        if !is_checked {
+            call.check_askable().await?;
+        }
+        let (held, differs) = self
+            .hold(tx, &stored, &mut call, recording, &samples)
+            .await?;
+        let answers = Answers::Held(held);
+        Ok(Resolved { answers, differs })
+    }
+
+    /// Parks what the call lacks, and commits. Also returns the parameters that it gave up.
+    pub(super) async fn hold(
+        &self,
+        mut tx: Tx,
+        stored: &StoredProject,
+        call: &mut Call,
+        recording: Option<&Recording>,
+        samples: &[u32],
+    ) -> Result<(Box<Held>, Differing)> {
         if let Some(refusal) = refuse_without_ceiling(&call.project) {
             return Err(refusal);
         }
-        if !is_checked {
-            check_schemas(&call.request).await?;
-        }
+        let (id, key) = (&stored.id, call.key_of(recording));
         let parked = tx.parked_under(id, key).await?;
-        let differs = fit_to_entry(&mut tx, &mut call, &parked, recording).await?;
-        let choices = park(&mut tx, &stored, &call, &parked, recording, &samples).await?;
-        let reservation = if is_counted {
-            Some(
-                self.reservations
-                    .reserve(&mut tx, id, key, &samples)
-                    .await?,
-            )
+        let differs = fit_to_entry(&mut tx, call, &parked, recording).await?;
+        let choices = park(&mut tx, stored, call, &parked, recording, samples).await?;
+        let reservation = if call.demand().is_counted(recording) {
+            Some(self.reservations.reserve(&mut tx, id, key, samples).await?)
         } else {
             None
         };
         tx.commit().await?;
         let held = Held::new(&self.room, &call.project, choices, reservation);
-        Ok(Resolved {
-            answers: Answers::Held(Box::new(held)),
-            differs,
-        })
+        Ok((Box::new(held), differs))
     }
 
     /// [`Self::decide`] without its writes.
@@ -236,6 +246,15 @@ fn is_left_over(stored: &StoredProject, call: &Call, parked: &Pending) -> bool {
     call.project.recounts_leftovers && parked.progress.run != stored.run
 }
 
+/// A call that was kept from the upstream is tried when an app asks again, unless the dry run has
+/// counted it already.
+fn is_asked_again(call: &Call, parked: &Pending) -> bool {
+    let is_dry =
+        call.project.settings.upstream_dry_run && call.project.routes.goes_upstream(call.api);
+    let is_counted = parked.progress.failure == Some(Reason::UpstreamDryRun.into());
+    parked.progress.is_held_back() && !(is_dry && is_counted)
+}
+
 /// Joins or parks each missing sample: all of them, or none. A refusal comes before any write.
 async fn park(
     tx: &mut Tx,
@@ -250,7 +269,7 @@ async fn park(
         .map(|recording| recording.id)
         .or(parked.first().map(|other| other.reserved_entry_id));
     let entry = known_entry.unwrap_or_else(Id::new);
-    let (mut choices, mut left_over, mut new) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut choices, mut woken, mut new) = (Vec::new(), Vec::new(), Vec::new());
     for &sample in samples {
         if let Some(served) = call.project.servable(recording, sample) {
             choices.push(Choice::Ready(served));
@@ -258,27 +277,33 @@ async fn park(
         }
         let joined = parked.iter().find(|other| other.sample == sample);
         let pending = joined.map_or_else(Id::new, |joined| joined.id);
-        left_over.extend(joined.filter(|joined| is_left_over(stored, call, joined)));
+        woken
+            .extend(joined.filter(|it| is_left_over(stored, call, it) || is_asked_again(call, it)));
         new.extend(joined.is_none().then_some((sample, pending)));
         choices.push(Choice::Parked {
             pending,
             answer: AnswerRef { entry, sample },
         });
     }
-    let misses = (left_over.len() + new.len()) as u64;
-    if misses == 0 {
+    let left_over = woken.iter().filter(|it| is_left_over(stored, call, it));
+    let misses = (left_over.count() + new.len()) as u64;
+    if woken.is_empty() && new.is_empty() {
         return Ok(choices);
     }
     if let Some(refusal) = limit_passed(tx, stored, call, misses, new.len() as u64).await? {
         return Err(refusal);
     }
-    for left in left_over {
-        tx.save_progress(left.id, &left.progress.move_to_run(stored.run))
-            .await?;
+    for joined in woken {
+        let progress = match is_asked_again(call, joined) {
+            true => joined.progress.forgive(stored.run),
+            false => joined.progress.move_to_run(stored.run),
+        };
+        tx.save_progress(joined.id, &progress).await?;
     }
     if !new.is_empty() {
         tx.park(NewPending {
             project: &stored.id,
+            api: call.api,
             key,
             samples: &new,
             run: stored.run,
@@ -292,7 +317,7 @@ async fn park(
     Ok(choices)
 }
 
-/// The ceiling or quota that these misses would pass. `unwritten` of them have no row in `db`.
+/// The ceiling, budget or quota that these misses would pass. `unwritten` of them have no row in `db`.
 async fn limit_passed(
     db: &mut Db,
     stored: &StoredProject,
@@ -301,6 +326,11 @@ async fn limit_passed(
     unwritten: u64,
 ) -> Result<Option<Problem>> {
     if let Some(refusal) = refuse_misses(&call.project, stored, misses) {
+        return Ok(Some(refusal));
+    }
+    if call.project.routes.goes_upstream(call.api)
+        && let Some(refusal) = refuse_over_budget(&call.project, stored)
+    {
         return Ok(Some(refusal));
     }
     let project = &stored.id;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Call, Calls};
+use crate::call::Api;
 use crate::model::Responses;
 use crate::policy::action;
 use crate::service::catalog::parse_request;
@@ -35,7 +36,13 @@ impl Calls {
             }
         };
         let n = choices(&body)?;
-        let mut call = Call::new(project.clone(), parse_request(body)?, n);
+        let request = parse_request(body)?;
+        let api = if request.is_embedding() {
+            Api::Embeddings
+        } else {
+            Api::Chat
+        };
+        let mut call = Call::new(project.clone(), request, api, n);
         let look_up = async |call: &Call| {
             let recording = self.recording(call).await?;
             let nearest = if recording.is_none() {
@@ -54,6 +61,7 @@ impl Calls {
             call = Call::new(
                 project.clone(),
                 parse_request(request_of(prompt, model))?,
+                api,
                 1,
             );
             (recording, nearest) = look_up(&call).await?;

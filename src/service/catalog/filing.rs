@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::entry_writes::{Author, Edit};
 use crate::call::{Id, KeyVersion, Request, judge_payload};
-use crate::model::{Actor, Entry, Origin, Pending, Response, Selection};
+use crate::model::{Actor, Entry, Origin, Pending, Recording, Response, Selection};
 use crate::service::session::Project;
 use crate::store::Tx;
 use crate::wire::{Code, Problem, Result};
@@ -23,9 +23,26 @@ pub struct Given<'a> {
 
 /// Returns the id of the entry that now has the answer.
 pub async fn file_answer(tx: &mut Tx, call: &Pending, given: Given<'_>) -> Result<Id> {
-    match tx.recording(&call.project, call.key).await? {
+    let entry = tx.recording(&call.project, call.key).await?;
+    file(tx, entry, call.reserved_entry_id, given).await
+}
+
+/// The answer to one input of a batch. Where another batch has brought one meanwhile, an app may
+/// have that already, and it stays. Returns the entry, and whether it took this answer.
+pub async fn file_vector(tx: &mut Tx, mut given: Given<'_>) -> Result<(Id, bool)> {
+    let project = given.project;
+    let key = project.admit(&mut given.request).current;
+    let entry = tx.recording(&project.id, key).await?;
+    match project.servable(entry.as_ref(), 0) {
+        Some(served) => Ok((served.id.entry, false)),
+        None => Ok((file(tx, entry, Id::new(), given).await?, true)),
+    }
+}
+
+async fn file(tx: &mut Tx, entry: Option<Recording>, reserved: Id, given: Given<'_>) -> Result<Id> {
+    match entry {
         Some(recording) => add_response(tx, recording.id, given).await,
-        None => add_entry(tx, call.reserved_entry_id, given).await,
+        None => add_entry(tx, reserved, given).await,
     }
 }
 

@@ -11,7 +11,7 @@ use super::project_writes::{add_project, release_switch, save_settings};
 use super::settle::settle_all;
 use crate::bundle::format::{Bundle, Manifest};
 use crate::bundle::portable;
-use crate::model::{ProjectId, Settings};
+use crate::model::{ProjectId, Settings, SourceKind};
 use crate::policy::action;
 use crate::service::gate::{Gate, Permit, Principal, no_such_project};
 use crate::service::live::Projects;
@@ -54,6 +54,7 @@ async fn plan(db: &mut Db, id: &ProjectId, bundled: &Settings) -> Result<Plan> {
         before,
         after: Settings {
             answerer: false,
+            record_through: false,
             ..after
         },
         takes_settings,
@@ -140,14 +141,21 @@ impl Importer {
             },
         )
         .await?;
-        let was_held_on = release_switch(
-            &mut tx,
-            &self.session,
-            who.actor(),
-            &id,
-            plan.before.answerer,
-        )
-        .await?;
+        let mut was_on = Vec::new();
+        for source in SourceKind::BOTH {
+            if release_switch(
+                &mut tx,
+                &self.session,
+                who.actor(),
+                &id,
+                source,
+                &plan.before,
+            )
+            .await?
+            {
+                was_on.push(source);
+            }
+        }
         tx.commit().await?;
 
         Ok(Imported {
@@ -161,7 +169,8 @@ impl Importer {
                 .into_iter()
                 .map(String::from)
                 .collect(),
-            answerer_switched_off: plan.before.answerer || was_held_on,
+            answerer_switched_off: was_on.contains(&SourceKind::Answerer),
+            record_through_switched_off: was_on.contains(&SourceKind::Upstream),
             notices,
         })
     }

@@ -10,8 +10,10 @@ mod settle;
 // Projects and entries, as the admin API sees them.
 mod entries;
 mod entry_changes;
+mod patch;
 mod projects;
 mod search;
+mod upstream;
 
 // Bundles.
 mod export;
@@ -21,7 +23,7 @@ mod prepare;
 
 pub use entries::{Entries, check_schemas, parse_request};
 pub use export::Exporter;
-pub use filing::{Given, file_answer};
+pub use filing::{Given, file_answer, file_vector};
 pub use import::Importer;
 pub use project_writes::{add_project, save_settings};
 pub use projects::ProjectAdmin;

@@ -1,7 +1,7 @@
 //! What every write of a project goes through: new keys where they are needed, and the audit log.
 
 use super::rekey::rekey;
-use crate::model::{Actor, Breaker, ProjectId, Settings, StoredProject};
+use crate::model::{Actor, Breaker, ProjectId, Settings, SourceKind, StoredProject};
 use crate::service::live::Projects;
 use crate::service::session::{Session, stored_settings};
 use crate::store::{Audited, Tx};
@@ -38,18 +38,18 @@ pub async fn save_settings(
     if settings.max_failures != before.max_failures {
         tx.save_breaker(id, Breaker::CLEAR, false).await?;
     }
-    if settings.answerer != before.answerer {
-        tx.audit(
-            who,
-            Some(id),
-            Audited::AnswererSwitched {
-                enabled: settings.answerer,
-            },
-        )
-        .await?;
+    if before.upstream_dry_run && !settings.upstream_dry_run {
+        tx.forget_dry_run(id).await?;
     }
     let mut changed = settings.differences(&before);
-    changed.retain(|name| *name != "answerer");
+    for source in SourceKind::BOTH {
+        let enabled = settings.is_on(source);
+        if enabled != before.is_on(source) {
+            tx.audit(who, Some(id), Audited::Switched { source, enabled })
+                .await?;
+        }
+        changed.retain(|name| *name != source.switch());
+    }
     changed.extend((name != stored.name).then_some("name"));
     if !changed.is_empty() {
         tx.audit(who, Some(id), Audited::ProjectConfigured { changed })
@@ -58,19 +58,20 @@ pub async fn save_settings(
     Ok(())
 }
 
-/// Follows a [`save_settings`] that switched the answerer off, in case it was on without that being
-/// stored. True if it was held on.
+/// Follows a [`save_settings`] that switched a source off, in case it was on without that being
+/// stored. True if it was on, either way.
 pub async fn release_switch(
     tx: &mut Tx,
     session: &Session,
     who: Actor,
     id: &ProjectId,
-    was_stored_on: bool,
+    source: SourceKind,
+    before: &Settings,
 ) -> Result<bool> {
-    let was_held = session.release_switch(who, id);
-    if was_held && !was_stored_on {
-        tx.audit(who, Some(id), Audited::AnswererSwitched { enabled: false })
+    let (was_held, enabled) = (session.release_switch(who, id, source), false);
+    if was_held && !before.is_on(source) {
+        tx.audit(who, Some(id), Audited::Switched { source, enabled })
             .await?;
     }
-    Ok(was_held)
+    Ok(was_held || before.is_on(source))
 }

@@ -1,11 +1,12 @@
-//! Managing projects and their settings, and with them the answerer's switch.
+//! Managing projects and their settings, and with them the sources' switches.
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
+use super::patch::{Patch, changes_upstream_spending};
 use super::project_writes::{add_project, release_switch, save_settings};
-use crate::model::{Page, ProjectId, Settings, Status, StoredProject};
+use crate::model::{Page, ProjectId, Settings, SourceKind, Status, StoredProject};
 use crate::policy::action;
 use crate::secret::log::log;
 use crate::service::gate::{Gate, Permit, Principal, no_such_project};
@@ -26,22 +27,6 @@ pub struct ProjectAdmin {
     pub(in crate::service) gate: Arc<Gate>,
     pub(in crate::service) session: Arc<Session>,
     pub(in crate::service) projects: Arc<Projects>,
-}
-
-/// The settings that a request changes.
-struct Patch(Map<String, Value>);
-
-impl Patch {
-    /// Where it puts the answerer's switch. Null is off, and any other value is refused later.
-    fn switch(&self) -> Option<bool> {
-        let value = self.0.get(field!(Settings.answerer))?;
-        value.as_bool().or(value.is_null().then_some(false))
-    }
-
-    /// Setting the ceiling begins a run, even with the value that it had.
-    fn starts_run(&self) -> bool {
-        self.0.contains_key(field!(Settings.max_misses))
-    }
 }
 
 impl ProjectAdmin {
@@ -136,13 +121,11 @@ impl ProjectAdmin {
         asked: Unread<UpdateProject>,
     ) -> Result<replies::Project> {
         let patch = Patch(asked.peek::<SettingsPatch>()?.settings.unwrap_or_default());
-        if patch.switch() == Some(true) {
+        if patch.switches_on() {
             self.gate.permit::<action::EnableAnswerer>(who)?;
         }
         let name = asked.peek::<UpdateProject>()?.name;
-        let only_switches_off =
-            patch.switch() == Some(false) && patch.0.len() == 1 && name.is_none();
-        let id = if only_switches_off {
+        let id = if patch.only_switches_off() && name.is_none() {
             self.gate
                 .permit::<action::DisableAnswerer>(who)?
                 .project(id)?
@@ -166,14 +149,15 @@ impl ProjectAdmin {
         name: Option<String>,
         patch: &Patch,
     ) -> Result<()> {
-        let (who, switches_on) = (who.actor(), patch.switch() == Some(true));
         let mut tx = self.store.write().await?;
         let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
         let before = stored_settings(&stored)?;
         let settings = before.merged(&patch.0).map_err(Problem::invalid_settings)?;
-        if switches_on || (settings.answerer && patch.starts_run()) {
-            self.check_switch(&settings, switches_on)?;
+        if changes_upstream_spending(&before, &settings) {
+            self.gate.permit::<action::EnableAnswerer>(who)?;
         }
+        patch.check_switches(&self.session, &settings)?;
+        let who = who.actor();
         if patch.starts_run() {
             tx.start_run(id).await?;
             tx.audit(who, Some(id), Audited::RunStarted).await?;
@@ -183,27 +167,13 @@ impl ProjectAdmin {
         }
         let name = name.as_ref().unwrap_or(&stored.name);
         save_settings(&mut tx, &self.projects, who, &stored, name, &settings).await?;
-        if patch.switch() == Some(false) {
-            release_switch(&mut tx, &self.session, who, id, before.answerer).await?;
+        for source in patch.switches(false) {
+            release_switch(&mut tx, &self.session, who, id, source, &before).await?;
         }
         tx.commit().await?;
-        if switches_on && settings.max_misses.is_none() {
+        let switches_answerer_on = patch.switches(true).any(|it| it == SourceKind::Answerer);
+        if switches_answerer_on && settings.max_misses.is_none() {
             log!(WARN, "the answerer is on without max_misses", project = *id);
-        }
-        Ok(())
-    }
-
-    fn check_switch(&self, settings: &Settings, switches_on: bool) -> Result<()> {
-        if switches_on && !self.session.has_answerer {
-            let message = "This server has no answerer. Start it with SEMULA_ANSWERER_COMMAND or \
-                           SEMULA_ANSWERER_URL set.";
-            return Err(
-                Problem::new(Code::ANSWERER_NOT_CONFIGURED, message).at("settings.answerer")
-            );
-        }
-        if self.session.requires_max_misses && settings.max_misses.is_none() {
-            let message = "This server's policy needs `max_misses` set while the answerer is on.";
-            return Err(Problem::new(Code::INVALID_SETTINGS, message).at("settings.max_misses"));
         }
         Ok(())
     }
@@ -249,7 +219,8 @@ impl ProjectAdmin {
             project,
             mode,
             pending,
-            answerer_configured: self.session.has_answerer,
+            answerer_configured: self.session.has(SourceKind::Answerer),
+            upstream_configured: self.session.has(SourceKind::Upstream),
         })
     }
 

@@ -65,7 +65,11 @@ impl Gate {
     }
 
     /// The first of the request's keys that is good decides.
-    pub async fn identify(&self, keys: [Option<&[u8]>; 2], is_for_v1: bool) -> Result<Principal> {
+    pub async fn identify<const N: usize>(
+        &self,
+        keys: [Option<&[u8]>; N],
+        is_for_v1: bool,
+    ) -> Result<Principal> {
         let needs_no_key = is_for_v1 && self.is_open;
         let mut refusal = None;
         // An app's key for the real provider is ignored where no key is needed. One of ours is

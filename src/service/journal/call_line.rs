@@ -52,8 +52,11 @@ impl CallLine {
     pub fn failed(&mut self, problem: &Problem) {
         self.outcome = match problem.code {
             Code::NO_MATCH => CallOutcome::Miss,
-            Code::MISS_CEILING => CallOutcome::MissCeiling,
-            Code::ANSWERER_FAILED => CallOutcome::AnswererFailed,
+            Code::MISS_CEILING | Code::UPSTREAM_BUDGET => CallOutcome::MissCeiling,
+            Code::ANSWERER_FAILED
+            | Code::UPSTREAM_ERROR
+            | Code::UPSTREAM_TIMEOUT
+            | Code::UPSTREAM_DRY_RUN => CallOutcome::AnswererFailed,
             Code::RECORD_TIMEOUT => CallOutcome::Timeout,
             _ => CallOutcome::Error,
         };

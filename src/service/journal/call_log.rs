@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use super::Metrics;
-use crate::call::{Id, Time};
+use crate::call::{Id, Served, Time};
 use crate::model::CallOutcome;
 use crate::secret::log::log;
 use crate::service::threads::lock;
@@ -50,6 +50,12 @@ impl Journal {
             unwritten.calls.pop_front();
         }
         unwritten.calls.push_back(call);
+    }
+
+    /// For a call that many entries serve.
+    pub fn count_hits<'a>(&self, served: impl Iterator<Item = &'a Served>) {
+        let hits = &mut lock(&self.unwritten).hits;
+        served.for_each(|it| *hits.entry(it.id.entry).or_default() += 1);
     }
 
     /// A batch is emptied just before its commit, which goes through even if the caller hangs up.

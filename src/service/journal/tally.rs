@@ -43,6 +43,10 @@ pub struct Details {
     /// Calls that got an answer which was made with other parameters.
     pub differing: u64,
     pub differing_params: BTreeSet<String>,
+    /// Calls that got an answer with `"valid": false`.
+    pub invalid: u64,
+    /// Those of the misses that asked for embeddings.
+    pub embedding_misses: u64,
     /// The first different requests that missed, each with its number of calls.
     pub first_misses: Vec<(Miss, u64)>,
     pub refused: u64,
@@ -112,6 +116,11 @@ impl Summary {
 
     pub fn delivery(&self, key: Key, served: &[Served], differs: &Differing) {
         self.note(|seen| {
+            // A text has one vector, so nothing is lost when calls share it.
+            if served.iter().any(|it| !it.answer.vectors().is_empty()) {
+                return;
+            }
+            seen.details.invalid += u64::from(served.iter().any(|it| !it.answer.is_valid()));
             let new = served
                 .iter()
                 .filter(|served| seen.delivered.insert((key, served.id, differs.clone())))
@@ -168,6 +177,10 @@ impl Summary {
                     .extend((first_refusals.len() < MOST_LISTED).then_some((refusal, 1))),
             }
         });
+    }
+
+    pub fn embedding_miss(&self) {
+        self.note(|seen| seen.details.embedding_misses += 1);
     }
 
     pub fn error(&self) {

@@ -1,15 +1,17 @@
-//! The one way in which a parked call is answered, for the answerer, REST, MCP and the command line
-//! alike.
+//! The one way in which a parked call is answered, for the answerer, the upstream, REST, MCP and the
+//! command line alike.
 
 use std::sync::Arc;
 
 use super::breaker::count_run;
 use super::listing::{covered_call, no_such_call};
-use crate::call::{Answer, Id, Request, Submission, Tokens, judge, judge_output};
-use crate::model::{Actor, Ending, Origin, Pending, Response, Spent, Status};
+use crate::call::{
+    Answer, Api, Id, Request, Submission, Tokens, judge, judge_completion, judge_output,
+};
+use crate::model::{Actor, Ending, Origin, Pending, Response, SourceKind, Spent, Status};
 use crate::policy::{Output, action};
 use crate::runner::Printed;
-use crate::service::catalog::{Given, file_answer};
+use crate::service::catalog::{Given, file_answer, file_vector};
 use crate::service::gate::Permit;
 use crate::service::live::Projects;
 use crate::service::threads::slow_work;
@@ -22,7 +24,7 @@ use crate::wire::{Code, Extra, Problem, Result};
 pub enum Payload {
     /// JSON as it was sent, so that its numbers keep their spelling.
     Json(String),
-    /// What the answerer printed, how that is to be read, and the run that it took.
+    /// What a source gave, how that is to be read, and the run that it took.
     Output {
         printed: Arc<Printed>,
         output: Output,
@@ -31,11 +33,33 @@ pub enum Payload {
 }
 
 struct Accepted {
+    /// One, or one for each input of a batch of embeddings.
+    parts: Vec<Part>,
+    origin: Origin,
+    spent: Option<Spent>,
+}
+
+/// What goes into one entry.
+struct Part {
     answer: Arc<Answer>,
     probes: Vec<String>,
     request: Request,
-    origin: Origin,
-    spent: Option<Spent>,
+}
+
+fn parts(request: Request, answer: Answer) -> Vec<Part> {
+    let part = |(request, answer): (Request, Answer)| Part {
+        answer: Arc::new(answer),
+        probes: request.probes(),
+        request,
+    };
+    match request.is_embedding() {
+        true => request
+            .into_inputs()
+            .zip(answer.for_each_input())
+            .map(part)
+            .collect(),
+        false => vec![part((request, answer))],
+    }
 }
 
 pub(super) fn still_open(pending: &Pending) -> Result<()> {
@@ -67,6 +91,11 @@ impl Answering {
         let judged = slow_work(move || {
             let (answer, spent) = match payload {
                 Payload::Json(text) => (judge(&request, Submission::Json(&text)), None),
+                Payload::Output { printed, spent, .. }
+                    if spent.run.source == SourceKind::Upstream =>
+                {
+                    (judge_completion(&request, &printed), Some(spent))
+                }
                 Payload::Output {
                     printed,
                     output,
@@ -78,9 +107,7 @@ impl Answering {
                     tokens: Tokens::of(&answer),
                     ..spent
                 }),
-                answer: Arc::new(answer),
-                probes: request.probes(),
-                request,
+                parts: parts(request, answer),
                 origin,
             })
         });
@@ -101,25 +128,32 @@ impl Answering {
         accepted: Accepted,
     ) -> Result<Answered> {
         let Accepted {
-            answer,
-            probes,
-            request,
+            parts,
             origin,
             spent,
         } = accepted;
         let call = tx.pending(id).await?.ok_or_else(no_such_call)?;
         still_open(&call)?;
-        let response = Response::new(call.sample, answer, tx.now());
         let (stored, project) = self.projects.current(&mut tx, &call.project).await?;
-        let given = Given {
-            who,
-            project: &project,
-            request,
-            response: response.clone(),
-            probes,
-            origin,
-        };
-        let entry = file_answer(&mut tx, &call, given).await?;
+        let (mut first, mut recorded) = (None, Vec::new());
+        for part in parts {
+            let response = Response::new(call.sample, part.answer, tx.now());
+            let given = Given {
+                who,
+                project: &project,
+                request: part.request,
+                response: response.clone(),
+                probes: part.probes,
+                origin,
+            };
+            let (entry, is_kept) = match call.api {
+                Api::Embeddings => file_vector(&mut tx, given).await?,
+                _ => (file_answer(&mut tx, &call, given).await?, true),
+            };
+            first = first.or(Some(entry));
+            recorded.extend(is_kept.then_some((entry, response)));
+        }
+        let entry = first.ok_or_else(Problem::internal)?;
         // A change of keys can leave two parked calls that are now the same.
         for same in tx.parked_under(&call.project, call.key).await? {
             if same.sample == call.sample {
@@ -137,7 +171,9 @@ impl Answering {
             )
             .await?;
         }
-        project.note_recorded(entry, &response);
+        for (entry, response) in &recorded {
+            project.note_recorded(*entry, response);
+        }
         tx.commit().await?;
         Ok(Answered {
             entry_id: entry,

@@ -1,7 +1,7 @@
 //! Applying a project's `max_failures`. The arithmetic is in `model/breaker.rs`.
 
 use crate::call::{Id, Time};
-use crate::model::{Ending, Pause, Spent, StoredProject};
+use crate::model::{Ending, Pause, SourceKind, Spent, StoredProject, UpstreamUse};
 use crate::service::session::Project;
 use crate::store::{Db, Tx};
 use crate::wire::{Code, Extra, Problem, Result};
@@ -28,7 +28,8 @@ pub async fn turn(db: &mut Db, project: &Project, stored: &StoredProject) -> Res
     })
 }
 
-/// Enters the end of a run in the ledger and the breaker, once. Returns the pause in force.
+/// Enters the end of a run in the ledger, the upstream's budget and the breaker, once. Returns the
+/// pause in force.
 pub async fn count_run(
     tx: &mut Tx,
     project: &Project,
@@ -38,6 +39,17 @@ pub async fn count_run(
 ) -> Result<Option<Pause>> {
     let (before, most) = (stored.breaker, project.settings.max_failures);
     if !tx.close_run(spent, ending).await? {
+        return Ok(before.pause(most));
+    }
+    let source = spent.run.source;
+    if source == SourceKind::Upstream {
+        let tokens = u64::from(spent.tokens.prompt) + u64::from(spent.tokens.completion);
+        tx.count_upstream(&stored.id, UpstreamUse { calls: 0, tokens })
+            .await?;
+    }
+    // Else the embeddings of a RAG app would keep a broken answerer from ever being paused.
+    let is_another = |failing| failing != source && project.routes.has(failing);
+    if ending == Ending::Answered && before.failing_source().is_some_and(is_another) {
         return Ok(before.pause(most));
     }
     let after = before.after(ending, most, tx.now());

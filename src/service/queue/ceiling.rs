@@ -20,7 +20,7 @@ pub fn refuse_without_ceiling(project: &Project) -> Option<Problem> {
     project.lacks_ceiling.then(|| {
         let id = &project.id;
         let message = format!(
-            "This call has no recording, and this server's policy lets the answerer take none \
+            "This call has no recording, and this server's policy lets none be answered \
              while project '{id}' has no max_misses. Set one: semula project settings {id} --set \
              '{{\"max_misses\": 200}}'"
         );

@@ -1,4 +1,4 @@
-//! The queue as the answerer's worker sees it. Each method applies one transition of
+//! The queue as a source's worker sees it. Each method applies one transition of
 //! `model::Progress` under the write lock, and a run is in the ledger before it starts.
 
 use std::sync::Arc;
@@ -8,9 +8,11 @@ use tokio::sync::watch;
 
 use super::breaker::{self, Turn, count_run};
 use super::room::{Room, room_for};
-use crate::call::{Id, Request};
+use super::upstream::{charge, charge_again};
+use crate::call::{Api, Id, Request};
 use crate::model::{
-    Allowance, Ending, Pause, Pending, Progress, ProjectId, RunKey, Spent, Status, StoredProject,
+    Allowance, Ending, Pause, Pending, Progress, ProjectId, RunKey, SourceKind, Spent, Status,
+    StoredProject, Taker,
 };
 use crate::policy::action;
 use crate::runner::{Failure, Reason};
@@ -26,15 +28,18 @@ pub struct Job {
     /// Its first run.
     pub run: RunKey,
     pub request: Request,
+    pub api: Api,
+    pub upstream_model: Option<String>,
 }
 
 pub enum Next {
     Job(Box<Job>),
     /// The worker has this call already. Its claim had lapsed, as in an outage.
     Renewed(Id),
-    /// This call has failed without a run, because its answer could not be kept.
+    /// This call has failed without a run: its answer could not be kept, or it may not be sent.
     Refused {
         call: Id,
+        reason: Reason,
         cause: &'static str,
     },
     /// Nothing to take now. After this long, a claim lapses or a delay ends.
@@ -43,6 +48,7 @@ pub enum Next {
 
 /// What the queue asks of the worker that it hands a call to.
 pub trait Asking {
+    fn source(&self) -> SourceKind;
     /// How long a call is kept from others for one attempt.
     fn lease(&self) -> Duration;
     /// The project of the lowest rank goes first.
@@ -108,9 +114,11 @@ impl Jobs {
         stored: &StoredProject,
         worker: &impl Asking,
     ) -> Result<Option<Next>> {
-        let Some(taker) = project.taker else {
+        let (source, routes) = (worker.source(), project.routes.only(worker.source()));
+        let Some(taker) = project.taker.filter(|_| !routes.is_empty()) else {
             return Ok(None);
         };
+        let taker = Taker { routes, ..taker };
         let (allowance, now) = (Allowance::of(stored, project.settings.max_misses), tx.now());
         // At the ceiling, only a call that this run has counted may be tried again.
         let taken_in = (allowance.room() == Some(0)).then_some(stored.run);
@@ -125,48 +133,79 @@ impl Jobs {
             save_taken(tx, &call, &taken, allowance).await?;
             return Ok(Some(Next::Renewed(call.id)));
         }
-        match room_for(tx, project, &call).await? {
-            Room::Enough => save_taken(tx, &call, &taken, allowance).await?,
-            Room::Promised => return Ok(None),
-            Room::None(cause) => {
-                let newest = tx.meta("generation").await?;
-                let refused = call.progress.refuse(newest, Reason::Refused.into());
-                tx.save_progress(call.id, &refused).await?;
-                let call = call.id;
-                return Ok(Some(Next::Refused { call, cause }));
-            }
-        }
         let Some((_, request)) = tx.pending_with_request(call.id).await? else {
             return Ok(None);
         };
+        match room_for(tx, project, &call, &request).await? {
+            Room::Enough => {}
+            Room::Promised => return Ok(None),
+            Room::None(cause) => {
+                let (newest, reason) = (tx.meta("generation").await?, Reason::Refused);
+                let refused = call.progress.refuse(newest, reason.into());
+                tx.save_progress(call.id, &refused).await?;
+                let call = call.id;
+                return Ok(Some(Next::Refused {
+                    call,
+                    reason,
+                    cause,
+                }));
+            }
+        }
+        if source == SourceKind::Upstream
+            && let Err(reason) = charge(tx, project, stored, &request).await?
+        {
+            let held_back = call.progress.hold_back(reason.into());
+            tx.save_progress(call.id, &held_back).await?;
+            let (call, cause) = (call.id, reason.code());
+            return Ok(Some(Next::Refused {
+                call,
+                reason,
+                cause,
+            }));
+        }
+        save_taken(tx, &call, &taken, allowance).await?;
         let run = RunKey {
             project: call.project,
+            source,
             call: call.id,
             job: Id::new(),
             taken_at: now,
             attempt: 1,
         };
         tx.open_run(&run, taker.server).await?;
-        Ok(Some(Next::Job(Box::new(Job { run, request }))))
+        Ok(Some(Next::Job(Box::new(Job {
+            run,
+            request,
+            api: call.api,
+            upstream_model: project.settings.upstream_model.clone(),
+        }))))
     }
 
-    /// After a rejected answer. False when the call is no longer this server's to run, the switch
-    /// has gone off, or the answerer is paused.
+    /// After a rejected answer or a 429. False when the call is no longer this server's to run, the
+    /// switch has gone off, the project is paused, or the upstream's budget is spent.
     pub async fn rerun(
         &self,
         _permit: &Claiming<'_>,
-        rejected: &Spent,
+        earlier: &Spent,
+        ending: Ending,
         lease: Duration,
     ) -> Result<bool> {
-        let run = rejected.run.rerun();
+        let run = earlier.run.rerun();
         let mut tx = self.store.write_unsynced().await?;
         let (stored, project) = self.projects.current(&mut tx, &run.project).await?;
-        let pause = count_run(&mut tx, &project, &stored, rejected, Ending::Rejected).await?;
+        let pause = count_run(&mut tx, &project, &stored, earlier, ending).await?;
         let (call, until) = (tx.pending(run.call).await?, tx.now().plus(lease));
-        let again = call
+        let is_ours = |call: &Pending| project.routes.source_for(call.api) == Some(run.source);
+        let mut again = call
+            .filter(|call| is_ours(call) && pause.is_none())
             .zip(project.taker)
-            .filter(|_| pause.is_none())
             .and_then(|(call, taker)| call.progress.rerun(taker.server, run.attempt, until));
+        if again.is_some()
+            && run.source == SourceKind::Upstream
+            && !charge_again(&mut tx, &project, &stored).await?
+        {
+            again = None;
+        }
         if let Some(again) = &again {
             tx.save_progress(run.call, again).await?;
             tx.open_run(&run, self.store.generation()).await?;

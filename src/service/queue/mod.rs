@@ -9,6 +9,7 @@ mod listing;
 mod long_poll;
 mod room;
 mod steering;
+mod upstream;
 
 pub use answer::{Answering, Payload};
 pub use brakes::brakes;
@@ -17,3 +18,4 @@ pub use ceiling::{over_ceiling, refuse_misses, refuse_without_ceiling};
 pub use jobs::{Asking, Job, Jobs, Next};
 pub use listing::Listing;
 pub use steering::Steering;
+pub use upstream::{refuse_over_budget, upstream_failed};

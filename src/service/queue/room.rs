@@ -1,6 +1,7 @@
 //! Finding out before a run is paid for that its answer could not be kept. It counts only what is
 //! certain to be needed, so it refuses no call whose answer might fit.
 
+use crate::call::Request;
 use crate::model::Pending;
 use crate::service::session::Project;
 use crate::store::{Db, EntryFilter};
@@ -17,7 +18,12 @@ pub enum Room {
     None(&'static str),
 }
 
-pub async fn room_for(db: &mut Db, project: &Project, call: &Pending) -> Result<Room> {
+pub async fn room_for(
+    db: &mut Db,
+    project: &Project,
+    call: &Pending,
+    request: &Request,
+) -> Result<Room> {
     let (id, quotas) = (&project.id, project.quotas);
     if quotas.entries.is_none() && quotas.bytes.is_none() && !project.is_mirrored() {
         return Ok(Room::Enough);
@@ -40,10 +46,15 @@ pub async fn room_for(db: &mut Db, project: &Project, call: &Pending) -> Result<
     }
     if let Some(most) = quotas.entries.filter(|_| is_new) {
         let entries = db.count_entries(id, &EntryFilter::default()).await?;
-        if entries >= most {
+        let more = if request.is_embedding() {
+            request.messages.len() as u64
+        } else {
+            1
+        };
+        if entries + more > most {
             return Ok(Room::None("SEMULA_QUOTA_ENTRIES is spent"));
         }
-        if entries + db.count_running(id).await? >= most {
+        if entries + more + db.count_running(id).await? > most {
             return Ok(Room::Promised);
         }
     }

@@ -52,7 +52,7 @@ impl Steering {
             project: call.project,
             ended_pause,
             paused: was_paused && !ended_pause,
-            answerer_on: project.taker.is_some(),
+            answerer_on: project.taker.is_some() && project.routes.source_for(call.api).is_some(),
         })
     }
 

@@ -6,6 +6,8 @@ mod mirror;
 mod project;
 mod rerecord;
 mod resolve;
+mod run_state;
 
 pub use project::{Project, compile, stored_settings};
-pub use resolve::{RunFlags, RunState, Session};
+pub use resolve::Session;
+pub use run_state::{RunFlags, RunState};

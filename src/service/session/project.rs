@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::mirror::Mirror;
 use super::rerecord::Rerecord;
-use crate::call::{AnswerRef, CallKeys, Id, KeyVersion, Keying, Request, Served};
-use crate::model::{Entry, ProjectId, Recording, Response, Settings, StoredProject, Taker};
+use crate::call::{AnswerRef, Api, CallKeys, Id, KeyVersion, Keying, Request, Served};
+use crate::model::{Entry, ProjectId, Recording, Response, Routes, Settings, StoredProject, Taker};
 use crate::policy::{Mode, Quotas};
 use crate::service::journal::Summary;
 use crate::store::StoreError;
@@ -21,10 +21,14 @@ pub struct Project {
     pub models: Vec<String>,
     pub quotas: Quotas,
     pub keying: Keying,
-    /// This server's answerer, if it takes the project's calls.
+    /// The sources that are switched on and that this server has.
+    pub routes: Routes,
+    /// Those sources, if they take the project's calls.
     pub taker: Option<Taker>,
-    /// Its answerer is on and may take no call, because the site's policy requires `max_misses`.
+    /// A source is on and may take no call, because the site's policy requires `max_misses`.
     pub lacks_ceiling: bool,
+    /// Only embeddings are recorded, so a conversation with no recording is not parked.
+    pub parks_only_embeddings: bool,
     /// Whether joining a call that an earlier run left parked counts as a miss of this one.
     pub recounts_leftovers: bool,
     /// Added to the error of a miss, for someone who may not know how to record.
@@ -33,11 +37,28 @@ pub struct Project {
     pub how_to_pass_ceiling: String,
     /// Added to the error of a call that finds the answerer paused.
     pub how_to_resume: &'static str,
+    /// Added to the error of a call that is over the upstream's budget.
+    pub how_to_pass_budget: String,
+    /// Added to the error of a call on which the upstream failed.
+    pub how_to_try_again: &'static str,
+    /// Added to the error of an embedding with no recording.
+    pub how_to_embed: String,
     pub summary: Summary,
     pub(super) rerecord: Arc<Rerecord>,
     pub(super) mirror: Option<Arc<Mirror>>,
     /// The run and the stored settings that this was resolved from.
     pub(super) source: (i64, String),
+}
+
+impl Project {
+    /// Whether a call with no recording waits for an answer, as far as the project decides that.
+    pub fn parks(&self, api: Api) -> bool {
+        self.mode == Mode::Record
+            && match api {
+                Api::Embeddings => self.routes.embeddings.is_some(),
+                Api::Chat | Api::Responses | Api::Messages => !self.parks_only_embeddings,
+            }
+    }
 }
 
 /// Redaction.

@@ -1,102 +1,21 @@
-//! From what is stored to what is in force. What `semula run` changes stays in memory.
+//! From what is stored to what is in force.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::mirror::Mirror;
 use super::project::{Project, compile, stored_settings};
-use super::rerecord::Rerecord;
-use crate::bundle::Recordings;
-use crate::call::Time;
-use crate::model::{Actor, Generation, ProjectId, Settings, StoredProject, Taker};
+use super::run_state::RunState;
+use crate::model::{
+    Actor, Generation, ProjectId, Routes, Settings, SourceKind, StoredProject, Taker,
+};
 use crate::policy::{Approved, Mode, Quotas};
 use crate::service::journal::Summary;
 use crate::wire::Result;
 
-/// The ceiling of a run for which neither the flags nor the project set one.
-const DEFAULT_MAX_MISSES: u32 = 200;
-const DEFAULT_MAX_FAILURES: u32 = 10;
-
-/// What the command line of `semula run` asks for.
-pub struct RunFlags {
-    pub project: ProjectId,
-    pub mode: Mode,
-    pub answerer: bool,
-    pub samples: Option<u32>,
-    pub max_misses: Option<u32>,
-    /// The inner `None` is no limit.
-    pub max_failures: Option<Option<u32>>,
-    /// Unpinned answers that are older are replaced.
-    pub rerecord_before: Option<Time>,
-}
-
-/// A `semula run` that is under way.
-pub struct RunState {
-    pub flags: RunFlags,
-    pub began: Time,
-    pub summary: Summary,
-    /// The number of the project's run when this began. An admin may start further ones.
-    pub first_run: OnceLock<i64>,
-    /// Whether the answerer is on whatever is stored. An admin can end that.
-    holds_switch: AtomicBool,
-    rerecord: Arc<Rerecord>,
-    mirror: Option<Arc<Mirror>>,
-}
-
-impl RunState {
-    pub fn new(flags: RunFlags, recordings: Option<Recordings>, began: Time) -> Self {
-        let summary = Summary::kept();
-        let rerecord = Arc::new(Rerecord::before(flags.rerecord_before));
-        let mirror = recordings.map(|recordings| {
-            Arc::new(Mirror {
-                recordings: Mutex::new(recordings),
-                began,
-                rerecord: rerecord.clone(),
-                summary: summary.clone(),
-            })
-        });
-        Self {
-            holds_switch: AtomicBool::new(flags.answerer),
-            flags,
-            began,
-            summary,
-            first_run: OnceLock::new(),
-            rerecord,
-            mirror,
-        }
-    }
-
-    pub fn holds_switch(&self) -> bool {
-        self.holds_switch.load(Ordering::SeqCst)
-    }
-
-    pub fn writes_recordings(&self) -> bool {
-        self.mirror.is_some()
-    }
-
-    fn lay_over(&self, stored: Settings) -> Settings {
-        let flags = &self.flags;
-        Settings {
-            mode: Some(flags.mode),
-            answerer: self.holds_switch() || (flags.answerer && stored.answerer),
-            fail_fast: flags.answerer,
-            samples: flags.samples.unwrap_or(stored.samples),
-            max_misses: flags
-                .max_misses
-                .or(stored.max_misses)
-                .or(Some(DEFAULT_MAX_MISSES)),
-            max_failures: flags
-                .max_failures
-                .unwrap_or(stored.max_failures.or(Some(DEFAULT_MAX_FAILURES))),
-            ..stored
-        }
-    }
-}
-
 /// What this server adds to every project's stored settings.
 pub struct Session {
-    pub has_answerer: bool,
+    has_answerer: bool,
+    has_upstream: bool,
     /// A site policy may forbid an answerer without a ceiling.
     pub requires_max_misses: bool,
     server: Generation,
@@ -112,6 +31,7 @@ impl Session {
         let settings = approved.server();
         Self {
             has_answerer: approved.answerer().is_some(),
+            has_upstream: approved.upstream().is_some(),
             requires_max_misses: approved.access().requires_max_misses(),
             server,
             mode: settings.mode,
@@ -119,6 +39,13 @@ impl Session {
             models: settings.models.clone(),
             quotas: settings.quotas,
             run,
+        }
+    }
+
+    pub fn has(&self, source: SourceKind) -> bool {
+        match source {
+            SourceKind::Answerer => self.has_answerer,
+            SourceKind::Upstream => self.has_upstream,
         }
     }
 
@@ -130,6 +57,7 @@ impl Session {
         // The summary of a run says how to record.
         if run.flags.project != stored.id {
             return Ok(Project {
+                routes: Routes::default(),
                 taker: None,
                 lacks_ceiling: false,
                 how_to_record: None,
@@ -143,8 +71,22 @@ impl Session {
             .first_run
             .get()
             .map_or(stored.run, |first| stored.run.min(*first));
+        let (asked_for, routes) = (run.flags.routes, served.routes.within(run.flags.routes));
         Ok(Project {
-            taker: served.taker.map(|taker| Taker { from_run, ..taker }),
+            routes,
+            taker: served.taker.map(|taker| Taker {
+                from_run,
+                routes,
+                ..taker
+            }),
+            parks_only_embeddings: asked_for.conversations.is_none() && !asked_for.is_empty(),
+            how_to_pass_budget: "Run again to go on from here, or raise that: --max-misses sets \
+                                 the number of calls."
+                .into(),
+            how_to_try_again: "The next run tries it again.",
+            how_to_embed: "Set SEMULA_UPSTREAM_URL, and record with --record-through, or with \
+                           --record-through=embeddings beside an answerer."
+                .into(),
             recounts_leftovers: true,
             how_to_pass_ceiling: "Run again to go on from here, or raise --max-misses.".into(),
             how_to_resume: "Then run again to go on from here.",
@@ -159,12 +101,13 @@ impl Session {
     fn served(&self, stored: &StoredProject, settings: Settings) -> Result<Project> {
         let id = &stored.id;
         let chosen_mode = settings.mode.or(self.mode);
-        let implied_mode = if settings.answerer {
+        let implied_mode = if settings.has_a_switch_on() {
             Mode::Record
         } else {
             Mode::Replay
         };
-        let is_on = settings.answerer && self.has_answerer;
+        let routes = Routes::of(&settings, |source| self.has(source));
+        let is_on = !routes.is_empty();
         let lacks_ceiling = is_on && self.requires_max_misses && settings.max_misses.is_none();
         // As on a first start.
         let replays_by_default = chosen_mode.is_none() && implied_mode == Mode::Replay;
@@ -175,17 +118,27 @@ impl Session {
             models: settings.models.as_ref().unwrap_or(&self.models).clone(),
             quotas: self.quotas,
             keying: compile(&settings)?,
+            routes,
             taker: (is_on && !lacks_ceiling).then_some(Taker {
                 server: self.server,
                 from_run: 0,
+                routes,
             }),
             lacks_ceiling,
+            parks_only_embeddings: false,
             recounts_leftovers: false,
             how_to_record: replays_by_default.then(|| self.how_to_record(id)),
             how_to_pass_ceiling: format!(
                 "Raise max_misses, or start a new run: semula project new-run {id}"
             ),
             how_to_resume: "Then `semula retry --all` goes on.",
+            how_to_pass_budget: format!(
+                "Raise that, or reset it: semula project upstream {id} --reset"
+            ),
+            how_to_try_again: "`semula retry --all` tries it again.",
+            how_to_embed: format!(
+                r#"Start the server with SEMULA_UPSTREAM_URL, and record with: semula project settings {id} --set '{{"record_through": true}}'"#
+            ),
             summary: Summary::default(),
             rerecord: Arc::default(),
             mirror: None,
@@ -195,9 +148,13 @@ impl Session {
     }
 
     fn how_to_record(&self, id: &ProjectId) -> String {
-        if self.has_answerer {
+        if let Some(source) = SourceKind::BOTH
+            .into_iter()
+            .find(|source| self.has(*source))
+        {
+            let switch = source.switch();
             format!(
-                r#" To record: semula project settings {id} --set '{{"answerer": true, "max_misses": 200}}'"#
+                r#" To record: semula project settings {id} --set '{{"{switch}": true, "max_misses": 200}}'"#
             )
         } else {
             format!(
@@ -207,14 +164,14 @@ impl Session {
         }
     }
 
-    /// An admin who switches the answerer off outranks a run that holds it on. The run's own import
+    /// An admin who switches a source off outranks a run that holds it on. The run's own import
     /// of its recordings does not. True if the switch was held until now.
-    pub fn release_switch(&self, who: Actor, project: &ProjectId) -> bool {
+    pub fn release_switch(&self, who: Actor, project: &ProjectId, source: SourceKind) -> bool {
         let run = self
             .run
             .as_ref()
             .filter(|run| run.flags.project == *project && who != Actor::Run);
-        run.is_some_and(|run| run.holds_switch.swap(false, Ordering::SeqCst))
+        run.is_some_and(|run| run.release_switch(source))
     }
 
     /// For a call that was refused before its project was known: the summary that is being kept,

@@ -67,7 +67,8 @@ impl Server {
         let flags = RunFlags {
             project: ProjectId::parse(project).unwrap(),
             mode: Mode::Record,
-            answerer: false,
+            routes: Default::default(),
+            upstream_model: None,
             samples: None,
             max_misses,
             max_failures: None,
@@ -131,7 +132,10 @@ impl Server {
             json!({"model": "m", "messages": [{"role": "user", "content": prompt}]}),
         )?;
         match calls
-            .call(self.permit(), Call::new(project, request, 1))
+            .call(
+                self.permit(),
+                Call::new(project, request, crate::call::Api::Chat, 1),
+            )
             .await?
             .answers
         {

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{Server, asking, ok, refusal, wait};
 use crate::call::Id;
-use crate::model::{Origin, ProjectId, Spent};
+use crate::model::{Ending, Origin, ProjectId, SourceKind, Spent};
 use crate::runner::{Failure, Reason};
 use crate::service::{Asking, Job, Next, Payload};
 use crate::wire::Code;
@@ -22,6 +22,10 @@ const PATIENCE: Duration = Duration::from_secs(20);
 struct Worker;
 
 impl Asking for Worker {
+    fn source(&self) -> SourceKind {
+        SourceKind::Answerer
+    }
+
     fn lease(&self) -> Duration {
         LEASE
     }
@@ -139,9 +143,13 @@ async fn a_cancelled_call_is_taken_again_and_a_failed_one_is_not() {
 
     let job = server.take().await.unwrap();
     ok(jobs.give_up(&permit, &spent(&job), None).await);
-    assert!(!ok(jobs.rerun(&permit, &spent(&job), LEASE).await));
+    assert!(!ok(jobs
+        .rerun(&permit, &spent(&job), Ending::Rejected, LEASE)
+        .await));
     let job = server.take().await.unwrap();
-    assert!(ok(jobs.rerun(&permit, &spent(&job), LEASE).await));
+    assert!(ok(jobs
+        .rerun(&permit, &spent(&job), Ending::Rejected, LEASE)
+        .await));
     ok(jobs
         .give_up(
             &permit,
@@ -170,7 +178,7 @@ async fn no_run_starts_after_the_switch_is_off() {
     assert!(!ok(server
         .service
         .jobs
-        .rerun(&server.permit(), &spent(&job), LEASE)
+        .rerun(&server.permit(), &spent(&job), Ending::Rejected, LEASE)
         .await));
     assert!(server.take().await.is_none());
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::queue::{LEASE, spent};
 use super::{Server, asking, ok, wait};
-use crate::model::Origin;
+use crate::model::{Ending, Origin};
 use crate::runner::Reason;
 use crate::service::{Job, Next, Payload};
 use crate::wire::replies::Stage;
@@ -73,7 +73,9 @@ async fn a_step_that_is_repeated_after_a_lost_reply_counts_once() {
     let server = Server::with_queue(&[], json!({"max_failures": 3}), 2).await;
     let (jobs, mut job) = (&server.service.jobs, server.take().await.unwrap());
     for _ in 0..2 {
-        assert!(ok(jobs.rerun(&server.permit(), &spent(&job), LEASE).await));
+        assert!(ok(jobs
+            .rerun(&server.permit(), &spent(&job), Ending::Rejected, LEASE)
+            .await));
     }
     job.run = job.run.rerun();
     server.fail(&job).await;

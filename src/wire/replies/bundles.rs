@@ -20,6 +20,8 @@ pub struct Imported {
     pub settings_differ: Vec<String>,
     /// An import never leaves the answerer on.
     pub answerer_switched_off: bool,
+    #[serde(default)]
+    pub record_through_switched_off: bool,
     pub notices: Vec<String>,
 }
 

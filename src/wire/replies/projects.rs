@@ -19,6 +19,8 @@ pub struct ServerStatus {
     /// Parked calls in all projects that the caller may see.
     pub pending: u64,
     pub answerer_configured: bool,
+    #[serde(default)]
+    pub upstream_configured: bool,
 }
 
 /// `GET /mode` and `PUT /mode`
@@ -56,4 +58,15 @@ pub struct Project {
     /// Calls parked in the current run.
     pub misses: u64,
     pub warnings: Vec<String>,
+}
+
+/// `GET /projects/{id}/upstream`, and its reset
+#[derive(Clone, Serialize, Deserialize)]
+pub struct UpstreamBudget {
+    /// Requests since the last reset, failed ones too. In a dry run, also those it would have sent.
+    pub calls: u64,
+    /// As the upstream reported them. A dry run adds an estimate of its prompts.
+    pub tokens: u64,
+    pub max_calls: u32,
+    pub max_tokens: Option<u64>,
 }

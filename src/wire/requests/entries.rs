@@ -22,7 +22,7 @@ request! {
         /// Text to find in the request or an answer.
         q: Option<String> = name(),
         pinned: Option<bool> = flag(),
-        origin: Option<Origin> = optional("answerer, agent, human or import"),
+        origin: Option<Origin> = optional("answerer, upstream, agent, human or import"),
         never_hit: Option<bool> = flag(),
         limit: Option<u32> = limit(),
         offset: Option<u32> = offset(),
