@@ -18,16 +18,17 @@ class Semula:
         self.notes = directory / "runs.jsonl"
         self.notes.touch()
 
-    def run(self, flags, command):
-        self.execute(["semula", "run", *flags, "--", *command])
+    def run(self, flags, command, **variables):
+        self.execute(["semula", "run", *flags, "--", *command], **variables)
 
-    def execute(self, command):
+    def execute(self, command, **variables):
         environment = {
             "PATH": os.pathsep.join([str(BINARIES), str(Path(sys.executable).parent), os.environ["PATH"]]),
             "HOME": str(self.directory),
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "SEMULA_ANSWERER_COMMAND": json.dumps([sys.executable, "-IS", str(HERE / "answerer.py"), str(self.notes)]),
             "SEMULA_ANSWERER_CONCURRENCY": "32",
+            **variables,
         }
         subprocess.run(command, cwd=self.directory, env=environment, stdin=subprocess.DEVNULL, check=True, timeout=300)
 
