@@ -14,8 +14,9 @@ from functools import partial
 from http.client import HTTPConnection
 from statistics import median
 
-from servers import BODY, KEY, Server, loaded_semula, peer, semula, wait_until, wrk
-from stress import ECHO, STRESSES, Row
+from servers import BODY, KEY, Row, Server, loaded_semula, peer, semula, wait_until, wrk
+from stress import ECHO, STRESSES
+from upstream import WITH_AN_UPSTREAM
 
 BINARY, PEER, *CHOSEN = sys.argv[1:]
 ROUNDS = 3
@@ -172,15 +173,15 @@ def before() -> None:
     report("a miss", f"{took:.2f} ms; before, {their_time:.2f} ms", f"{took / their_time - 1:+.1%}")
 
 
-def report_all(stress: Callable[[str], Iterator[Row]]) -> None:
-    for row in stress(BINARY):
+def report_all(benchmark: Callable[[str], Iterator[Row]]) -> None:
+    for row in benchmark(BINARY):
         report(*row)
 
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     benchmark.__name__: benchmark
     for benchmark in (replay, many_entries, small_cache, miss, confined_miss, burst, replicas, before)
-} | {stress.__name__: partial(report_all, stress) for stress in STRESSES}
+} | {benchmark.__name__: partial(report_all, benchmark) for benchmark in (*WITH_AN_UPSTREAM, *STRESSES)}
 
 if __name__ == "__main__":
     if unknown := set(CHOSEN) - set(BENCHMARKS):

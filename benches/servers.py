@@ -20,6 +20,8 @@ PROMPT = f"Question %07d. {FILLER}"[:1020]
 ANSWER = "Answer %07d. " + "The reasoning is sound and the conclusion follows. " * 4
 BODY = json.dumps({"model": "m", "messages": [{"role": "user", "content": PROMPT}]})
 ENTRIES_PER_IMPORT = 10_000
+#: Of the report: the work, what was measured, and the result.
+Row = tuple[str, str, str]
 
 
 @dataclass
@@ -98,6 +100,18 @@ def semula(binary: str, data_dir: str | None = None, **settings: str) -> Iterato
         with started(lambda port: [binary, "serve", "--port", str(port)], env) as server:
             server.send("GET", "/health")
             yield server
+
+
+@contextmanager
+def semula_run(binary: str, *flags: str, **settings: str) -> Iterator[tuple[Server, str]]:
+    """The server of a `semula run` whose command only waits, and that command's token."""
+    env = {"PATH": os.environ["PATH"]} | {f"SEMULA_{name}": value for name, value in settings.items()}
+    command = [binary, "run", *flags, "--", "/bin/sh", "-c", "echo ${SEMULA_URL##*:} $OPENAI_API_KEY; exec cat"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as run:
+        assert run.stdout
+        port, token = run.stdout.readline().split()
+        yield Server(run.pid, int(port)), token
 
 
 @contextmanager

@@ -1,10 +1,8 @@
 """What a broken answerer, an outage and the largest loads cost. Each returns its rows of docs/benchmarks.md."""
 
 import json
-import os
 import resource
 import socket
-import subprocess
 import tempfile
 import threading
 import time
@@ -15,9 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from servers import BODY, KEY, Server, semula, wait_until
+from servers import BODY, KEY, Row, Server, semula, semula_run, wait_until
 
-Row = tuple[str, str, str]
 ECHO = json.dumps(["/bin/echo", "An answer."])
 # It counts what is only reserved too, such as each thread's stack. A server that passes it aborts.
 MEMORY_CAP = 2 << 30
@@ -35,15 +32,9 @@ def queue_under_run(binary: str, script: str) -> tuple[Counter[int], int]:
     """Sends 200 calls at once to `semula run`, whose answerer ends with `script`. Returns statuses and runs."""
     with tempfile.TemporaryDirectory() as notes:
         answerer = json.dumps(["/bin/sh", "-c", f"cd {notes}; echo >> runs; {script}"])
-        env = {"PATH": os.environ["PATH"], "SEMULA_ANSWERER_COMMAND": answerer, "SEMULA_DATA_DIR": f"{notes}/data"}
-        command = [binary, "run", "--", "/bin/sh", "-c", "echo ${SEMULA_URL##*:} $OPENAI_API_KEY; exec cat"]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as run:
-            assert run.stdout
-            port, token = run.stdout.readline().split()
-            server = Server(run.pid, int(port))
-            with ThreadPoolExecutor(200) as pool:
-                statuses = Counter(pool.map(lambda n: status_of(server, json.loads(BODY % n), token), range(200)))
+        run = semula_run(binary, ANSWERER_COMMAND=answerer, DATA_DIR=f"{notes}/data")
+        with run as (server, token), ThreadPoolExecutor(200) as pool:
+            statuses = Counter(pool.map(lambda n: status_of(server, json.loads(BODY % n), token), range(200)))
         return statuses, len(Path(notes, "runs").read_text())
 
 
