@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::support::{Setup, Webhook};
+use crate::support::{Provider, Setup, Webhook};
 
 const RELEASED: &str = include_str!("../fixtures/site-0.1.toml");
 const APPROVED_URL: &str = "https://answerer.example.com/v1";
@@ -131,6 +131,24 @@ fn the_released_site_policy_caps_the_upstreams_reply() {
         let ran = setup.run(&["answerer", "try"]);
         assert!(ran.stdout.contains(expected), "{length}: {ran:?}");
     }
+}
+
+#[test]
+fn the_released_site_policy_keeps_the_switch_for_the_operator_and_under_a_ceiling() {
+    let provider = Provider::working();
+    let server = under(released_tables()).upstream(&provider).start();
+    let bounded = json!({"record_through": true, "max_misses": 1});
+    server
+        .with_role("admin", None)
+        .patch_settings("default", bounded.clone())
+        .refused(403, "insufficient_scope");
+    server
+        .patch_settings("default", json!({"record_through": true}))
+        .refused(422, "invalid_settings");
+    server.configure(bounded);
+    server.ask("one").expect(200);
+    server.ask("two").refused(424, "semula_miss_ceiling");
+    assert_eq!(provider.calls(), 1);
 }
 
 #[test]

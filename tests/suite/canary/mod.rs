@@ -2,6 +2,7 @@
 //! search for each.
 
 mod seen;
+mod upstream;
 
 use std::fs;
 
@@ -12,17 +13,6 @@ use crate::support::{
     Eval, Reply, Server, Setup, StandIn, Webhook, chat, id, wait_for, wait_until,
 };
 use seen::*;
-
-fn marked(setup: Setup, log_format: &str) -> Setup {
-    let setup = setup
-        .env("SEMULA_LOG", "trace")
-        .env("SEMULA_LOG_FORMAT", log_format)
-        .env("RUST_LOG", "trace");
-    setup
-        .env("RUST_BACKTRACE", "full")
-        .env("SEMULA_API_KEY", API_KEY)
-        .env("SEMULA_UPSTREAM_KEY", UPSTREAM)
-}
 
 fn start(setup: &Setup) -> Server {
     let server = setup.start_answering();

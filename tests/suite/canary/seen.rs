@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Client, Ran, Reply, Server};
+use crate::support::{Client, Ran, Reply, Server, Setup};
 
 /// No place may hold one of these. They are in lower case, as the webhook stand-in echoes headers
 /// so.
@@ -130,6 +130,7 @@ impl Seen {
             (Place::Audit, "/api/v1/audit"),
             (Place::Audit, "/api/v1/audit?after_id=0"),
             (Place::Metrics, "/api/v1/spend"),
+            (Place::Metrics, "/api/v1/projects/default/upstream"),
             (Place::Log, "/api/v1/log"),
             (Place::Metrics, "/api/v1/log/stats"),
             (Place::Metrics, "/metrics"),
@@ -187,6 +188,17 @@ impl Seen {
         leaks.dedup();
         leaks
     }
+}
+
+pub fn marked(setup: Setup, log_format: &str) -> Setup {
+    let setup = setup
+        .env("SEMULA_LOG", "trace")
+        .env("SEMULA_LOG_FORMAT", log_format)
+        .env("RUST_LOG", "trace");
+    setup
+        .env("RUST_BACKTRACE", "full")
+        .env("SEMULA_API_KEY", API_KEY)
+        .env("SEMULA_UPSTREAM_KEY", UPSTREAM)
 }
 
 pub fn prompt(path: &str) -> String {
