@@ -144,7 +144,7 @@ fn examine(endpoint: Endpoint, reply: &[u8], tripwire: &Tripwire) -> Posted {
     };
     let trips = match endpoint {
         Endpoint::Chat => printed.trips(tripwire),
-        // Vectors have no pieces of text that a client would join, and are slow to parse.
+        // Vectors have no pieces of text that a client would join.
         Endpoint::Embeddings => tripwire.is_in(printed.text()),
     };
     if trips {

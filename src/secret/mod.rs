@@ -3,6 +3,7 @@
 #[cfg(debug_assertions)]
 pub mod drill;
 pub mod log;
+mod pieces;
 pub mod redact;
 pub mod stderr;
 pub mod terminal;

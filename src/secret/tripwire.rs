@@ -2,14 +2,12 @@
 //! encoding passes.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use secrecy::ExposeSecret;
-use serde_json::Value;
 
-use super::Secret;
 use super::redact::MARKER;
 use super::terminal::printable_keeping;
+use super::{Secret, pieces};
 
 /// Tool arguments are JSON in a JSON string, and may quote JSON themselves.
 const ESCAPE_LEVELS: usize = 4;
@@ -38,40 +36,9 @@ impl Tripwire {
             })
     }
 
-    /// Looks for a secret that is split over the chunks of a payload. Strings under the same key
-    /// are joined, as a client would join them. A vendor may use that key elsewhere too, so they
-    /// are also joined separately for each key of the enclosing object.
+    /// Looks for a secret that is split over the chunks of a payload.
     pub fn is_split_across(&self, json: &str) -> bool {
-        let Ok(payload) = serde_json::from_str::<Value>(json) else {
-            return false;
-        };
-        let mut joined = BTreeMap::<(Option<&str>, &str), String>::new();
-        let mut unread = vec![("", "", &payload)];
-        while let Some((outer, key, value)) = unread.pop() {
-            match value {
-                Value::String(piece) => {
-                    let key = if key == "chunks" { "content" } else { key };
-                    [None, Some(outer)]
-                        .into_iter()
-                        .for_each(|outer| joined.entry((outer, key)).or_default().push_str(piece));
-                }
-                Value::Array(items) => {
-                    unread.extend(items.iter().rev().map(|item| (outer, key, item)))
-                }
-                Value::Object(members) => {
-                    unread.extend(members.iter().rev().map(|(inner, item)| {
-                        let is_a_part_of_content = key == "content" && inner == "text";
-                        if is_a_part_of_content {
-                            (outer, key, item)
-                        } else {
-                            (key, inner.as_str(), item)
-                        }
-                    }))
-                }
-                _ => {}
-            }
-        }
-        joined.values().any(|text| self.is_in(text))
+        pieces::joined(json).any(|text| self.is_in(&text))
     }
 
     /// Text that is fit for a terminal: secrets masked, control characters escaped.

@@ -88,7 +88,7 @@ fn told(posted: Posted) -> String {
 async fn each_ending_of_a_request_has_its_reason_and_none_is_sent_again() {
     // The body of an error never comes, and is not waited for.
     let head = |rest: &str| format!("HTTP/1.1 {rest}\r\ncontent-length: 9\r\n\r\n").into_bytes();
-    let split = r#"{"chunks": ["key-01234", "56789"]}"#;
+    let split = r#"{"a": [null, true, -1, 1, 0.5], "ch\u0075nks": ["key-01234", "56789"]}"#;
     for (response, expected) in [
         (ok("x".repeat(100)), "100 bytes"),
         (ok("x".repeat(101)), "upstream_too_long"),
