@@ -1,66 +1,17 @@
 //! Embeddings as requests and answers. Each input is a message with the role `input`, so that it
 //! is redacted, keyed, stored and searched as any other request is.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
-use serde::de::{Error as _, IgnoredAny};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::message::{Message, Part, Role};
 use super::request::Params;
+use super::vector::{MAX_DIMENSIONS, Vector};
 use super::{Answer, Invalid, Request, payload};
 
-/// Eight times the longest in use.
-const MAX_DIMENSIONS: usize = 65_536;
 /// The key of an input that is given as a model's token numbers, in the place of text.
 const TOKENS: &str = "tokens";
-
-/// Little-endian 32-bit floats, all finite: the API's own precision, and the bytes of its base64.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Vector(Box<[[u8; 4]]>);
-
-impl Vector {
-    pub fn numbers(&self) -> impl ExactSizeIterator<Item = f32> {
-        self.0.iter().copied().map(f32::from_le_bytes)
-    }
-
-    pub fn base64(&self) -> String {
-        BASE64.encode(self.0.as_flattened())
-    }
-
-    /// From the JSON of an array of numbers, or of a string of base64.
-    fn read(json: &str) -> Option<Self> {
-        let vector = if json.starts_with('"') {
-            let bytes = BASE64
-                .decode(serde_json::from_str::<String>(json).ok()?)
-                .ok()?;
-            let (numbers, []) = bytes.as_chunks() else {
-                return None;
-            };
-            Self(numbers.into())
-        } else {
-            let numbers = serde_json::from_str::<Vec<f32>>(json).ok()?;
-            Self(numbers.into_iter().map(f32::to_le_bytes).collect())
-        };
-        let fits = (1..=MAX_DIMENSIONS).contains(&vector.0.len());
-        (fits && vector.numbers().all(f32::is_finite)).then_some(vector)
-    }
-}
-
-impl Serialize for Vector {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.base64())
-    }
-}
-
-impl<'de> Deserialize<'de> for Vector {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Self::read(Box::<RawValue>::deserialize(from)?.get())
-            .ok_or_else(|| D::Error::custom("not a vector"))
-    }
-}
 
 impl Message {
     pub fn text_to_embed(text: String) -> Self {
@@ -189,7 +140,7 @@ pub(super) fn judge(request: &Request, json: &str) -> Result<Answer, Invalid> {
     if vectors.len() != inputs {
         return Err(wrong(&format!("must hold {inputs}: one for each input")));
     }
-    let mut lengths = vectors.iter().map(|vector| vector.0.len());
+    let mut lengths = vectors.iter().map(|vector| vector.numbers().len());
     if lengths
         .next()
         .is_some_and(|first| lengths.any(|other| other != first))

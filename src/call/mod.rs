@@ -33,11 +33,11 @@ mod tests;
 mod time;
 mod tokens;
 mod upstream;
+mod vector;
 
 pub use answer::{Answer, AnswerRef, FinishReason, Served};
 pub use api::Api;
 pub use chunks::Piece;
-pub use embedding::Vector;
 pub use id::{Id, random_base62};
 pub use json::{parse_json, parse_json_up_to};
 pub use judge::{Submission, judge, judge_output, judge_payload};
@@ -52,6 +52,7 @@ pub use template::MAX_MODEL_CHARS;
 pub use time::Time;
 pub use tokens::Tokens;
 pub use upstream::judge_completion;
+pub use vector::Vector;
 
 /// Why a request or an answer is refused. It may quote the input, so it goes to the sender and
 /// never to a log.

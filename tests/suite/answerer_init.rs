@@ -320,7 +320,7 @@ fn the_guide_has_each_recipe_as_it_is_printed() {
 #[test]
 fn the_readmes_steps_pass_as_they_stand() {
     let section = include_str!("../../README.md")
-        .split_once("## Use a real model")
+        .split_once("## Three ways to record")
         .unwrap()
         .1;
     let steps = section

@@ -56,7 +56,7 @@ fn refused_calls_are_listed_and_fail_the_run_when_asked() {
             eval.call(&with(chat("A private question"), json!({"logprobs": true})))
                 .expect(400);
         }
-        eval.post("/v1/embeddings", &json!({"input": "x"}))
+        eval.post("/v1/moderations", &json!({"input": "x"}))
             .expect(404);
         eval.post("/chat/completions", &chat("x")).expect(404);
         eval.call(&with(
@@ -72,7 +72,7 @@ fn refused_calls_are_listed_and_fail_the_run_when_asked() {
         for line in [
             "5 calls were refused",
             "POST /v1/chat/completions: 400 invalid_request at logprobs (2 calls)",
-            "POST /v1/embeddings: 404 not_found",
+            "POST /v1/moderations: 404 not_found",
             "POST /chat/completions: 404 not_found",
         ] {
             assert!(summary.contains(line), "{summary}");

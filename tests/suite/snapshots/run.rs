@@ -61,7 +61,7 @@ fn with_recordings() {
         |app| {
             app.call(&with(chat("Where is order 7?"), json!({"n": 2})))
                 .expect(424);
-            app.post("/v1/embeddings", &json!({})).expect(404);
+            app.post("/v1/moderations", &json!({})).expect(404);
         },
     );
     t.assert_snapshot("run_recordings");
