@@ -12,7 +12,7 @@ const ROLES: [&str; 6] = ["nobody", "replay", "app", "record", "admin", "operato
 /// The least role, the REST call and its body, and the MCP tool and its further arguments.
 /// `{p}`, `{e}`, `{c}` and `{t}` stand for a fresh project, entry, parked call and token.
 #[rustfmt::skip]
-const ACTIONS: [(&str, &str, &str, &str, &str); 40] = [
+const ACTIONS: [(&str, &str, &str, &str, &str); 39] = [
     ("replay",   "GET /v1/models",                        "",                                   "", ""),
     ("record",   "GET /api/v1/status",                    "",                                   "get_status", ""),
     ("record",   "GET /api/v1/mode",                      "",                                   "", ""),
@@ -39,7 +39,6 @@ const ACTIONS: [(&str, &str, &str, &str, &str); 40] = [
     ("admin",    "PATCH /api/v1/projects/{p}",            r#"{"name": "Other"}"#,               "update_project_settings", r#"{"project": "{p}", "settings": {}, "name": "Other"}"#),
     ("admin",    "PUT /api/v1/mode",                      r#"{"project": "{p}", "mode": "replay"}"#, "", ""),
     ("record",   "GET /api/v1/projects/{p}/upstream",     "",                                   "", ""),
-    ("admin",    "POST /api/v1/projects/{p}/upstream/reset", "",                                "", ""),
     ("admin",    "POST /api/v1/projects/{p}/runs",        "",                                   "", ""),
     ("admin",    "POST /api/v1/pending/{c}/retry",        "",                                   "retry_pending", r#"{"pending_id": "{c}"}"#),
     ("admin",    "DELETE /api/v1/pending/{c}",            "",                                   "drop_pending", r#"{"pending_id": "{c}"}"#),

@@ -141,8 +141,9 @@ pub const ALL: [Tool; 17] = [
         effect: Effect::Overwrites,
         description: "Change a project's settings (admin), when the user asks for it. \
                       `answerer: true` lets the server start the operator's command for every \
-                      miss, which can cost money: set `max_misses` with it. No setting can name \
-                      or show that command. Changing scrub, scrub_patterns, tail_n or \
+                      miss, and `record_through: true` lets it ask the operator's model. Both \
+                      can cost money: set `max_misses` with them. No setting can name \
+                      or show that command or URL. Changing scrub, scrub_patterns, tail_n or \
                       include_params changes which calls share an answer.",
         required: &[Argument(
             field!(UpdateProject.settings),

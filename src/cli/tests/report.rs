@@ -13,7 +13,7 @@ fn the_text_form() {
         "error[timeout-limit] SEMULA_ANSWERER_TIMEOUT
   why: The timeout is above the policy's limit, in seconds. A stuck run holds its slot for that
        long.
-  fix: Lower SEMULA_ANSWERER_TIMEOUT.
+  fix: Lower it.
        The limit is 3600.
 
 warning[setting-near-miss] SEMULA_PROT

@@ -25,10 +25,15 @@ impl Link {
         let address = listener.local_addr().unwrap();
         let settings = format!("U_URL=http://{address}/v1; U_KEY={KEY}; {changes}");
         let approved = Machine::new().evaluate(&settings).approved.unwrap();
-        let upstream = Upstream::new(&approved, vec!["the-operators".into()]);
+        // Connections are kept, as they are under TLS.
+        let upstream = Upstream::build(
+            approved.upstream().unwrap(),
+            vec!["the-operators".into()],
+            true,
+        );
         Self {
             listener,
-            upstream: upstream.unwrap().unwrap(),
+            upstream: upstream.unwrap(),
         }
     }
 

@@ -152,9 +152,14 @@ impl ProjectAdmin {
         let mut tx = self.store.write().await?;
         let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
         let before = stored_settings(&stored)?;
-        let settings = before.merged(&patch.0).map_err(Problem::invalid_settings)?;
+        let mut settings = before.merged(&patch.0).map_err(Problem::invalid_settings)?;
         if changes_upstream_spending(&before, &settings) {
             self.gate.permit::<action::EnableAnswerer>(who)?;
+        }
+        // Stopping the answerer hands its conversations to the upstream, which is switching that on.
+        let hands_over = before.answerer && !settings.answerer;
+        if hands_over && self.gate.permit::<action::EnableAnswerer>(who).is_err() {
+            settings.record_through = false;
         }
         patch.check_switches(&self.session, &settings)?;
         let who = who.actor();

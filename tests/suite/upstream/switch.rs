@@ -30,6 +30,15 @@ fn the_switch_is_off_until_an_admin_sets_it_and_is_audited() {
         .patch_settings("default", on)
         .expect(200);
     server.ask("hello").expect(200);
+    let reset = format!("{BUDGET}/reset");
+    recorder
+        .post(&reset, &json!({}))
+        .refused(403, "insufficient_scope");
+    server.create_project("other");
+    let outsider = server.with_role("admin", Some("other"));
+    outsider
+        .post(&reset, &json!({}))
+        .refused(404, "project_not_found");
     server.configure(json!({"record_through": false}));
     server.ask("again").refused(424, "semula_no_match");
     let events = server.events("action=project.record_through");
@@ -89,6 +98,23 @@ fn a_site_that_keeps_the_answerer_from_admins_keeps_the_upstream_from_them_too()
     admin
         .patch_settings("default", json!({"record_through": false}))
         .expect(200);
+}
+
+#[test]
+fn an_admin_who_may_only_stop_the_answerer_sends_no_conversation_upstream_by_it() {
+    let (provider, stand_in) = (Provider::working(), StandIn::unique());
+    let setup = under_site(&provider, "[roles]\nenable_answerer = \"operator\"\n");
+    let server = setup.answerer(&stand_in).start_answering();
+    server.configure(json!({"record_through": true}));
+    let admin = server.with_role("admin", None);
+    admin
+        .patch_settings("default", json!({"answerer": false}))
+        .expect(200);
+    server.ask("hello").refused(424, "semula_no_match");
+
+    server.configure(json!({"answerer": true, "record_through": true}));
+    server.configure(json!({"answerer": false}));
+    assert_eq!(server.ask("hello").content(), "answer 1");
 }
 
 #[test]
