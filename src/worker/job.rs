@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::offer::{Offer, Rejection, Reply};
 use super::source::Source;
 use crate::call::{Id, Invalid};
-use crate::model::{Ending, Spent};
+use crate::model::{Ending, SourceKind, Spent};
 use crate::policy::Action;
 use crate::runner::{Failure, Reason};
 use crate::secret::log::log;
@@ -64,13 +64,23 @@ pub async fn run(context: Arc<Context>, job: Box<Job>) {
             give_up(&context, &spent, None).await;
         }
         Ended::Failed(failure) => {
-            log!(
-                WARN,
-                "answerer failed",
-                pending = id,
-                reason = failure.reason.code(),
-                status = failure.status
-            );
+            let (reason, status) = (failure.reason.code(), failure.status);
+            match job.run.source {
+                SourceKind::Answerer => log!(
+                    WARN,
+                    "answerer failed",
+                    pending = id,
+                    reason = reason,
+                    status = status
+                ),
+                SourceKind::Upstream => log!(
+                    WARN,
+                    "upstream failed",
+                    pending = id,
+                    reason = reason,
+                    status = status
+                ),
+            }
             give_up(&context, &spent, Some(failure)).await;
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Server, Setup, StandIn, chat, id, wait_until};
+use crate::support::{Provider, Server, Setup, StandIn, chat, id, wait_until};
 
 fn shared() -> Setup {
     let setup = Setup::new();
@@ -68,6 +68,37 @@ fn replicas_that_start_together_share_the_work_and_each_call_runs_once() {
             stand_in.runs()
         ),
         (30, 30)
+    );
+}
+
+#[test]
+fn replicas_share_the_upstreams_budget_and_its_vectors() {
+    let provider = Provider::working();
+    let fleet = fleet(&shared().upstream(&provider), 3);
+    configure(
+        &fleet,
+        json!({"record_through": true, "upstream_max_calls": 8}),
+    );
+    let batch = json!({"model": "e", "input": ["a", "bb"]});
+    let callers = fleet
+        .iter()
+        .map(|it| it.post_in_background("/v1/embeddings", &batch));
+    let callers: Vec<_> = callers.collect();
+    let replies = callers.into_iter().map(|it| it.join().unwrap().expect(200));
+    assert_eq!(
+        (replies.collect::<HashSet<_>>().len(), provider.calls()),
+        (1, 1)
+    );
+
+    let burst: Vec<_> = (0..60)
+        .map(|n| fleet[n % 3].ask_in_background(&n.to_string()))
+        .collect();
+    let replies = burst.into_iter().map(|caller| caller.join().unwrap());
+    let refused = replies.filter(|reply| reply.status != 200);
+    let refused = refused.map(|reply| reply.refused(424, "semula_upstream_budget"));
+    assert_eq!(
+        (refused.collect::<Vec<_>>().len(), provider.calls()),
+        (53, 8)
     );
 }
 

@@ -3,6 +3,7 @@
 mod breaker;
 mod parked;
 mod queue_properties;
+mod routes;
 mod rules;
 
 use super::{Routes, SourceKind};
