@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 
 use serde::de::IgnoredAny;
 
-use crate::call::{self, MatchSettings, Matching, Request, Submission};
+use crate::call::{
+    self, Answer, AnswerRef, Id, MatchSettings, Matching, Request, Served, Submission, Time,
+};
 use crate::cli::ReportText;
+use crate::dialect::{Dialect, Resolved};
 use crate::policy::{
     self, Approved, Environment, Options, Output, Role, Standing, Target, Verdict, action,
 };
@@ -57,7 +60,13 @@ pub fn output(bytes: &[u8]) {
         }
     }
 
-    let tools = [serde_json::json!({"type": "function", "function": {"name": "f"}})];
+    let tools = serde_json::json!([
+        {"type": "function", "function": {"name": "f"}},
+        {"type": "namespace", "namespace": {
+            "name": "n",
+            "tools": [{"type": "custom", "custom": {"name": "g"}}],
+        }},
+    ]);
     for format in ["text", "json_object"] {
         let request = serde_json::json!({
             "messages": [{"role": "user", "content": "hi"}],
@@ -210,11 +219,39 @@ pub fn site_policy(bytes: &[u8]) {
     );
 }
 
-/// The body of an app's call.
+/// The body of an app's call, as each API reads it.
 pub fn request(bytes: &[u8]) {
-    let Ok(mut request) = call::parse_json(bytes).and_then(Request::from_chat) else {
+    let Ok(body) = call::parse_json(bytes) else {
         return;
     };
+    if let Ok(given) = Request::from_chat(body.clone()) {
+        store_and_answer(given);
+    }
+    for dialect in [Dialect::Chat, Dialect::Responses, Dialect::Messages] {
+        let Ok(mut call) = dialect.parse(body.clone(), &Resolved::new(), Time(0), Answer::expand)
+        else {
+            continue;
+        };
+        if let Ok(sent) = call.request.for_upstream(dialect.into(), None) {
+            serde_json::from_slice::<IgnoredAny>(&sent).unwrap();
+        }
+        if let Some(answer) = store_and_answer(call.request) {
+            let id = AnswerRef {
+                entry: Id::new(),
+                sample: 0,
+            };
+            let served = [Served {
+                id,
+                answer: answer.into(),
+            }];
+            serde_json::from_slice::<IgnoredAny>(&call.writer.plain(&served)).unwrap();
+            assert!(call.writer.finish(&served).ends_with("\n\n"));
+        }
+    }
+}
+
+/// Returns the skeleton as an answer, if it is said to be one.
+fn store_and_answer(mut request: Request) -> Option<Answer> {
     let matching = Matching::new(&MatchSettings::default()).unwrap();
     request.redact(&REDACTOR);
     let stored = serde_json::to_string(&request).unwrap();
@@ -223,12 +260,9 @@ pub fn request(bytes: &[u8]) {
     assert_eq!(serde_json::to_string(&reread).unwrap(), stored);
     assert!(reread.key(&matching) == request.key(&matching));
 
-    if request.check_schemas().is_ok() {
-        let shape = request.shape();
-        if shape.skeleton_valid {
-            call::judge(&request, Submission::Json(&shape.skeleton.to_string())).unwrap();
-        }
-    }
+    request.check_schemas().ok()?;
+    let shape = Some(request.shape()).filter(|shape| shape.skeleton_valid)?;
+    Some(call::judge(&request, Submission::Json(&shape.skeleton.to_string())).unwrap())
 }
 
 fn environment(settings: &[(&str, &str)]) -> Environment {

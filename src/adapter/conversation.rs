@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::media;
 use crate::call::Request;
-use crate::call::message::{Message, Part, Role, ToolCall};
+use crate::call::message::{Message, Part, Role};
+use crate::call::tool::ToolCall;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Speaker {
@@ -30,6 +31,8 @@ pub struct Conversation {
     used_ids: HashSet<String>,
     /// The calls that still lack a result: the app's id for each, and ours.
     open_calls: Vec<(String, String)>,
+    /// Blocks that must wait for those results, as the provider takes nothing in between.
+    waiting: Vec<Value>,
 }
 
 impl Conversation {
@@ -39,13 +42,8 @@ impl Conversation {
         for (index, message) in request.messages.iter().enumerate() {
             // There must be a turn to answer, so the last message is always one.
             if conversation.turns.is_empty() && index < last && is_system_text(message) {
-                conversation.system.extend(
-                    message
-                        .content
-                        .iter()
-                        .filter_map(Part::text)
-                        .map(str::to_owned),
-                );
+                let texts = message.content.iter().filter_map(words);
+                conversation.system.extend(texts);
             } else {
                 conversation
                     .add(message)
@@ -78,11 +76,21 @@ impl Conversation {
         if message.role == Role::Tool {
             let result = self.tool_result(message, blocks)?;
             self.push(Speaker::Tools, vec![result]);
+            if self.open_calls.is_empty() && !self.waiting.is_empty() {
+                let waiting = std::mem::take(&mut self.waiting);
+                self.push(Speaker::User, waiting);
+            }
             return Ok(());
         }
         // Calls that the app sent as several messages are still one turn.
         let goes_on =
             message.role == Role::Assistant && self.last_speaker() == Some(Speaker::Assistant);
+        // Such as the output of a built-in tool, among those of functions.
+        let is_an_item = matches!(message.content.first(), Some(Part::Other(_)));
+        if !self.open_calls.is_empty() && !goes_on && is_an_item {
+            self.waiting.extend(blocks);
+            return Ok(());
+        }
         if !self.open_calls.is_empty() && !goes_on {
             return Err("comes before the results of the tool calls above it".to_owned());
         }
@@ -91,7 +99,7 @@ impl Conversation {
             blocks.splice(..0, text(&format!("{name}:")));
         }
         if message.role == Role::Assistant {
-            if message.content.iter().any(|part| part.text().is_none()) {
+            if message.content.iter().any(Part::is_media) {
                 return Err("has an image or a file in a turn of the assistant".to_owned());
             }
             blocks.extend(extra("refusal").and_then(text));
@@ -138,12 +146,17 @@ impl Conversation {
         }
         self.open_calls.push((call.id.clone(), id.clone()));
         let input = match serde_json::from_str(&call.function.arguments) {
+            _ if !call.kind.is_function() => json!({"input": call.function.arguments}),
             Ok(Value::Object(arguments)) => Value::Object(arguments),
             _ if call.function.arguments.trim().is_empty() => json!({}),
             // An app sends a model's broken call back to it, with the error as the result.
             _ => json!({"INVALID_JSON": call.function.arguments}),
         };
-        json!({"type": "tool_use", "id": id, "name": call.function.name, "input": input})
+        let name = match &call.namespace {
+            Some(namespace) => &format!("{namespace}__{}", call.function.name),
+            None => &call.function.name,
+        };
+        json!({"type": "tool_use", "id": id, "name": name, "input": input})
     }
 
     fn tool_result(&mut self, message: &Message, content: Vec<Value>) -> Result<Value, String> {
@@ -166,16 +179,26 @@ impl Conversation {
 
 fn is_system_text(message: &Message) -> bool {
     matches!(message.role, Role::System | Role::Developer)
-        && message.content.iter().all(|part| part.text().is_some())
+        && !message.content.iter().any(Part::is_media)
 }
 
 fn blocks(parts: &[Part]) -> Result<Vec<Value>, String> {
     let block = |part: &Part| match part {
-        Part::Text(words) => text(words).map(Ok),
         Part::Image(image) => Some(media::image(&image.url)),
         Part::File(file) => Some(media::document(file)),
+        other => text(&words(other)?).map(Ok),
     };
     parts.iter().filter_map(block).collect()
+}
+
+/// claude takes no hosted tool's blocks, so the model gets them as JSON. Tools that a message loads
+/// are listed with the others.
+fn words(part: &Part) -> Option<String> {
+    match part {
+        Part::Text(words) => Some(words.clone()),
+        Part::Other(block) => Some(format!("<item>{}</item>", json!(block))),
+        Part::Image(_) | Part::File(_) | Part::Tools(_) => None,
+    }
 }
 
 /// The provider refuses a block that is blank.

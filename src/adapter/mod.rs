@@ -45,7 +45,7 @@ pub fn answer(input: &[u8], claude: &Claude) -> Result<String, Error> {
     let mut conversation = Conversation::new(&request).map_err(Error::CannotPassOn)?;
     conversation
         .system
-        .extend(instructions::for_request(&request));
+        .extend(instructions::for_request(&request).map_err(Error::CannotPassOn)?);
     if let Some(rejection) = &rejection {
         conversation.add_exchange(
             &payload::as_the_model_wrote_it(&input.previous_output),

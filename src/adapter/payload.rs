@@ -17,7 +17,7 @@ pub fn from_reply(
     rejection: Option<&str>,
 ) -> Result<String, Error> {
     let text = reply.text.as_str();
-    let seems_a_call = !request.tools.is_empty()
+    let seems_a_call = request.has_tools()
         && (text.contains(CALLS_KEY) || call::called_tool(request, text).is_some());
     if !reply.calls.is_empty() {
         let content = Some(text).filter(|text| !text.trim().is_empty());

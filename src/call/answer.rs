@@ -7,19 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::chunks::{Chunk, Piece, null_as_empty};
-use super::message::{self, Message, Part, Role, ToolCall};
-use super::{Id, Vector, id, json};
+use super::logprobs::TokenDealer;
+use super::message::{self, Message, Part, Role};
+use super::tool::ToolCall;
+use super::{Annotation, Id, Logprobs, Reasoning, Vector, id, json};
 use crate::secret::redact;
 
-/// Serialises as `{message, finish_reason, usage, chunks?, templates?, valid?, embeddings?}`: the
-/// stored form, which later releases must read. Deserialising checks nothing; what others wrote
-/// goes through [`judge`](super::judge()).
+/// Serialises as `{message, finish_reason, usage, logprobs?, chunks?, templates?, valid?,
+/// embeddings?}`: the stored form, which later releases must read. Deserialising checks nothing;
+/// what others wrote goes through [`judge`](super::judge()).
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
     pub(super) message: Reply,
     pub(super) finish_reason: FinishReason,
     #[serde(default)]
     pub(super) usage: Option<Map<String, Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) logprobs: Option<Logprobs>,
     /// The message again, cut where a stream cuts it.
     #[serde(
         default,
@@ -55,15 +59,22 @@ pub(super) struct Reply {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub tool_calls: Vec<ToolCall>,
+    #[serde(flatten)]
+    pub reasoning: Reasoning,
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub annotations: Vec<Annotation>,
 }
 
 impl Reply {
     pub fn new(content: Option<String>, tool_calls: Vec<ToolCall>) -> Self {
         Self {
-            role: Assistant::Assistant,
             content,
-            refusal: None,
             tool_calls,
+            ..Self::default()
         }
     }
 }
@@ -115,6 +126,23 @@ impl Answer {
         &self.message.tool_calls
     }
 
+    pub fn reasoning(&self) -> &Reasoning {
+        &self.message.reasoning
+    }
+
+    pub fn annotations(&self) -> &[Annotation] {
+        &self.message.annotations
+    }
+
+    pub fn logprobs(&self) -> Option<&Logprobs> {
+        self.logprobs.as_ref()
+    }
+
+    /// For a stream of the content.
+    pub fn token_dealer(&self) -> TokenDealer<'_> {
+        TokenDealer::new(self.logprobs(), self.content().unwrap_or_default())
+    }
+
     pub fn is_valid(&self) -> bool {
         self.valid
     }
@@ -138,7 +166,8 @@ impl Answer {
 
     /// An estimate: a token for 4 bytes.
     pub fn completion_tokens(&self) -> u64 {
-        self.text_bytes().div_ceil(4) as u64
+        let reasoning = self.reasoning().text().map_or(0, str::len);
+        (self.text_bytes() + reasoning).div_ceil(4) as u64
     }
 
     fn text_bytes(&self) -> usize {
@@ -181,11 +210,11 @@ impl Answer {
 
     /// About the bytes that it holds on the heap.
     pub fn weight(&self) -> usize {
-        let calls = self
-            .tool_calls()
-            .iter()
-            .map(|call| size_of::<ToolCall>() + call.id.len())
-            .sum::<usize>();
+        let calls = self.tool_calls().iter();
+        let calls: usize = calls
+            .map(|call| size_of::<ToolCall>() + call.weight())
+            .sum();
+        let texts: usize = self.texts().map(str::len).sum();
         let usage = self
             .usage
             .iter()
@@ -198,7 +227,14 @@ impl Answer {
             self.text_bytes() + self.chunks.len() * 128
         };
         let numbers = self.embeddings.iter().map(|it| it.numbers().len());
-        self.text_bytes() + calls + usage + chunks + 4 * numbers.sum::<usize>()
+        let beside = self.reasoning().weight()
+            + self
+                .annotations()
+                .iter()
+                .map(Annotation::weight)
+                .sum::<usize>()
+            + self.logprobs().map_or(0, Logprobs::weight);
+        texts + calls + usage + chunks + beside + 4 * numbers.sum::<usize>()
     }
 
     /// Answers are stored unredacted, so the user is warned about one that holds a credential.
@@ -207,7 +243,15 @@ impl Answer {
             .tool_calls()
             .iter()
             .map(|call| call.function.arguments.as_str());
-        self.texts().chain(arguments).any(redact::holds_credential)
+        let details = self
+            .annotations()
+            .iter()
+            .flat_map(|it| it.details().values());
+        self.texts()
+            .chain(arguments)
+            .chain(self.reasoning().text())
+            .chain(details.filter_map(Value::as_str))
+            .any(redact::holds_credential)
     }
 
     /// At most 200 characters.

@@ -2,9 +2,12 @@
 
 use super::answer::Reply;
 use super::fields::{Field, Fields};
-use super::{Invalid, json, provider};
+use super::{Annotation, Invalid, Reasoning, json, provider};
 
 pub(super) const HOW_TO_WRAP: &str = r#"Give text as {"content": "…"}, JSON as a string inside it, as in {"content": "{\"label\": \"x\"}"}, and a tool call as {"tool_calls": [{"function": {"name": "…", "arguments": {…}}}]}"#;
+
+/// Of a tool call. Gemini refuses a conversation in which a call comes back without it.
+pub(super) const SIGNATURE: [&str; 1] = ["extra_content"];
 
 /// Whose form is being read.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -33,9 +36,12 @@ impl Author {
         {
             return Err(call.invalid("is not supported: give it in `tool_calls`"));
         }
+        let mut reasoning = Reasoning::take_from(message)?;
         let content = match message.take("content") {
             Some(parts) if self == Self::Provider && parts.value.is_array() => {
-                provider::text_of_parts(parts)?
+                let (text, thinking) = provider::text_of_parts(parts)?;
+                reasoning.or_text(thinking);
+                text
             }
             text => text
                 .map(Field::string)
@@ -47,7 +53,19 @@ impl Author {
         };
         let mut reply = Reply::new(content, Vec::new());
         reply.refusal = message.text("refusal")?;
+        reply.reasoning = reasoning;
+        reply.annotations = self.annotations(message)?;
         Ok(reply)
+    }
+
+    /// A provider's list may hold what is no annotation.
+    fn annotations(self, message: &mut Fields) -> Result<Vec<Annotation>, Invalid> {
+        if self == Self::Ours {
+            return message.list("annotations", Annotation::read);
+        }
+        let given = message.take("annotations").and_then(|it| it.items().ok());
+        let read = given.into_iter().flatten().map(Annotation::read);
+        Ok(read.filter_map(Result::ok).collect())
     }
 }
 

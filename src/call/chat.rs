@@ -3,29 +3,33 @@
 //!
 //! Stored requests are read by this code too, so it may come to accept more, and never less.
 
+mod messages;
+mod nesting;
+mod tools;
+
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+pub use messages::{arguments, call, call_kind, content, file, finish_part, input, take_manner};
+pub use nesting::Nesting;
+pub use tools::{function, tool, tool_choice};
+
+use super::block::{self, Block};
+use super::choice::ToolChoice;
 use super::fields::{Field, Fields};
-use super::message::{Message, Part, Role, ToolCall, ToolKind};
-use super::request::{Format, Function, OutputSchema, Params, Request, Tool, ToolChoice};
-use super::{Invalid, json, quoted};
-
-pub const ROLES: [(&str, Role); 5] = [
-    ("system", Role::System),
-    ("developer", Role::Developer),
-    ("user", Role::User),
-    ("assistant", Role::Assistant),
-    ("tool", Role::Tool),
-];
+use super::message::{Message, Role};
+use super::request::{Format, OutputSchema, Params, Request};
+use super::tool::Tool;
+use super::{Invalid, json};
+use messages::message;
 
 impl Request {
     /// Compiles no schema: see [`Request::check_schemas`].
     pub fn from_chat(body: Value) -> Result<Self, Invalid> {
-        request(Field::root(body).object()?)
+        live_request(Field::root(body).object()?)
     }
 
     /// What this or an earlier release stored. Limits and refusals belong to the APIs, and none
@@ -50,6 +54,14 @@ fn split<'a, Parts: Deserialize<'a>>(text: &'a str) -> Result<Parts, Invalid> {
     serde_json::from_str(text).map_err(|_| Invalid::at("", "is not a stored request"))
 }
 
+/// As an app sends it. In what release 0.1 stored, `web_search_options` is a mere parameter.
+pub fn live_request(mut body: Fields) -> Result<Request, Invalid> {
+    let search = Block::take_tool(&mut body, "web_search_options")?;
+    let mut request = request(body)?;
+    request.tools.extend(search.map(Tool::Other));
+    Ok(request)
+}
+
 pub fn request(mut body: Fields) -> Result<Request, Invalid> {
     with_messages(body.list("messages", message)?, body)
 }
@@ -62,7 +74,7 @@ fn with_messages(messages: Vec<Message>, mut body: Fields) -> Result<Request, In
     if inputs > 0 && inputs < messages.len() {
         return Err(body.invalid("messages", r#"may not mix the role "input" with others"#));
     }
-    let tools = body.list("tools", tool)?;
+    let tools = body.list("tools", |field| tool(field, Nesting::Nested))?;
     body.ignore(&["stream", "stream_options", "n"]);
     let mut params = match body.object("params")? {
         Some(stored) => body.finish().map(|()| stored)?,
@@ -124,226 +136,12 @@ pub fn params(
         plain,
         tool_choice,
         response_format,
+        has_stray_logprobs: false,
     })
 }
 
 fn whole(value: &Value) -> Option<i128> {
     json::whole(value.as_number()?).as_i128()
-}
-
-fn message(field: Field) -> Result<Message, Invalid> {
-    let mut fields = field.object()?;
-    let role = match fields.need("role")? {
-        stored if stored.value == "input" => Role::Input,
-        role => role.one_of(&ROLES)?,
-    };
-    let mut message = Message::new(role, content(fields.take("content"), part)?);
-    message.tool_calls = fields.list("tool_calls", tool_call)?;
-    message.tool_call_id = fields.text("tool_call_id")?;
-    if role == Role::Tool && message.tool_call_id.is_none() {
-        return Err(fields.invalid("tool_call_id", "is required in a tool message"));
-    }
-    fields.refuse("audio", "semula has no audio")?;
-    fields.refuse("function_call", "use `tool_calls`")?;
-    // Clients echo the first two from a reply, whose content they repeat.
-    fields.ignore(&["parsed", "annotations", "cache_control"]);
-    message.extra = fields.rest()?;
-    Ok(message)
-}
-
-/// A string, or an array of parts.
-pub fn content(
-    field: Option<Field>,
-    part: fn(Fields) -> Result<Part, Invalid>,
-) -> Result<Vec<Part>, Invalid> {
-    match field {
-        None => Ok(Vec::new()),
-        Some(Field {
-            value: Value::String(text),
-            ..
-        }) => Ok(vec![Part::Text(text)]),
-        Some(parts) if parts.value.is_array() => {
-            parts.items()?.map(|item| part(item.object()?)).collect()
-        }
-        Some(other) => Err(other.expected("a string or an array of parts")),
-    }
-}
-
-fn part(mut fields: Fields) -> Result<Part, Invalid> {
-    let part = match fields.need_text("type")?.as_str() {
-        "text" => Part::Text(fields.need("text")?.string()?),
-        "refusal" => Part::Text(fields.need("refusal")?.string()?),
-        "image_url" => match fields.need("image_url")? {
-            Field {
-                value: Value::String(url),
-                ..
-            } if !url.is_empty() => Part::image(url, None),
-            image => {
-                let mut image = image.object()?;
-                let part = Part::image(image.need_text("url")?, image.text("detail")?);
-                image.finish().map(|()| part)?
-            }
-        },
-        "file" => file(fields.need("file")?.object()?)?,
-        other => return Err(unsupported(&fields, other, "text, images and inline files")),
-    };
-    finish_part(fields, part)
-}
-
-pub fn finish_part(mut fields: Fields, part: Part) -> Result<Part, Invalid> {
-    fields.ignore(&["cache_control", "prompt_cache_breakpoint"]);
-    fields.finish().map(|()| part)
-}
-
-pub fn file(mut fields: Fields) -> Result<Part, Invalid> {
-    fields.refuse(
-        "file_id",
-        "semula keeps no uploads, so send the data inline",
-    )?;
-    fields.ignore(&["cache_control", "prompt_cache_breakpoint"]);
-    fields.rest().map(Part::File)
-}
-
-/// The error for a `type` that cannot be honoured.
-pub fn unsupported(fields: &Fields, kind: &str, supported: &str) -> Invalid {
-    fields.invalid(
-        "type",
-        format_args!(
-            "is {}, which is not supported: semula takes {supported}",
-            quoted(kind)
-        ),
-    )
-}
-
-fn tool_call(field: Field) -> Result<ToolCall, Invalid> {
-    let mut fields = field.object()?;
-    function_kind(&mut fields)?;
-    let mut function = fields.need("function")?.object()?;
-    let call = ToolCall::new(
-        fields.need_text("id")?,
-        function.need_text("name")?,
-        arguments(function.take("arguments"))?,
-    );
-    fields.ignore(&["index"]);
-    function.ignore(&["parsed_arguments"]);
-    fields.finish().and(function.finish()).map(|()| call)
-}
-
-/// JSON text, which is kept, or an object.
-pub fn arguments(field: Option<Field>) -> Result<String, Invalid> {
-    match field {
-        None => Ok(String::new()),
-        Some(Field {
-            value: Value::String(text),
-            ..
-        }) => Ok(text),
-        Some(object) if object.value.is_object() => {
-            Ok(json::write(&object.value, json::Style::AsGiven))
-        }
-        Some(other) => Err(other.expected("an object, or a string of JSON")),
-    }
-}
-
-/// Takes `type`, which may be absent.
-pub fn function_kind(fields: &mut Fields) -> Result<(), Invalid> {
-    match fields.text("type")? {
-        Some(kind) if kind != "function" => Err(unsupported(fields, &kind, "function tools only")),
-        _ => Ok(()),
-    }
-}
-
-fn tool(field: Field) -> Result<Tool, Invalid> {
-    let mut fields = field.object()?;
-    function_kind(&mut fields)?;
-    let tool = function(fields.need("function")?.object()?, "parameters")?;
-    fields.ignore(&["cache_control"]);
-    fields.finish().map(|()| tool)
-}
-
-pub fn function(mut fields: Fields, schema_key: &str) -> Result<Tool, Invalid> {
-    let name = fields.need_text("name")?;
-    let description = fields.text("description")?;
-    let parameters = fields
-        .take(schema_key)
-        .map(schema)
-        .transpose()?
-        .filter(|schema| !json::is_empty(schema));
-    fields.refuse("parameters", "this API has another field for it")?;
-    if fields.flag("strict")? {
-        fields.put("strict", true.into());
-    }
-    fields.ignore(&["cache_control"]);
-    Ok(Tool {
-        kind: ToolKind::Function,
-        function: Function {
-            name,
-            description,
-            parameters,
-            extra: fields.rest()?,
-        },
-    })
-}
-
-fn schema(field: Field) -> Result<Value, Invalid> {
-    if field.value.is_object() {
-        field.keep()
-    } else {
-        Err(field.expected("a JSON Schema object"))
-    }
-}
-
-/// Chat Completions puts the details of `{"type": "x"}` under `"x"`; the other APIs put them beside
-/// the type.
-#[derive(Clone, Copy)]
-pub enum Nesting {
-    Nested,
-    Flat,
-}
-
-impl Nesting {
-    fn details(self, mut fields: Fields, kind: &str) -> Result<Fields, Invalid> {
-        match self {
-            Self::Flat => Ok(fields),
-            Self::Nested => {
-                let details = fields.need(kind)?.object()?;
-                fields.finish().map(|()| details)
-            }
-        }
-    }
-}
-
-pub fn tool_choice(field: Field, nesting: Nesting) -> Result<ToolChoice, Invalid> {
-    if !field.value.is_object() {
-        let modes = [
-            ("none", &ToolChoice::None),
-            ("auto", &ToolChoice::Auto),
-            ("required", &ToolChoice::Required),
-        ];
-        return field.one_of(&modes).cloned();
-    }
-    let name = |mut fields: Fields| {
-        function_kind(&mut fields)?;
-        let mut function = nesting.details(fields, "function")?;
-        let name = function.need_text("name")?;
-        function.finish().map(|()| name)
-    };
-    let mut fields = field.object()?;
-    if fields
-        .peek("type")
-        .is_none_or(|kind| kind != "allowed_tools")
-    {
-        return name(fields).map(ToolChoice::Named);
-    }
-    fields.ignore(&["type"]);
-    let mut allowed = nesting.details(fields, "allowed_tools")?;
-    let required = allowed
-        .need("mode")?
-        .one_of(&[("auto", false), ("required", true)])?;
-    let mut names = allowed.list("tools", |tool| name(tool.object()?))?;
-    names.sort_unstable();
-    allowed
-        .finish()
-        .map(|()| ToolChoice::Allowed { required, names })
 }
 
 pub fn format(field: Option<Field>, nesting: Nesting) -> Result<Option<Format>, Invalid> {
@@ -353,25 +151,33 @@ pub fn format(field: Option<Field>, nesting: Nesting) -> Result<Option<Format>, 
     let mut fields = field.object()?;
     match fields.need_text("type")?.as_str() {
         "text" => fields.finish().map(|()| None),
-        "json_object" => fields.finish().map(|()| Some(Format::Object)),
-        "json_schema" => {
-            let mut details = nesting.details(fields, "json_schema")?;
+        "json_object" if fields.peek("schema").is_none_or(json::is_empty) => {
+            fields.finish().map(|()| Some(Format::Object))
+        }
+        // llama.cpp and others take a schema beside `json_object`.
+        kind @ ("json_object" | "json_schema") => {
+            let mut details = match kind {
+                "json_schema" => nesting.details(fields, kind)?,
+                _ => fields,
+            };
             let output = OutputSchema {
                 name: details
                     .text("name")?
                     .unwrap_or_else(|| "response".to_owned()),
                 description: details.text("description")?,
-                schema: schema(details.need("schema")?)?,
+                schema: details
+                    .take("schema")
+                    .map_or(Ok(json!({})), tools::schema)?,
                 strict: details.flag("strict")?,
             };
             details
                 .finish()
                 .map(|()| Some(Format::Schema(Box::new(output))))
         }
-        other => Err(unsupported(
+        other => Err(block::unsupported(
             &fields,
             other,
-            "text, json_object and json_schema",
+            "semula takes text, json_object and json_schema",
         )),
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::tool::{CallBody, ToolKind};
+
 /// One step of a stream.
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
@@ -23,21 +25,55 @@ pub(super) struct Chunk {
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredCallChunk", into = "StoredCallChunk")]
 pub(super) struct CallChunk {
-    #[serde(default)]
     pub index: usize,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    #[serde(default)]
-    pub function: FunctionChunk,
+    pub kind: ToolKind,
+    pub name: Option<String>,
+    /// A piece of the arguments, or of a custom tool's input.
+    pub text: String,
 }
 
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct FunctionChunk {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
+#[derive(Serialize, Deserialize)]
+struct StoredCallChunk {
     #[serde(default)]
-    pub arguments: String,
+    index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function: Option<CallBody<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    custom: Option<CallBody<String>>,
+}
+
+impl From<StoredCallChunk> for CallChunk {
+    fn from(stored: StoredCallChunk) -> Self {
+        let (kind, mut body) = CallBody::either(stored.function, stored.custom);
+        Self {
+            index: stored.index,
+            id: stored.id,
+            kind,
+            text: body.take_text(),
+            name: body.name,
+        }
+    }
+}
+
+impl From<CallChunk> for StoredCallChunk {
+    fn from(chunk: CallChunk) -> Self {
+        let body = Some(CallBody::new(chunk.kind, chunk.name, None, chunk.text));
+        let (function, custom) = match chunk.kind {
+            ToolKind::Function => (body, None),
+            ToolKind::Custom => (None, body),
+        };
+        Self {
+            index: chunk.index,
+            id: chunk.id,
+            function,
+            custom,
+        }
+    }
 }
 
 impl Chunk {
@@ -45,7 +81,7 @@ impl Chunk {
         let calls = self.tool_calls.iter();
         let calls = calls.map(|call| Piece::Arguments {
             call: call.index,
-            text: &call.function.arguments,
+            text: &call.text,
         });
         self.content
             .as_deref()

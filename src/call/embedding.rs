@@ -61,6 +61,7 @@ impl Request {
                 plain,
                 tool_choice: None,
                 response_format: None,
+                has_stray_logprobs: false,
             },
         }
     }

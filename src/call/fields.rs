@@ -189,12 +189,20 @@ impl Fields {
         }
     }
 
+    /// A member that is false, 0 or an empty list asks for nothing, and is dropped.
+    pub fn take_if_on(&mut self, key: &str) -> Option<Field> {
+        self.take(key).filter(|field| !is_off(&field.value))
+    }
+
+    pub fn ignore_if_off(&mut self, key: &str) {
+        if self.peek(key).is_some_and(is_off) {
+            self.members.shift_remove(key);
+        }
+    }
+
     /// Refuses a member that asks for something that cannot be done.
     pub fn refuse(&mut self, key: &str, why: &str) -> Result<(), Invalid> {
-        let asked = self.take(key).filter(|field| {
-            field.value != false && field.value != 0 && field.value != Value::Array(Vec::new())
-        });
-        asked.map_or(Ok(()), |field| {
+        self.take_if_on(key).map_or(Ok(()), |field| {
             Err(field.invalid(format_args!("is not supported: {why}")))
         })
     }
@@ -230,6 +238,10 @@ impl Fields {
             None => Ok(()),
         }
     }
+}
+
+fn is_off(value: &Value) -> bool {
+    *value == false || *value == 0 || value.as_array().is_some_and(Vec::is_empty)
 }
 
 impl From<Fields> for Field {

@@ -1,14 +1,13 @@
 //! Decides whether an answer is one that the request allows, whoever gave it.
 
-use std::collections::{HashMap, HashSet};
-
 use serde_json::Value;
 
 use super::author::HOW_TO_WRAP;
+use super::calls::{check_calls, check_choice};
 use super::request::Format;
 use super::schema::{self, Schemas};
 use super::{
-    Answer, FinishReason, Invalid, Request, embedding, json, misplaced, payload, provider, quoted,
+    Answer, FinishReason, Invalid, Request, embedding, json, misplaced, payload, provider, template,
 };
 use crate::policy::Output;
 use crate::runner::{Printed, Reply};
@@ -172,6 +171,7 @@ fn is_the_content(
         [
             "name",
             "function",
+            "custom",
             "function_call",
             "tool_call",
             "tool_calls",
@@ -213,6 +213,8 @@ fn is_the_content(
 
 fn accept(request: &Request, schemas: &Schemas<'_>, mut answer: Answer) -> Result<Answer, Invalid> {
     answer.name_calls();
+    let calls = answer.message.tool_calls.iter_mut();
+    calls.for_each(|call| schemas.offer.qualify(call));
     validate(request, schemas, &answer).map(|()| answer)
 }
 
@@ -230,7 +232,6 @@ pub(super) fn validate(
         .len()
         .saturating_sub(usize::from(answer.finish_reason.is_cut()));
     check_calls(
-        request,
         schemas,
         answer,
         &answer.expand(request.model().unwrap_or_default()),
@@ -245,8 +246,8 @@ pub(super) fn validate_whole(
     answer: &Answer,
 ) -> Result<(), Invalid> {
     let expanded = answer.expand(request.model().unwrap_or_default());
-    check_choice(request, answer)?;
-    check_calls(request, schemas, answer, &expanded, usize::MAX)?;
+    check_choice(request, &schemas.offer, answer)?;
+    check_calls(schemas, answer, &expanded, usize::MAX)?;
     let content = answer.content().unwrap_or_default();
     if answer.tool_calls().is_empty() || !content.is_empty() {
         check_content(
@@ -265,104 +266,6 @@ pub(super) fn validate_whole(
     Ok(())
 }
 
-fn offered(request: &Request) -> impl Iterator<Item = &String> {
-    request.tools.iter().map(|tool| &tool.function.name)
-}
-
-fn wrong_name(index: usize, name: &str, why: String) -> Invalid {
-    Invalid::at(
-        format!("message.tool_calls[{index}].function.name"),
-        format_args!("is {}, but {why}", quoted(name)),
-    )
-}
-
-/// `tool_choice` and `parallel_tool_calls`.
-fn check_choice(request: &Request, answer: &Answer) -> Result<(), Invalid> {
-    let calls = answer.tool_calls();
-    let choice = request.params.tool_choice.as_ref();
-    let chosen = choice.and_then(|choice| choice.names());
-    if calls.is_empty() && choice.is_some_and(|choice| choice.requires_a_call()) {
-        let names = chosen.map_or_else(|| listed(offered(request)), |names| listed(names.iter()));
-        return Err(Invalid::at(
-            "message.tool_calls",
-            format_args!("is required: `tool_choice` demands a call of {names}"),
-        ));
-    }
-    if !calls.is_empty() && chosen.is_some_and(<[_]>::is_empty) {
-        return Err(Invalid::at(
-            "message.tool_calls",
-            "is not allowed, as `tool_choice` forbids tools: answer with content",
-        ));
-    }
-    if calls.len() > 1 && !request.allows_parallel_calls() {
-        return Err(Invalid::at(
-            "message.tool_calls",
-            "may hold only one call, as `parallel_tool_calls` is false",
-        ));
-    }
-    let Some(chosen) = chosen else { return Ok(()) };
-    let mut names = calls.iter().map(|call| &call.function.name).enumerate();
-    match names.find(|(_, name)| chosen.binary_search(name).is_err()) {
-        Some((index, name)) => Err(wrong_name(
-            index,
-            name,
-            format!("`tool_choice` allows only {}", listed(chosen.iter())),
-        )),
-        None => Ok(()),
-    }
-}
-
-/// Only the first `whole_calls` have their arguments checked.
-fn check_calls(
-    request: &Request,
-    schemas: &Schemas<'_>,
-    answer: &Answer,
-    expanded: &Answer,
-    whole_calls: usize,
-) -> Result<(), Invalid> {
-    let positions: HashMap<_, _> = offered(request).zip(0..).collect();
-    let mut ids = HashSet::new();
-    for (index, (call, expanded)) in answer
-        .tool_calls()
-        .iter()
-        .zip(expanded.tool_calls())
-        .enumerate()
-    {
-        let path = |field: &str| format!("message.tool_calls[{index}].{field}");
-        let name = &call.function.name;
-        let Some(tool) = positions.get(name) else {
-            return Err(wrong_name(
-                index,
-                name,
-                format!("the request offers {}", listed(offered(request))),
-            ));
-        };
-        if !ids.insert(&call.id) {
-            return Err(Invalid::at(
-                path("id"),
-                "repeats the id of another call: leave ids out, and they are made",
-            ));
-        }
-        if index >= whole_calls {
-            break;
-        }
-        let path = path("function.arguments");
-        let arguments = parse(
-            &path,
-            &call.function.arguments,
-            &expanded.function.arguments,
-            "must be a JSON object",
-        )?;
-        if !arguments.is_object() {
-            return Err(Invalid::at(path, "must be a JSON object"));
-        }
-        schemas
-            .tool(*tool)?
-            .map_or(Ok(()), |schema| schemas.check(schema, &arguments, &path))?;
-    }
-    Ok(())
-}
-
 fn check_content(
     request: &Request,
     schemas: &Schemas<'_>,
@@ -373,7 +276,7 @@ fn check_content(
     let Some(format) = &request.params.response_format else {
         return Ok(());
     };
-    let value = parse(
+    let value = template::parse_expanded(
         PATH,
         content,
         expanded,
@@ -388,29 +291,4 @@ fn check_content(
     schemas
         .output()?
         .map_or(Ok(()), |schema| schemas.check(schema, &value, PATH))
-}
-
-/// The text must be JSON before its templates are filled in too, or it could be valid in one reply
-/// and not in the next.
-fn parse(path: &str, stored: &str, expanded: &str, demand: &str) -> Result<Value, Invalid> {
-    let value = json::parse(stored.as_bytes());
-    let value = if stored == expanded {
-        value
-    } else {
-        value.and_then(|_| json::parse(expanded.as_bytes()))
-    };
-    value.map_err(|error| Invalid::at(path, format_args!("{demand}: {error}")))
-}
-
-fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    const SHOWN: usize = 20;
-    let mut shown: Vec<_> = names.take(SHOWN + 1).map(|name| quoted(name)).collect();
-    if let Some(last) = shown.get_mut(SHOWN) {
-        "others".clone_into(last);
-    }
-    if shown.is_empty() {
-        "no tools".to_owned()
-    } else {
-        shown.join(" or ")
-    }
 }

@@ -9,18 +9,20 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::json::{self, Style};
+use super::json;
 use super::message::{Message, Part, Role};
-use super::request::{Format, Function, Request};
-use super::{Matching, order};
+use super::request::{Format, Request};
+use super::spelling::{Required, canonical};
+use super::tool::ToolCall;
+use super::{Matching, order, reasoning, spelling};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key([u8; 32]);
 
 impl Key {
-    /// Turns a hash into a key of version 2, which so never equals the same hash's key of version
-    /// 1.
-    pub(super) fn into_v2(mut self) -> Self {
+    /// Turns a key of version 1 into the same hash's key of version 2, or back. So the two are
+    /// never equal.
+    pub(super) fn into_other_version(mut self) -> Self {
         self.0.iter_mut().for_each(|byte| *byte = !*byte);
         self
     }
@@ -52,13 +54,20 @@ impl fmt::Debug for Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum KeyVersion {
     /// Release 0.1: its table of credentials, and the order of `required` and of tool results
-    /// counts.
+    /// counts, as does echoed reasoning, and `logprobs` need not.
     V1 = 1,
     V2 = 2,
 }
 
 impl KeyVersion {
     pub const CURRENT: Self = Self::V2;
+
+    fn required(self) -> Required {
+        match self {
+            Self::V1 => Required::AsGiven,
+            Self::V2 => Required::Sorted,
+        }
+    }
 
     pub fn from_number(number: u64) -> Option<Self> {
         [Self::V1, Self::V2]
@@ -79,6 +88,7 @@ pub(super) enum Place<'a> {
     Role { message: usize },
     Text { message: usize, part: Option<usize> },
     Attachment { message: usize, part: usize },
+    Block { message: usize, part: usize },
     CallName { message: usize, call: usize },
     Arguments { message: usize, call: usize },
     Pairing { message: usize },
@@ -94,6 +104,7 @@ impl<'a> Place<'a> {
             Self::Role { .. } => (b'r', ""),
             Self::Text { .. } => (b't', ""),
             Self::Attachment { .. } => (b'f', ""),
+            Self::Block { .. } => (b'b', ""),
             Self::CallName { .. } => (b'c', ""),
             Self::Arguments { .. } => (b'a', ""),
             Self::Pairing { .. } => (b'i', ""),
@@ -107,6 +118,11 @@ impl<'a> Place<'a> {
 impl Request {
     pub fn key(&self, matching: &Matching) -> Key {
         self.key_under(matching, KeyVersion::CURRENT)
+    }
+
+    /// Whether it has neither of the things that only one version of the key counts.
+    pub(super) fn counts_alike_in_0_1(&self) -> bool {
+        !self.asks_for_logprobs() && !self.messages.iter().any(Message::echoes_reasoning)
     }
 
     pub(super) fn key_under(&self, matching: &Matching, version: KeyVersion) -> Key {
@@ -123,7 +139,7 @@ impl Request {
         if version == KeyVersion::V1 {
             key
         } else {
-            key.into_v2()
+            key.into_other_version()
         }
     }
 
@@ -134,9 +150,7 @@ impl Request {
         version: KeyVersion,
         visit: &mut impl FnMut(Place<'a>, Cow<'a, str>),
     ) {
-        // A result is paired by the position of its call, the latest with its id.
-        let mut positions = HashMap::new();
-        let mut calls = 0_usize;
+        let mut calls = Calls::default();
         // Every input and parameter of an embedding counts: vectors are of no use to another model.
         let is_whole = self.is_embedding();
         let tail = if is_whole { usize::MAX } else { matching.tail };
@@ -144,6 +158,15 @@ impl Request {
         let order = Some(&self.messages)
             .filter(|_| version > KeyVersion::V1)
             .and_then(|all| order::results_in_call_order(all));
+        // A tool counts even if the message that loaded it does not.
+        for (message, turn) in self.messages.iter().enumerate().take(skipped) {
+            for (part, content) in turn.content.iter().enumerate() {
+                if let Part::Tools(tools) = content {
+                    let tools = spelling::tools(tools, matching);
+                    visit(Place::Block { message, part }, tools.into());
+                }
+            }
+        }
         for at in skipped..self.messages.len() {
             let message = order
                 .as_ref()
@@ -161,37 +184,30 @@ impl Request {
                 Role::Input => "input",
             };
             visit(Place::Role { message }, role.into());
-            walk_content(turn, message, matching, visit);
+            walk_content(turn, message, matching, &mut calls, visit);
             for (call, made) in turn.tool_calls.iter().enumerate() {
-                positions.insert(made.id.as_str(), calls);
-                calls += 1;
-                visit(
-                    Place::CallName { message, call },
-                    made.function.name.as_str().into(),
-                );
-                visit(
-                    Place::Arguments { message, call },
-                    arguments(&made.function.arguments, matching),
-                );
+                calls.add(&made.id);
+                walk_call(made, (message, call), matching, visit);
             }
             if let Some(id) = &turn.tool_call_id {
-                let position = positions.get(id.as_str()).map(usize::to_string);
+                let position = calls.position(id).map(|position| position.to_string());
                 visit(
                     Place::Pairing { message },
                     position.unwrap_or_default().into(),
                 );
             }
             if !turn.extra.is_empty() {
-                visit(
-                    Place::Extra { message },
-                    canonical(&Value::Object(turn.extra.clone())).into(),
-                );
+                let mut extra = turn.extra.clone();
+                extra.retain(|key, _| version == KeyVersion::V1 || !turn.is_echoed_reasoning(key));
+                if !extra.is_empty() {
+                    visit(Place::Extra { message }, canonical(&extra.into()).into());
+                }
             }
         }
         let mut tools: Vec<_> = self
             .tools
             .iter()
-            .map(|offered| tool(&offered.function, matching, version))
+            .map(|offered| spelling::tool(offered, matching, version.required()))
             .zip(0..)
             .collect();
         tools.sort_unstable();
@@ -207,6 +223,7 @@ impl Request {
             .iter()
             .map(String::as_str)
             .chain(shaping)
+            .chain(self.logprobs_params().filter(|_| version > KeyVersion::V1))
             .collect();
         names.sort_unstable();
         names.dedup();
@@ -233,7 +250,8 @@ impl Request {
                     // The Messages API can give neither a name nor `strict`, and the schema is
                     // enforced either way.
                     Format::Schema(output) => {
-                        canonical(&json!(output.description)) + &schema(&output.schema, version)
+                        canonical(&json!(output.description))
+                            + &spelling::schema(&output.schema, version.required())
                     }
                 }),
             "max_tokens" => self.max_tokens().map(canonical),
@@ -249,6 +267,7 @@ fn walk_content<'a>(
     turn: &'a Message,
     message: usize,
     matching: &Matching,
+    calls: &mut Calls<'a>,
     visit: &mut impl FnMut(Place<'a>, Cow<'a, str>),
 ) {
     if matching.legacy {
@@ -295,56 +314,63 @@ fn walk_content<'a>(
                     canonical(&Value::Object(file.clone())).into(),
                 );
             }
-        }
-    }
-}
-
-fn canonical(value: &Value) -> String {
-    json::write(value, Style::Canonical)
-}
-
-fn schema(schema: &Value, version: KeyVersion) -> String {
-    if version == KeyVersion::V1 {
-        canonical(schema)
-    } else {
-        canonical(&order::with_required_sorted(schema))
-    }
-}
-
-fn tool(function: &Function, matching: &Matching, version: KeyVersion) -> String {
-    let description = matching.scrub(function.description.as_deref().unwrap_or_default());
-    [
-        json::string_literal(&function.name),
-        json::string_literal(&description),
-        function
-            .parameters
-            .as_ref()
-            .map_or_else(|| "{}".to_owned(), |parameters| schema(parameters, version)),
-        canonical(&Value::Object(function.extra.clone())),
-    ]
-    .concat()
-}
-
-/// Clients parse arguments and write them again, so only their value counts.
-fn arguments<'a>(text: &'a str, matching: &Matching) -> Cow<'a, str> {
-    fn scrub(value: &mut Value, matching: &Matching) {
-        match value {
-            Value::String(text) => *text = matching.scrub(text).into_owned(),
-            Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, matching)),
-            Value::Object(members) => members
-                .values_mut()
-                .for_each(|member| scrub(member, matching)),
-            Value::Null | Value::Bool(_) | Value::Number(_) => {}
-        }
-    }
-    match json::parse_exact(text) {
-        Ok(mut value) => {
-            if matching.scrubs_anything() {
-                scrub(&mut value, matching);
+            Part::Tools(tools) => {
+                let tools = spelling::tools(tools, matching);
+                visit(Place::Block { message, part }, tools.into());
             }
-            canonical(&value).into()
+            Part::Other(block) => {
+                let mut members = block.0.clone();
+                if let Some((key, id)) = block.pairing() {
+                    let position = calls.position(id).unwrap_or_else(|| calls.add(id));
+                    members.insert(key.to_owned(), position.into());
+                }
+                let text = spelling::scrubbed(members.into(), matching);
+                visit(Place::Block { message, part }, text.into());
+            }
         }
-        Err(_) if text.is_empty() => "{}".into(),
-        Err(_) => matching.scrub(text),
     }
+}
+
+/// The calls of a conversation so far. A result is paired by the position of its call, the latest
+/// with its id.
+#[derive(Default)]
+struct Calls<'a> {
+    positions: HashMap<&'a str, usize>,
+    count: usize,
+}
+
+impl<'a> Calls<'a> {
+    fn add(&mut self, id: &'a str) -> usize {
+        let position = self.count;
+        self.positions.insert(id, position);
+        self.count += 1;
+        position
+    }
+
+    fn position(&self, id: &str) -> Option<usize> {
+        self.positions.get(id).copied()
+    }
+}
+
+fn walk_call<'a>(
+    made: &'a ToolCall,
+    (message, call): (usize, usize),
+    matching: &Matching,
+    visit: &mut impl FnMut(Place<'a>, Cow<'a, str>),
+) {
+    let (name, input) = (&made.function.name, &made.function.arguments);
+    visit(Place::CallName { message, call }, name.into());
+    if !made.is_plain() {
+        let mut manner = made.extra.clone();
+        manner.retain(|key, _| !reasoning::OF_A_CALL.contains(&key.as_str()));
+        if !(made.kind.is_function() && made.namespace.is_none() && manner.is_empty()) {
+            let manner = canonical(&json!([made.kind, made.namespace, manner]));
+            visit(Place::CallName { message, call }, manner.into());
+        }
+    }
+    let input = match made.kind.is_function() {
+        true => spelling::arguments(input, matching),
+        false => matching.scrub(input),
+    };
+    visit(Place::Arguments { message, call }, input);
 }

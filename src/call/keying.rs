@@ -67,16 +67,23 @@ impl Keying {
         if differing.is_some() || self.has_patterns {
             request.redact(&self.current);
         }
+        if request.asks_for_logprobs() && !request.params.has_stray_logprobs {
+            // Release 0.1 refused this call, and its key for it would be that of a call without.
+            let current = request.key(&self.matching);
+            let v1 = current.into_other_version();
+            return CallKeys { v1, current };
+        }
         differing.iter_mut().for_each(|copy| copy.redact(&self.v1));
         let v1 = differing
             .as_ref()
             .unwrap_or(request)
             .key_under(&self.matching, KeyVersion::V1);
-        let is_read_alike = differing.is_none() && request.is_in_key_order();
+        let is_read_alike =
+            differing.is_none() && request.is_in_key_order() && request.counts_alike_in_0_1();
         CallKeys {
             v1,
             current: if is_read_alike {
-                v1.into_v2()
+                v1.into_other_version()
             } else {
                 request.key(&self.matching)
             },

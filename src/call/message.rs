@@ -1,9 +1,12 @@
 //! One turn of a conversation. Serialised, these types are the stored form, which every later
 //! release must read.
 
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
+
+use super::block::Block;
+use super::reasoning;
+use super::tool::{Tool, ToolCall, tagged};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,7 +29,8 @@ pub struct Message {
     pub tool_calls: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
-    /// `name`, `is_error` and whatever else the app sent: kept, shown and keyed.
+    /// `name`, `is_error` and whatever else the app sent: kept, shown, and keyed unless it is
+    /// echoed reasoning.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
 }
@@ -50,11 +54,22 @@ impl Message {
         }
     }
 
+    /// Whether this member of `extra` is the model's reasoning, sent back to it.
+    pub(super) fn is_echoed_reasoning(&self, key: &str) -> bool {
+        self.role == Role::Assistant && reasoning::OF_A_MESSAGE.contains(&key)
+    }
+
+    pub(super) fn echoes_reasoning(&self) -> bool {
+        self.extra.keys().any(|key| self.is_echoed_reasoning(key))
+    }
+
     pub(super) fn preview(&self) -> String {
         let parts = self.content.iter().map(|part| match part {
             Part::Text(text) => text,
             Part::Image(_) => "[image]",
             Part::File(_) => "[file]",
+            Part::Tools(_) => "[tools]",
+            Part::Other(block) => block.kind(),
         });
         preview(parts, &self.tool_calls)
     }
@@ -94,6 +109,9 @@ pub enum Part {
     Image(Image),
     /// `file_data`, `filename` and the like.
     File(Map<String, Value>),
+    /// Tools that are offered from here on, such as those that a search found.
+    Tools(Vec<Tool>),
+    Other(Block),
 }
 
 #[derive(Clone, Serialize)]
@@ -114,61 +132,33 @@ impl Part {
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
-            Self::Image(_) | Self::File(_) => None,
+            _ => None,
+        }
+    }
+
+    pub fn is_media(&self) -> bool {
+        matches!(self, Self::Image(_) | Self::File(_))
+    }
+
+    /// About the bytes that a model reads of it. An image or a file counts as 85 tokens.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Image(_) | Self::File(_) => 85 * 4,
+            Self::Tools(tools) => tools.iter().map(Tool::size).sum(),
+            Self::Other(block) => block.size(),
         }
     }
 }
 
 impl Serialize for Part {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        fn tagged<S: Serializer>(
-            serializer: S,
-            kind: &str,
-            body: &impl Serialize,
-        ) -> Result<S::Ok, S::Error> {
-            let mut map = serializer.serialize_map(Some(2))?;
-            map.serialize_entry("type", kind)?;
-            map.serialize_entry(kind, body)?;
-            map.end()
-        }
         match self {
             Self::Text(text) => tagged(serializer, "text", text),
             Self::Image(image) => tagged(serializer, "image_url", image),
             Self::File(file) => tagged(serializer, "file", file),
-        }
-    }
-}
-
-/// Serialises as `"function"`, the only kind of tool.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ToolKind {
-    #[default]
-    Function,
-}
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ToolCall {
-    #[serde(default)]
-    pub id: String,
-    #[serde(rename = "type", default)]
-    kind: ToolKind,
-    pub function: FunctionCall,
-}
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FunctionCall {
-    pub name: String,
-    /// JSON text, as its author wrote it.
-    pub arguments: String,
-}
-
-impl ToolCall {
-    pub fn new(id: String, name: String, arguments: String) -> Self {
-        Self {
-            id,
-            kind: ToolKind::Function,
-            function: FunctionCall { name, arguments },
+            Self::Tools(tools) => tagged(serializer, "tools", tools),
+            Self::Other(block) => tagged(serializer, "other", block),
         }
     }
 }

@@ -172,15 +172,9 @@ struct Offered<'r>(HashSet<&'r str>);
 
 impl<'r> Offered<'r> {
     fn by(request: &'r Request) -> Option<Self> {
-        (!request.tools.is_empty()).then(|| {
-            Self(
-                request
-                    .tools
-                    .iter()
-                    .map(|tool| tool.function.name.as_str())
-                    .collect(),
-            )
-        })
+        let tools = request.offer().callable;
+        let names = tools.iter().map(|tool| tool.function.name.as_str());
+        (!tools.is_empty()).then(|| Self(names.collect()))
     }
 
     fn named(&self, name: &str) -> Option<&'r str> {

@@ -103,7 +103,8 @@ fn path(place: Place<'_>) -> String {
             message,
             part: Some(part),
         }
-        | Place::Attachment { message, part } => {
+        | Place::Attachment { message, part }
+        | Place::Block { message, part } => {
             format!("messages[{message}].content[{part}]")
         }
         Place::CallName { message, call } => {
@@ -132,7 +133,7 @@ fn missing(place: Place<'_>) -> String {
 /// parameters.
 fn order(place: Place<'_>) -> (u8, &str) {
     match place {
-        Place::Text { .. } | Place::Attachment { .. } => (0, ""),
+        Place::Text { .. } | Place::Attachment { .. } | Place::Block { .. } => (0, ""),
         Place::CallName { .. }
         | Place::Arguments { .. }
         | Place::Pairing { .. }
@@ -149,7 +150,8 @@ fn message_words(message: &Message) -> Vec<u64> {
         match part {
             Part::Text(text) => found.extend(words(text)),
             Part::Image(image) => found.push(hash(&image.url)),
-            Part::File(_) => {}
+            Part::File(_) | Part::Tools(_) => {}
+            Part::Other(block) => found.push(hash(block.kind())),
         }
     }
     for call in &message.tool_calls {
@@ -216,7 +218,10 @@ fn sketch(words: &[u64], seed: u64) -> Vec<u64> {
 fn features(pieces: &[(Place<'_>, Cow<'_, str>)]) -> Vec<u64> {
     let mut features = Vec::new();
     for (place, text) in pieces.iter().rev() {
-        if matches!(place, Place::Text { .. } | Place::Arguments { .. }) {
+        if matches!(
+            place,
+            Place::Text { .. } | Place::Block { .. } | Place::Arguments { .. }
+        ) {
             let mut previous = 0;
             features.extend(
                 words(text)

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Request;
 use super::message::{Message, Role};
 use super::request::Format;
+use super::tool::Tool;
 
 /// Keywords whose members are schemas under names of the app's choosing.
 const NAMED_SCHEMAS: [&str; 5] = [
@@ -31,7 +32,11 @@ impl Request {
         let mut schemas = self
             .tools
             .iter()
-            .filter_map(|tool| tool.function.parameters.as_ref())
+            .filter_map(|tool| match tool {
+                Tool::Callable(function) => function.parameters.as_ref(),
+                // These are spelt alike under every version.
+                Tool::Namespace(_) | Tool::Other(_) => None,
+            })
             .chain(output);
         schemas.all(is_sorted) && self.has_results_in_call_order()
     }

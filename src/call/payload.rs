@@ -5,14 +5,21 @@
 use serde_json::{Map, Value};
 
 use super::answer::{Answer, FinishReason, Reply};
-use super::author::{Author, HOW_TO_WRAP, role};
+use super::author::{Author, HOW_TO_WRAP, SIGNATURE, role};
 use super::fields::{Field, Fields};
-use super::message::ToolCall;
 use super::stream::Stream;
-use super::{Invalid, chat, json, provider, quoted};
+use super::tool::ToolCall;
+use super::{Invalid, Logprobs, chat, json, provider, quoted};
 
 const FORMS: [&str; 5] = ["content", "tool_calls", "message", "choices", "chunks"];
 const BESIDE: [&str; 2] = ["finish_reason", "usage"];
+/// What a message may have beside its content, and an app's own JSON too.
+const REMARKS: [&str; 4] = [
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "annotations",
+];
 
 /// What a provider wraps its `choices` in.
 const ENVELOPE: [&str; 7] = [
@@ -25,8 +32,8 @@ const ENVELOPE: [&str; 7] = [
     "obfuscation",
 ];
 
-/// `refusal`, `templates`, `spare` and `source` are common in apps' own JSON too, so they count
-/// only with the kind of value that a payload gives them.
+/// `refusal`, `templates`, `spare`, `source` and `logprobs` are common in apps' own JSON too, so
+/// they count only with the kind of value that a payload gives them.
 fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
     FORMS.contains(&key)
         || BESIDE.contains(&key)
@@ -35,12 +42,23 @@ fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
             "refusal" => value.is_null() || value.is_string(),
             "templates" | "spare" => value.is_boolean(),
             "source" => value.get("recorded_at").is_some(),
+            "logprobs" => value.is_null() || value.get("content").is_some(),
             _ => false,
         })
 }
 
+/// Where JSON was asked for, `{"reasoning": "…", "content": "…"}` is likelier that JSON than a
+/// payload, unless it holds the JSON, or a call.
 pub(super) fn has_only_payload_keys(object: &Map<String, Value>) -> bool {
-    object.keys().all(|key| is_payload_key(key, object))
+    let is_wrapping = || {
+        let content = object.get("content").and_then(Value::as_str);
+        content.is_some_and(|text| text.trim_start().starts_with(['{', '[']) && json::is_json(text))
+            || object.get("tool_calls").is_some_and(Value::is_array)
+    };
+    let is_remark = |key: &str| REMARKS.contains(&key) && is_wrapping();
+    object
+        .keys()
+        .all(|key| is_payload_key(key, object) || is_remark(key))
         && FORMS
             .iter()
             .chain(&BESIDE)
@@ -71,6 +89,7 @@ pub(super) fn text(content: &str) -> Answer {
         message,
         finish_reason: FinishReason::Stop,
         usage: None,
+        logprobs: None,
         chunks: Vec::new(),
         templates: true,
         valid: true,
@@ -86,6 +105,7 @@ struct Draft {
     stream: Option<Stream>,
     finish_reason: Option<FinishReason>,
     usage: Option<Map<String, Value>>,
+    logprobs: Logprobs,
     is_verbatim: bool,
 }
 
@@ -97,9 +117,14 @@ pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
             draft.object(Field::root(payload).object()?)?;
         }
         Value::Object(object) => {
+            let is_flat = ["content", "tool_calls", "refusal"]
+                .iter()
+                .any(|key| object.get(*key).is_some_and(|value| !value.is_null()))
+                && object.get("message").is_none_or(Value::is_null);
+            let is_of_message = |key: &str| key == "role" || (is_flat && REMARKS.contains(&key));
             if let Some(stray) = object
                 .keys()
-                .find(|key| *key != "role" && !is_payload_key(key, object))
+                .find(|key| !is_of_message(key) && !is_payload_key(key, object))
             {
                 let message = format!(
                     "The answer has the key {}, which no payload has. {HOW_TO_WRAP}.",
@@ -177,6 +202,12 @@ impl Draft {
         }
         if let Some(given) = fields.object("usage")? {
             self.usage = usage(given, self.author)?.or(self.usage.take());
+        }
+        let is_readable = |given: &Field| self.author == Author::Ours || given.value.is_object();
+        if let Some(given) = fields.take("logprobs").filter(is_readable) {
+            let mut given = given.object()?;
+            self.logprobs.append(&mut given)?;
+            self.author.finish(given)?;
         }
         Ok(())
     }
@@ -265,6 +296,7 @@ impl Draft {
             message,
             finish_reason: self.finish_reason.unwrap_or(natural),
             usage: self.usage,
+            logprobs: Some(self.logprobs).filter(|given| !given.is_empty()),
             chunks: chunks.unwrap_or_default(),
             templates: !self.is_verbatim,
             valid: true,
@@ -281,15 +313,22 @@ impl Draft {
     }
 }
 
-/// A refusal is not kept in chunks, so they may lack it.
+/// Chunks keep only the content and the calls' names and inputs, so they may lack the rest.
 fn says_the_same(whole: &Reply, streamed: &Reply) -> bool {
+    let is_same_call = |(whole, streamed): (&ToolCall, &ToolCall)| {
+        (whole.kind, &whole.function) == (streamed.kind, &streamed.function)
+            && (streamed.namespace.is_none() || streamed.namespace == whole.namespace)
+    };
     whole.content.as_deref().unwrap_or_default() == streamed.content.as_deref().unwrap_or_default()
         && (streamed.refusal.is_none() || streamed.refusal == whole.refusal)
+        && (streamed.reasoning.is_empty() || streamed.reasoning == whole.reasoning)
+        && (streamed.annotations.is_empty() || streamed.annotations == whole.annotations)
+        && whole.tool_calls.len() == streamed.tool_calls.len()
         && whole
             .tool_calls
             .iter()
-            .map(|call| &call.function)
-            .eq(streamed.tool_calls.iter().map(|call| &call.function))
+            .zip(&streamed.tool_calls)
+            .all(is_same_call)
 }
 
 fn message(mut fields: Fields, author: Author) -> Result<Reply, Invalid> {
@@ -302,19 +341,19 @@ fn message(mut fields: Fields, author: Author) -> Result<Reply, Invalid> {
 
 fn tool_call(field: Field, author: Author) -> Result<ToolCall, Invalid> {
     let mut fields = field.object()?;
-    chat::function_kind(&mut fields)?;
-    let form = r#"is required: write a call as {"function": {"name": "…", "arguments": {…}}}"#;
-    let mut function = fields
-        .object("function")?
-        .ok_or_else(|| fields.invalid("function", form))?;
-    let name = function.need_text("name")?;
-    let arguments =
-        Some(chat::arguments(function.take("arguments"))?).filter(|given| !given.is_empty());
-    let call = ToolCall::new(
-        fields.text("id")?.unwrap_or_default(),
-        name,
-        arguments.unwrap_or_else(|| "{}".to_owned()),
-    );
+    let kind = chat::call_kind(&mut fields)?;
+    let form = kind.form_of_call();
+    let mut function = fields.object(kind.name())?.ok_or_else(|| {
+        fields.invalid(
+            kind.name(),
+            format_args!("is required: write a call as {form}"),
+        )
+    })?;
+    let mut call = chat::call(kind, fields.text("id")?.unwrap_or_default(), &mut function)?;
+    if kind.is_function() && call.function.arguments.is_empty() {
+        "{}".clone_into(&mut call.function.arguments);
+    }
+    call.take_extras(&mut fields, &SIGNATURE)?;
     fields.ignore(&["index"]);
     author
         .finish(fields)

@@ -197,16 +197,22 @@ pub(super) fn refuse_error(fields: &mut Fields) -> Result<(), Invalid> {
     }
 }
 
-/// The text of content that came as parts. The model's reasoning and its sources are not content.
-pub(super) fn text_of_parts(parts: Field) -> Result<Option<String>, Invalid> {
-    let mut text = None::<String>;
+/// The text of content that came as parts, and the model's reasoning. Its sources are neither.
+pub(super) fn text_of_parts(parts: Field) -> Result<(Option<String>, String), Invalid> {
+    let (mut text, mut thinking) = (None::<String>, String::new());
     for part in parts.items()? {
         let mut part = part.object()?;
         match part.need_text("type")?.as_str() {
             "text" => text
                 .get_or_insert_default()
                 .push_str(&part.need("text")?.string()?),
-            "thinking" | "reasoning" | "reference" => {}
+            kind @ ("thinking" | "reasoning") => match part.peek(kind).or(part.peek("text")) {
+                Some(Value::Array(pieces)) => {
+                    thinking.extend(pieces.iter().filter_map(|it| it.get("text")?.as_str()));
+                }
+                words => thinking.extend(words.and_then(Value::as_str)),
+            },
+            "reference" => {}
             other => {
                 return Err(part.invalid(
                     "type",
@@ -215,7 +221,7 @@ pub(super) fn text_of_parts(parts: Field) -> Result<Option<String>, Invalid> {
             }
         }
     }
-    Ok(text)
+    Ok((text, thinking))
 }
 
 /// Whether an object is wrapped as a provider wraps its replies, and so may hold keys that nobody

@@ -6,9 +6,11 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
+use super::choice::{Chosen, ToolChoice};
 use super::json;
 use super::message::Part;
-use super::request::{Format, Request, Tool, ToolChoice};
+use super::request::{Format, Request};
+use super::tool::Tool;
 use crate::secret::redact::Redactor;
 
 /// What is done to each text. It is borrowed if nothing changes.
@@ -75,46 +77,62 @@ impl Request {
                             .for_each(|detail| text(redactor, detail));
                     }
                     Part::File(file) => members(redactor, file),
+                    Part::Tools(loaded) => tools(redactor, loaded),
+                    Part::Other(block) => members(redactor, &mut block.0),
                 }
             }
             for call in &mut message.tool_calls {
                 id(&mut call.id);
-                text(redactor, &mut call.function.name);
+                named(redactor, &mut call.function.name, &mut call.namespace);
+                // Its keys are ours, and no other could be read back.
+                let extras = call.extra.values_mut();
+                extras.for_each(|member| value(redactor, member));
                 arguments(redactor, &mut call.function.arguments);
             }
             message.tool_call_id.iter_mut().for_each(&mut id);
             members(redactor, &mut message.extra);
         }
-        for Tool { function, .. } in &mut self.tools {
-            function
-                .description
-                .iter_mut()
-                .chain([&mut function.name])
-                .for_each(|words| text(redactor, words));
-            function
-                .parameters
-                .iter_mut()
-                .for_each(|schema| value(redactor, schema));
-            members(redactor, &mut function.extra);
-        }
+        tools(redactor, &mut self.tools);
         members(redactor, &mut self.params.plain);
-        match &mut self.params.tool_choice {
-            Some(ToolChoice::Named(name)) => text(redactor, name),
-            Some(ToolChoice::Allowed { names, .. }) => {
-                names.iter_mut().for_each(|name| text(redactor, name));
-                names.sort_unstable();
+        let chosen = self.params.tool_choice.as_mut().map(ToolChoice::chosen_mut);
+        let chosen = chosen.unwrap_or_default();
+        for tool in chosen.iter_mut() {
+            match tool {
+                Chosen::Callable(tool) => named(redactor, &mut tool.name, &mut tool.namespace),
+                Chosen::Other(block) => members(redactor, &mut block.0),
             }
-            _ => {}
         }
+        Chosen::sort(chosen);
         if let Some(Format::Schema(output)) = &mut self.params.response_format {
-            output
-                .description
-                .iter_mut()
-                .chain([&mut output.name])
-                .for_each(|words| text(redactor, words));
+            named(redactor, &mut output.name, &mut output.description);
             value(redactor, &mut output.schema);
         }
     }
+}
+
+fn tools(redactor: &impl Rewrite, offered: &mut [Tool]) {
+    for tool in offered {
+        match tool {
+            Tool::Callable(function) => {
+                named(redactor, &mut function.name, &mut function.description);
+                let schema = function.parameters.iter_mut();
+                schema.for_each(|schema| value(redactor, schema));
+                members(redactor, &mut function.extra);
+            }
+            Tool::Namespace(namespace) => {
+                named(redactor, &mut namespace.name, &mut namespace.description);
+                tools(redactor, &mut namespace.tools);
+                members(redactor, &mut namespace.extra);
+            }
+            Tool::Other(block) => members(redactor, &mut block.0),
+        }
+    }
+}
+
+/// A name, and the description or the namespace that goes with it.
+fn named(redactor: &impl Rewrite, name: &mut String, other: &mut Option<String>) {
+    text(redactor, name);
+    other.iter_mut().for_each(|words| text(redactor, words));
 }
 
 /// Appends the number in binary, as `-` and `_`, which patterns for digits or letters leave alone.

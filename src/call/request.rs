@@ -5,9 +5,14 @@ use std::fmt;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::message::{Message, Part, ToolKind};
+use super::choice::ToolChoice;
+use super::message::{Message, Part};
+use super::tool::Tool;
+
+/// They change what a reply holds, so they are in the key whatever the project's settings.
+const LOGPROBS: [&str; 2] = ["logprobs", "top_logprobs"];
 
 /// Serialises as `{messages, tools, params}`: the stored form, which every later release must read.
 #[derive(Clone, Serialize)]
@@ -15,25 +20,6 @@ pub struct Request {
     pub messages: Vec<Message>,
     pub tools: Vec<Tool>,
     pub params: Params,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Tool {
-    #[serde(rename = "type")]
-    pub kind: ToolKind,
-    pub function: Function,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Function {
-    pub name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parameters: Option<Value>,
-    /// `strict` when it is true, and whatever else the app sent.
-    #[serde(flatten)]
-    pub extra: Map<String, Value>,
 }
 
 /// The two parameters with a structure of their own are typed, so that no redaction can make them
@@ -46,54 +32,10 @@ pub struct Params {
     pub tool_choice: Option<ToolChoice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub response_format: Option<Format>,
-}
-
-#[derive(Clone)]
-pub enum ToolChoice {
-    None,
-    Auto,
-    Required,
-    Named(String),
-    Allowed { required: bool, names: Vec<String> },
-}
-
-impl ToolChoice {
-    pub fn to_value(&self) -> Value {
-        let named = |name: &String| json!({"type": "function", "function": {"name": name}});
-        match self {
-            Self::None => "none".into(),
-            Self::Auto => "auto".into(),
-            Self::Required => "required".into(),
-            Self::Named(name) => named(name),
-            Self::Allowed { required, names } => json!({"type": "allowed_tools", "allowed_tools": {
-                "mode": if *required { "required" } else { "auto" },
-                "tools": names.iter().map(named).collect::<Vec<_>>(),
-            }}),
-        }
-    }
-
-    pub(super) fn requires_a_call(&self) -> bool {
-        matches!(
-            self,
-            Self::Required | Self::Named(_) | Self::Allowed { required: true, .. }
-        )
-    }
-
-    /// The tools that it narrows the choice to, if it does.
-    pub(super) fn names(&self) -> Option<&[String]> {
-        match self {
-            Self::Auto | Self::Required => None,
-            Self::None => Some(&[]),
-            Self::Named(name) => Some(std::slice::from_ref(name)),
-            Self::Allowed { names, .. } => Some(names),
-        }
-    }
-}
-
-impl Serialize for ToolChoice {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_value().serialize(serializer)
-    }
+    /// Any `logprobs` came in an API that has no such field. Release 0.1 took such a call, and left
+    /// the field out of its key.
+    #[serde(skip)]
+    pub has_stray_logprobs: bool,
 }
 
 /// JSON output. Plain text is the absence of a format.
@@ -148,6 +90,26 @@ impl Request {
         self.params.plain.get("parallel_tool_calls") != Some(&Value::Bool(false))
     }
 
+    /// The parameters by which it asks for token probabilities.
+    pub(super) fn logprobs_params(&self) -> impl Iterator<Item = &str> {
+        let params = self.params.plain.iter();
+        params
+            .filter(|(name, value)| {
+                LOGPROBS.contains(&name.as_str()) && **value != false && **value != 0
+            })
+            .map(|(name, _)| name.as_str())
+    }
+
+    pub(super) fn asks_for_logprobs(&self) -> bool {
+        self.logprobs_params().next().is_some()
+    }
+
+    /// In `tools`, or in the conversation.
+    pub fn has_tools(&self) -> bool {
+        let mut parts = self.messages.iter().flat_map(|message| &message.content);
+        !self.tools.is_empty() || parts.any(|part| matches!(part, Part::Tools(_)))
+    }
+
     /// The request that its stored answers are validated against.
     pub fn as_asked(&self, legacy_match: bool) -> Cow<'_, Self> {
         let mut asked = Cow::Borrowed(self);
@@ -170,22 +132,14 @@ impl Request {
     /// An estimate: a token for 4 bytes of text, 4 for each message, 85 for each image or file.
     pub fn prompt_tokens(&self) -> u64 {
         let messages = self.messages.iter().map(|message| {
-            let parts = message
-                .content
-                .iter()
-                .map(|part| Part::text(part).map_or(85 * 4, str::len));
+            let parts = message.content.iter().map(Part::size);
             let calls = message
                 .tool_calls
                 .iter()
                 .map(|call| call.function.name.len() + call.function.arguments.len());
             4 * 4 + parts.chain(calls).sum::<usize>()
         });
-        let tools = self.tools.iter().map(|Tool { function, .. }| {
-            let description = function.description.as_ref().map_or(0, String::len);
-            function.name.len()
-                + description
-                + function.parameters.as_ref().map_or(0, super::json::size)
-        });
+        let tools = self.tools.iter().map(Tool::size);
         messages.chain(tools).sum::<usize>().div_ceil(4) as u64
     }
 }

@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::message::Message;
+use super::offer::Callable;
 use super::params::BOOKKEEPING;
-use super::request::{Format, Params, Tool};
+use super::request::{Format, Params};
 use super::schema::{self, Schemas};
+use super::tool::{Function, Tool, ToolKind};
 use super::{Id, Invalid, Request, judge, payload};
 
 /// Answers that fit a request, with placeholders for their values.
@@ -23,13 +25,24 @@ pub struct Shape {
     pub skeleton_valid: bool,
 }
 
-/// A tool that the request offers.
+/// A tool that an answer can call.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ToolShape {
+    #[serde(
+        rename = "type",
+        default,
+        skip_serializing_if = "ToolKind::is_function"
+    )]
+    pub kind: ToolKind,
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     pub description: Option<String>,
     /// The JSON Schema of its arguments.
     pub parameters: Value,
+    /// The grammar of a custom tool's input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<Value>,
     /// Whether the arguments in `skeleton` fit that schema as they stand.
     pub arguments_valid: bool,
     /// An answer that calls this tool.
@@ -43,29 +56,17 @@ impl Request {
     }
 
     fn shape_with(&self, schemas: &Schemas<'_>) -> Shape {
-        let tools: Vec<_> = self
-            .tools
-            .iter()
-            .enumerate()
+        let offered = &schemas.offer.callable;
+        let tools = offered.iter().enumerate();
+        let tools: Vec<_> = tools
             .map(|(index, tool)| tool_shape(schemas, index, tool))
             .collect();
-        let forced = self
-            .params
-            .tool_choice
-            .as_ref()
-            .filter(|choice| choice.requires_a_call())
-            .and_then(|choice| {
-                let allowed = |name| {
-                    choice
-                        .names()
-                        .is_none_or(|names| names.binary_search(name).is_ok())
-                };
-                let index = self
-                    .tools
-                    .iter()
-                    .position(|tool| allowed(&tool.function.name))?;
-                Some(tools.get(index)?.skeleton.clone())
-            });
+        let forced = offered
+            .iter()
+            .zip(&tools)
+            .find(|(tool, _)| tool.is_allowed)
+            .filter(|_| schemas.offer.requires_a_call())
+            .map(|(_, shape)| shape.skeleton.clone());
         let skeleton = forced.unwrap_or_else(|| self.content_skeleton(schemas));
         let valid = payload::read(skeleton.clone())
             .and_then(|answer| judge::validate(self, schemas, &answer))
@@ -97,22 +98,38 @@ impl Request {
     }
 }
 
-fn tool_shape(schemas: &Schemas<'_>, index: usize, Tool { function, .. }: &Tool) -> ToolShape {
-    let (arguments, valid) = match schemas.tool(index) {
-        Ok(Some(schema)) => {
-            let arguments = Some(schemas.skeleton(schema))
-                .filter(Value::is_object)
-                .unwrap_or_else(|| json!({}));
-            let valid = schemas.check(schema, &arguments, "").is_ok();
-            (arguments, valid)
-        }
-        other => (json!({}), other.is_ok()),
+fn tool_shape(schemas: &Schemas<'_>, index: usize, tool: &Callable<'_>) -> ToolShape {
+    let Function { kind, name, .. } = tool.function;
+    let (empty, is_of_its_kind): (_, fn(&Value) -> bool) = match kind {
+        ToolKind::Function => (json!({}), Value::is_object),
+        ToolKind::Custom => (json!(""), Value::is_string),
     };
-    let call = json!({"function": {"name": function.name, "arguments": arguments}});
+    let (input, valid) = match schemas.tool(index) {
+        Ok(Some(schema)) => {
+            let input = Some(schemas.skeleton(schema)).filter(is_of_its_kind);
+            let input = input.unwrap_or(empty);
+            let valid = schemas.check(schema, &input, "").is_ok();
+            (input, valid)
+        }
+        other => (empty, other.is_ok()),
+    };
+    let namespace = tool.namespace_name().map(str::to_owned);
+    let details = [("name", json!(name))]
+        .into_iter()
+        .chain(namespace.as_ref().map(|it| ("namespace", json!(it))))
+        .chain([(kind.input_key(), input)]);
+    let call = json!({kind.name(): Value::from_iter(details)});
     ToolShape {
-        name: function.name.clone(),
-        description: function.description.clone(),
-        parameters: function.parameters.clone().unwrap_or_else(|| json!({})),
+        kind: *kind,
+        name: name.clone(),
+        namespace,
+        description: tool.function.description.clone(),
+        parameters: tool
+            .function
+            .parameters
+            .clone()
+            .unwrap_or_else(|| json!({})),
+        format: tool.function.format().cloned(),
         arguments_valid: valid,
         skeleton: json!({"message": {"tool_calls": [call]}}),
     }

@@ -44,6 +44,14 @@ impl Answer {
             return false;
         };
         content.truncate(left);
+        let characters = content.chars().count();
+        self.message.annotations.retain_mut(|annotation| {
+            let range = annotation.range();
+            annotation.move_offsets(|offset| offset.min(characters));
+            range.start < characters || range.end <= characters
+        });
+        self.logprobs.iter_mut().for_each(|all| all.cut_to(content));
+        self.logprobs.take_if(|all| all.is_empty());
         self.message.tool_calls.clear();
         for chunk in &mut self.chunks {
             chunk.tool_calls.clear();

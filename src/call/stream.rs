@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::answer::Reply;
-use super::author::Author;
-use super::chunks::{CallChunk, Chunk, FunctionChunk};
+use super::author::{Author, SIGNATURE};
+use super::chunks::{CallChunk, Chunk};
 use super::fields::{Field, Fields};
-use super::message::ToolCall;
+use super::tool::{ToolCall, ToolKind};
 use super::{Invalid, chat, json};
 
 /// The chunks so far, and the message that they add up to.
@@ -42,8 +42,14 @@ impl Stream {
 
     fn delta(&mut self, mut delta: Fields, author: Author) -> Result<Chunk, Invalid> {
         let Reply {
-            content, refusal, ..
+            content,
+            refusal,
+            reasoning,
+            annotations,
+            ..
         } = author.words(&mut delta)?;
+        self.reply.reasoning.append(reasoning);
+        self.reply.annotations.extend(annotations);
         if let Some(words) = refusal {
             self.reply.refusal.get_or_insert_default().push_str(&words);
         }
@@ -55,42 +61,36 @@ impl Stream {
     }
 
     fn call(&mut self, mut fields: Fields, author: Author) -> Result<CallChunk, Invalid> {
-        chat::function_kind(&mut fields)?;
+        let kind = chat::call_kind(&mut fields)?;
         let mut id = fields.text("id")?;
-        let mut function = FunctionChunk::default();
-        if let Some(mut given) = fields.object("function")? {
-            function = FunctionChunk {
-                name: given.text("name")?,
-                arguments: chat::arguments(given.take("arguments"))?,
-            };
+        let (mut name, mut namespace, mut text) = (None, None, String::new());
+        if let Some(mut given) = fields.object(kind.name())? {
+            (name, namespace) = (given.text("name")?, given.text("namespace")?);
+            text = chat::input(kind, &mut given)?;
             author.finish(given)?;
         }
         let given = fields.take("index").map(Field::count).transpose()?;
         let index = match given {
-            _ if author == Author::Provider => {
-                self.position_of(given, &mut id, function.name.as_deref())
-            }
+            _ if author == Author::Provider => self.position_of(given, &mut id, name.as_deref()),
             Some(index) => usize::try_from(index).unwrap_or(usize::MAX),
-            None if function.name.is_some() => self.reply.tool_calls.len(),
+            None if name.is_some() => self.reply.tool_calls.len(),
             None => self.reply.tool_calls.len().saturating_sub(1),
         };
         let calls = &mut self.reply.tool_calls;
         if index == calls.len() {
-            let name = function.name.clone();
-            let name = name.ok_or_else(|| {
-                fields.invalid("function.name", "is required in the first chunk of a call")
+            let name = name.clone().ok_or_else(|| {
+                let key = format!("{}.name", kind.name());
+                fields.invalid(&key, "is required in the first chunk of a call")
             })?;
-            calls.push(ToolCall::new(
-                id.clone().unwrap_or_default(),
-                name,
-                String::new(),
-            ));
+            calls.push(ToolCall {
+                kind,
+                ..ToolCall::new(id.clone().unwrap_or_default(), name, String::new())
+            });
         }
         let call = calls
             .get_mut(index)
             .ok_or_else(|| fields.invalid("index", "must count up from 0 without gaps"))?;
-        let renamed = function
-            .name
+        let renamed = name
             .as_ref()
             .is_some_and(|name| *name != call.function.name);
         if renamed || id.as_ref().is_some_and(|id| *id != call.id) {
@@ -99,11 +99,15 @@ impl Stream {
                 "belongs to an earlier call with another name or id",
             ));
         }
-        call.function.arguments.push_str(&function.arguments);
+        call.function.arguments.push_str(&text);
+        call.namespace = namespace.or(call.namespace.take());
+        call.take_extras(&mut fields, &SIGNATURE)?;
         author.finish(fields).map(|()| CallChunk {
             index,
             id,
-            function,
+            kind: call.kind,
+            name,
+            text,
         })
     }
 
@@ -124,8 +128,9 @@ impl Stream {
         };
         if let Some(call) = calls.get_mut(*position) {
             let is_whole = || {
-                call.function.arguments.trim_end().ends_with('}')
-                    && json::is_json(&call.function.arguments)
+                let arguments = &call.function.arguments;
+                !call.kind.is_function()
+                    || (arguments.trim_end().ends_with('}') && json::is_json(arguments))
             };
             let is_another = |name| {
                 name != call.function.name
@@ -148,18 +153,16 @@ impl Stream {
 
     pub fn finish(mut self) -> (Reply, Vec<Chunk>) {
         for (index, call) in self.reply.tool_calls.iter_mut().enumerate() {
-            if call.function.arguments.is_empty() {
+            if call.kind.is_function() && call.function.arguments.is_empty() {
                 call.function.arguments = "{}".to_owned();
-                let function = FunctionChunk {
-                    name: None,
-                    arguments: "{}".to_owned(),
-                };
                 self.chunks.push(Chunk {
                     content: None,
                     tool_calls: vec![CallChunk {
                         index,
                         id: None,
-                        function,
+                        kind: ToolKind::Function,
+                        name: None,
+                        text: "{}".to_owned(),
                     }],
                 });
             }

@@ -1,12 +1,19 @@
 //! A request as the upstream is asked it, and the upstream's reply as an answer. The upstream
 //! speaks Chat Completions, whichever API the app used.
 
+mod conversation;
+mod refusal;
+mod tools;
+
 use serde_json::{Map, Value, json};
 
-use super::message::{Message, Part, Role};
+use super::message::Message;
 use super::params::is_bookkeeping_or_delivery;
 use super::{Answer, Api, Invalid, Request, embedding, json, judge, payload, provider, schema};
 use crate::runner::Printed;
+use conversation::Conversation;
+use refusal::cannot_send;
+use tools::FlatTools;
 
 /// The parameters of Chat Completions that shape an answer.
 const STANDARD: [&str; 17] = [
@@ -123,26 +130,42 @@ impl Request {
             (Api::Chat, _) if EXTENSIONS.contains(&name) => Ok(Some(name)),
             // The upstream refuses an input that is too long, so nothing is cut unseen.
             (Api::Responses, "truncation" | "max_tool_calls") => Ok(None),
-            (Api::Responses, "reasoning") if has_only(&["summary", "generate_summary"]) => Ok(None),
-            (Api::Messages, "thinking") if *value == json!({"type": "disabled"}) => Ok(None),
-            (Api::Responses | Api::Messages, "parallel_tool_calls") if self.tools.is_empty() => {
+            // `context` says which echoed reasoning the model sees, and it is sent none.
+            (Api::Responses, "reasoning")
+                if has_only(&["summary", "generate_summary", "context"]) =>
+            {
                 Ok(None)
             }
+            (Api::Messages, "thinking") if *value == json!({"type": "disabled"}) => Ok(None),
             _ if STANDARD.contains(&name) => Ok(Some(name)),
             _ => Err(cannot_send(name, "Chat Completions has no such field")),
         }
     }
 
     fn add_conversation(&self, api: Api, body: &mut Map<String, Value>) -> Result<(), Invalid> {
-        let messages = self.messages.iter().map(|turn| message(api, turn));
-        body.insert("messages".into(), messages.collect::<Result<_, _>>()?);
-        if !self.tools.is_empty() {
-            body.insert("tools".into(), json!(self.tools));
-        }
+        let tools = &FlatTools::new(self);
+        let offered = tools.definitions(api)?;
+        let conversation = Conversation::new(api, &self.messages, tools)?;
+        body.insert("messages".into(), conversation.to_value());
+        body.extend(
+            conversation
+                .effort
+                .map(|effort| ("reasoning_effort".into(), effort)),
+        );
         // Only Chat Completions refuses a choice among no tools.
-        let has_choice = api == Api::Chat || !self.tools.is_empty();
+        let has_choice = api == Api::Chat || !offered.is_empty();
+        if !offered.is_empty() {
+            body.insert("tools".into(), json!(offered));
+        }
         if let Some(choice) = self.params.tool_choice.as_ref().filter(|_| has_choice) {
-            body.insert("tool_choice".into(), json!(choice));
+            body.insert("tool_choice".into(), json!(tools.choice(choice)?));
+        }
+        if !has_choice {
+            body.shift_remove("parallel_tool_calls");
+        }
+        if api == Api::Responses && body.contains_key("top_logprobs") {
+            // Chat Completions takes the one only with the other.
+            body.insert("logprobs".into(), true.into());
         }
         if let Some(format) = &self.params.response_format {
             body.insert("response_format".into(), json!(format));
@@ -160,65 +183,6 @@ fn refuses_max_tokens(model: &str) -> bool {
     )
 }
 
-fn message(api: Api, turn: &Message) -> Result<Value, Invalid> {
-    let mut turn = turn.clone();
-    if api != Api::Chat {
-        let field = if api == Api::Responses {
-            "input"
-        } else {
-            "messages"
-        };
-        for part in &turn.content {
-            check_part(field, turn.role, part)?;
-        }
-        if turn.role == Role::Developer {
-            // Many chat templates know only this one.
-            turn.role = Role::System;
-        }
-        if turn.extra.shift_remove("is_error").is_some() {
-            turn.content.insert(0, Part::Text("Error: ".into()));
-        }
-    }
-    let mut sent = json!(turn);
-    if let Some(content) = sent.get_mut("content").filter(|content| *content == "")
-        && !turn.tool_calls.is_empty()
-    {
-        *content = Value::Null;
-    }
-    Ok(sent)
-}
-
-fn check_part(field: &str, role: Role, part: &Part) -> Result<(), Invalid> {
-    match part {
-        Part::Text(_) => Ok(()),
-        _ if role != Role::User => Err(cannot_send(
-            field,
-            "Chat Completions takes images and files only in a user's message",
-        )),
-        Part::File(file)
-            if file
-                .keys()
-                .any(|key| key != "file_data" && key != "filename") =>
-        {
-            Err(cannot_send(
-                field,
-                "Chat Completions takes a file only as its data and name",
-            ))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn cannot_send(field: &str, why: &str) -> Invalid {
-    Invalid::at(
-        field,
-        format_args!(
-            "cannot be put to the upstream: {why}. Leave it out, or record this call with an \
-             answerer"
-        ),
-    )
-}
-
 /// Reads the upstream's reply. One that breaks the request's schema or `tool_choice` is what the
 /// app would have got, so it is kept and marked. An error says that the reply holds no answer.
 pub fn judge_completion(request: &Request, reply: &Printed) -> Result<Answer, Invalid> {
@@ -232,6 +196,9 @@ pub fn judge_completion(request: &Request, reply: &Printed) -> Result<Answer, In
     let mut answer = payload::read(completion)?;
     answer.templates = false;
     answer.name_calls();
+    // It came whole, and its calls may be renamed.
+    answer.chunks.clear();
+    FlatTools::new(request).restore_names(&mut answer.message.tool_calls);
     answer.valid = schema::with_schemas(request, |schemas| {
         judge::validate(request, schemas, &answer)
     })

@@ -1,15 +1,19 @@
 //! Chat Completions, whose requests are already in the canonical form.
 
+mod steps;
+
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::reply::{Choice, Head, body, data};
 use crate::call::fields::Fields;
-use crate::call::message::ToolCall;
-use crate::call::{self, AnswerRef, FinishReason, Invalid, Piece, Request};
+use crate::call::tool::ToolCall;
+use crate::call::{
+    self, Annotation, AnswerRef, FinishReason, Invalid, Logprobs, Reasoning, Request,
+};
+use steps::{Step, steps};
 
 pub fn read(mut body: Fields) -> Result<(Request, Reply), Invalid> {
     let options = body.object("stream_options")?;
@@ -22,15 +26,14 @@ pub fn read(mut body: Fields) -> Result<(Request, Reply), Invalid> {
     }
     for (name, why) in [
         ("audio", "semula has no audio"),
-        ("logprobs", "a recording has no token probabilities"),
-        ("top_logprobs", "a recording has no token probabilities"),
-        ("web_search_options", "semula runs no hosted tools"),
         ("functions", "use `tools`"),
         ("function_call", "use `tool_choice`"),
     ] {
         body.refuse(name, why)?;
     }
-    let request = call::chat::request(body)?;
+    body.ignore_if_off("logprobs");
+    body.ignore_if_off("top_logprobs");
+    let request = call::chat::live_request(body)?;
     if request.is_embedding() {
         let problem = r#"is "input", which is for embeddings: post those to /v1/embeddings"#;
         return Err(Invalid::at("messages[0].role", problem));
@@ -63,7 +66,7 @@ struct Completion<'a> {
 struct WholeChoice<'a> {
     index: usize,
     message: Message<'a>,
-    logprobs: (),
+    logprobs: Option<&'a Logprobs>,
     finish_reason: FinishReason,
 }
 
@@ -72,9 +75,11 @@ struct Message<'a> {
     role: &'static str,
     content: Option<&'a str>,
     refusal: Option<&'a str>,
-    annotations: [(); 0],
+    annotations: &'a [Annotation],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     tool_calls: &'a [ToolCall],
+    #[serde(flatten)]
+    reasoning: &'a Reasoning,
 }
 
 #[derive(Serialize)]
@@ -136,13 +141,14 @@ impl Reply {
                     role: "assistant",
                     content,
                     refusal: answer.refusal(),
-                    annotations: [],
+                    annotations: answer.annotations(),
                     tool_calls,
+                    reasoning: answer.reasoning(),
                 };
                 WholeChoice {
                     index,
                     message,
-                    logprobs: (),
+                    logprobs: answer.logprobs(),
                     finish_reason: answer.finish_reason(),
                 }
             });
@@ -162,37 +168,18 @@ impl Reply {
     }
 
     pub fn keep_alive(&self, head: &Head) -> String {
-        self.delta(head, 0, json!({}), None)
+        self.delta(head, 0, Step::of(json!({})))
     }
 
     pub fn finish(&self, head: &Head, choices: &[Choice<'_>]) -> String {
         let mut events = String::new();
         for (index, Choice { answer, .. }) in choices.iter().enumerate() {
             events.extend((index > 0).then(|| self.begin(head, index)));
-            let mut begun = HashSet::new();
-            for piece in answer.pieces() {
-                let delta = match piece {
-                    Piece::Text(text) => json!({"content": text}),
-                    Piece::Arguments { call, text } => match answer.tool_calls().get(call) {
-                        Some(made) if begun.insert(call) => json!({"tool_calls": [{
-                            "index": call, "id": made.id, "type": "function",
-                            "function": {"name": made.function.name, "arguments": text},
-                        }]}),
-                        _ => {
-                            json!({
-                                "tool_calls": [{"index": call, "function": {"arguments": text}}],
-                            })
-                        }
-                    },
-                };
-                events += &self.delta(head, index, delta, None);
-            }
             events.extend(
-                answer
-                    .refusal()
-                    .map(|words| self.delta(head, index, json!({"refusal": words}), None)),
+                steps(answer)
+                    .into_iter()
+                    .map(|step| self.delta(head, index, step)),
             );
-            events += &self.delta(head, index, json!({}), Some(answer.finish_reason()));
         }
         events.extend(
             self.include_usage
@@ -205,25 +192,18 @@ impl Reply {
         self.delta(
             head,
             index,
-            json!({"role": "assistant", "content": ""}),
-            None,
+            Step::of(json!({"role": "assistant", "content": ""})),
         )
     }
 
-    fn delta(
-        &self,
-        head: &Head,
-        index: usize,
-        delta: Value,
-        finish_reason: Option<FinishReason>,
-    ) -> String {
-        let choice = json!({
-            "index": index,
-            "delta": delta,
-            "logprobs": null,
-            "finish_reason": finish_reason,
-        });
-        self.chunk(head, vec![choice], None)
+    fn delta(&self, head: &Head, index: usize, step: Step) -> String {
+        let members = [
+            ("index", index.into()),
+            ("delta", step.delta),
+            ("logprobs", step.logprobs),
+            ("finish_reason", json!(step.finish_reason)),
+        ];
+        self.chunk(head, vec![Value::from_iter(members)], None)
     }
 
     fn chunk(&self, head: &Head, choices: Vec<Value>, usage: Option<Usage<'_>>) -> String {

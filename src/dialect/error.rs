@@ -56,15 +56,34 @@ impl Dialect {
 
     /// Schemas are checked after translation, but the app knows its fields by this API's names.
     fn own_name(self, param: &str) -> Option<String> {
-        let (tool_schema, output_schema) = match self {
+        let (conversation, tool_schema, output_schema) = match self {
             Self::Chat => return None,
-            Self::Responses => ("parameters", "text.format.schema"),
-            Self::Messages => ("input_schema", "output_config.format.schema"),
+            Self::Responses => ("input", "parameters", "text.format.schema"),
+            Self::Messages => ("messages", "input_schema", "output_config.format.schema"),
         };
-        match param.split_once("].function.") {
-            Some((tool, "parameters")) => Some(format!("{tool}].{tool_schema}")),
-            Some((tool, "name")) => Some(format!("{tool}].name")),
-            _ => (param == "response_format.json_schema.schema").then(|| output_schema.to_owned()),
+        if param == "response_format.json_schema.schema" {
+            return Some(output_schema.to_owned());
         }
+        let (tool, field) = param
+            .rsplit_once("].function.")
+            .or_else(|| param.rsplit_once("].custom."))
+            .or_else(|| param.rsplit_once("].namespace."))?;
+        let field = if field == "parameters" {
+            tool_schema
+        } else {
+            field
+        };
+        let tool = tool.replace(".namespace.", ".");
+        Some(
+            match tool
+                .strip_prefix("messages[")
+                .and_then(|it| it.split_once(".tools["))
+            {
+                // The conversation loaded it, and translation has moved the messages.
+                Some((_, tool)) => format!("{conversation}[…].tools[{tool}].{field}"),
+                None if tool.starts_with("tools[") => format!("{tool}].{field}"),
+                None => return None,
+            },
+        )
     }
 }

@@ -60,7 +60,11 @@ impl Dialect {
             }
             Self::Responses => responses::read(body, resolved)
                 .map(|(request, echo)| (request, Form::Responses(echo)))?,
-            Self::Messages => (messages::read(body)?, Form::Messages),
+            Self::Messages => {
+                let request = messages::read(body)?;
+                let reply = messages::Reply::new(&request);
+                (request, Form::Messages(reply))
+            }
         };
         // Every event of a stream repeats it.
         if request

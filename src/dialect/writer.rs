@@ -20,7 +20,7 @@ pub struct Writer {
 pub(super) enum Form {
     Chat(chat::Reply),
     Responses(Box<responses::Reply>),
-    Messages,
+    Messages(messages::Reply),
 }
 
 impl Writer {
@@ -46,7 +46,7 @@ impl Writer {
         match &self.form {
             Form::Chat(_) => chat::Reply::plain(&self.head, first.id, &choices),
             Form::Responses(reply) => reply.plain(&self.head, first),
-            Form::Messages => messages::plain(&self.head, first),
+            Form::Messages(reply) => reply.plain(&self.head, first),
         }
     }
 
@@ -55,7 +55,7 @@ impl Writer {
         match &mut self.form {
             Form::Chat(reply) => reply.open(&self.head, first),
             Form::Responses(reply) => reply.open(&self.head, first),
-            Form::Messages => messages::open(&self.head, first),
+            Form::Messages(_) => messages::open(&self.head, first),
         }
     }
 
@@ -64,7 +64,7 @@ impl Writer {
         match &mut self.form {
             Form::Chat(reply) => reply.keep_alive(&self.head),
             Form::Responses(reply) => reply.keep_alive(&self.head),
-            Form::Messages => event(&serde_json::json!({"type": "ping"})),
+            Form::Messages(_) => event(&serde_json::json!({"type": "ping"})),
         }
     }
 
@@ -77,7 +77,7 @@ impl Writer {
         match &mut self.form {
             Form::Chat(reply) => reply.finish(&self.head, &choices),
             Form::Responses(reply) => reply.finish(&self.head, first),
-            Form::Messages => messages::finish(&self.head, first),
+            Form::Messages(reply) => reply.finish(&self.head, first),
         }
     }
 
@@ -87,7 +87,7 @@ impl Writer {
         match &mut self.form {
             Form::Chat(_) => data(&error.in_stream(Dialect::Chat)),
             Form::Responses(reply) => reply.fail(error),
-            Form::Messages => event(&error.in_stream(Dialect::Messages)),
+            Form::Messages(_) => event(&error.in_stream(Dialect::Messages)),
         }
     }
 

@@ -75,7 +75,7 @@ impl Answerer {
             .messages
             .iter()
             .flat_map(|message| &message.content);
-        if !self.is_text_only || parts.all(|part| matches!(part, Part::Text(_))) {
+        if !self.is_text_only || !parts.any(Part::is_media) {
             return;
         }
         let calls = self.calls_with_media.fetch_add(1, Ordering::Relaxed) + 1;

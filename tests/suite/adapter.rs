@@ -443,3 +443,52 @@ fn what_cannot_be_passed_on_fails_before_claude_starts() {
         assert_eq!(call.runs(), 0);
     }
 }
+
+#[test]
+fn custom_and_namespaced_tools_can_be_called_and_hosted_ones_are_said_to_be_out_of_reach() {
+    let patch = json!({"type": "custom", "custom": {"name": "patch"}});
+    let loaded = json!({"type": "namespace", "namespace": {"name": "files", "description": "Edits.", "tools": [patch]}});
+    let earlier =
+        json!({"id": "a", "custom": {"name": "patch", "namespace": "files", "input": "+a"}});
+    let mut request = conversation(json!([
+        {"role": "developer", "content": [{"type": "tools", "tools": [loaded]}]},
+        {"role": "user", "content": "Go on."},
+        {"role": "assistant", "content": [{"type": "web_search_call", "status": "completed"}], "tool_calls": [earlier]},
+        {"role": "user", "content": [{"type": "shell_call_output"}]},
+        {"role": "tool", "tool_call_id": "a", "content": "Done"},
+    ]));
+    request["tools"] = json!([{"type": "web_search"}]);
+    let call = Call::new(
+        &request,
+        &[answers(
+            r#"{"tool_calls": [{"custom": {"name": "patch", "input": "+b"}}]}"#,
+        )],
+    );
+    assert_eq!(
+        call.choice()["message"]["tool_calls"][0]["custom"],
+        json!({"name": "patch", "namespace": "files", "input": "+b"})
+    );
+    let system = call.noted("system");
+    for words in [
+        r#""namespace":"files""#,
+        "Edits.",
+        "takes free text",
+        r#"cannot be used here: ["web_search"]"#,
+    ] {
+        assert!(system.contains(words), "{system}");
+    }
+    let expected = json!([
+        [text("Go on.")],
+        [
+            text(r#"<item>{"type":"web_search_call","status":"completed"}</item>"#),
+            {"type": "tool_use", "id": "a", "name": "files__patch", "input": {"input": "+a"}},
+        ],
+        [{"type": "tool_result", "tool_use_id": "a", "content": [text("Done")], "is_error": false}],
+        [text(r#"<item>{"type":"shell_call_output"}</item>"#)],
+    ]);
+    assert_eq!(json!(call.turns()), expected);
+
+    request["tool_choice"] = json!({"type": "web_search"});
+    let forced = Call::new(&request, &[answers("I searched.")]);
+    assert_eq!((forced.reply.status, forced.runs()), (424, 0));
+}

@@ -2,27 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, Setup, StandIn, chat, with};
+use crate::support::{Server, Setup, StandIn, chat, contains, with};
 
 fn parrot(setup: Setup) -> (Server, StandIn) {
     let stand_in = StandIn::parrot();
     let server = setup.answerer(&stand_in).start();
     server.configure(json!({"answerer": true, "fail_fast": true}));
     (server, stand_in)
-}
-
-/// Objects by key, and lists by position.
-fn contains(whole: &Value, part: &Value) -> bool {
-    match part {
-        Value::Object(members) => members
-            .iter()
-            .all(|(key, member)| contains(&whole[key], member)),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .all(|(index, item)| contains(&whole[index], item)),
-        scalar => whole == scalar,
-    }
 }
 
 /// Each line has a `request` to a `path`, perhaps what is `printed` for it, and what to `expect`:

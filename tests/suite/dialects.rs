@@ -388,13 +388,6 @@ fn what_cannot_be_honoured_is_refused_by_name_and_nothing_is_parked() {
             "modalities",
             "audio",
         ),
-        (CHAT, json!({"logprobs": true}), "logprobs", "probabilities"),
-        (
-            CHAT,
-            json!({"web_search_options": {}}),
-            "web_search_options",
-            "hosted tools",
-        ),
         (
             CHAT,
             json!({"functions": [{"name": "f"}]}),
@@ -441,21 +434,21 @@ fn what_cannot_be_honoured_is_refused_by_name_and_nothing_is_parked() {
         ),
         (
             RESPONSES,
-            json!({"tools": [{"type": "web_search"}]}),
-            "tools[0].type",
-            "web_search",
+            json!({"tools": [{"type": "code_interpreter", "container": "cntr_1"}]}),
+            "tools[0].container",
+            "no containers",
         ),
         (
             RESPONSES,
             json!({"tool_choice": {"type": "file_search"}}),
-            "tool_choice.type",
+            "tool_choice",
             "file_search",
         ),
         (
             RESPONSES,
-            json!({"input": [{"type": "reasoning", "id": "rs_1"}]}),
+            json!({"input": [{"type": "compaction", "encrypted_content": "AAAA"}]}),
             "input[0].type",
-            "reasoning",
+            "compaction",
         ),
         (
             RESPONSES,
@@ -484,21 +477,9 @@ fn what_cannot_be_honoured_is_refused_by_name_and_nothing_is_parked() {
         (MESSAGES, json!({"system": 7}), "system", "a string"),
         (
             MESSAGES,
-            json!({"tools": [{"type": "bash_20250124", "name": "bash"}]}),
-            "tools[0].type",
-            "bash_20250124",
-        ),
-        (
-            MESSAGES,
-            json!({"mcp_servers": [{"name": "x"}]}),
-            "mcp_servers",
-            "hosted tools",
-        ),
-        (
-            MESSAGES,
-            json!({"messages": part(json!({"type": "thinking"}))}),
-            "messages[0].content[0].type",
-            "thinking",
+            json!({"container": "container_1"}),
+            "container",
+            "no containers",
         ),
         (
             MESSAGES,

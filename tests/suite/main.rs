@@ -61,6 +61,7 @@ mod steering;
 mod summary;
 mod support;
 mod tenants;
+mod traffic;
 mod upstream;
 mod upstream_policy;
 mod upstream_try;

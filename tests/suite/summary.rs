@@ -53,8 +53,11 @@ fn refused_calls_are_listed_and_fail_the_run_when_asked() {
     ] {
         let eval = Eval::start(&setup, options);
         for _ in 0..2 {
-            eval.call(&with(chat("A private question"), json!({"logprobs": true})))
-                .expect(400);
+            eval.call(&with(
+                chat("A private question"),
+                json!({"audio": {"voice": "ash"}}),
+            ))
+            .expect(400);
         }
         eval.post("/v1/moderations", &json!({"input": "x"}))
             .expect(404);
@@ -71,8 +74,8 @@ fn refused_calls_are_listed_and_fail_the_run_when_asked() {
         let summary = eval.finish().exits(status).stderr;
         for line in [
             "5 calls were refused",
-            "POST /v1/chat/completions: 400 invalid_request at logprobs (2 calls)",
             "POST /v1/moderations: 404 not_found",
+            "POST /v1/chat/completions: 400 invalid_request at audio (2 calls)",
             "POST /chat/completions: 404 not_found",
         ] {
             assert!(summary.contains(line), "{summary}");

@@ -21,12 +21,13 @@ mod tolerance;
 mod working_copy;
 
 use std::cell::{Cell, OnceCell};
-use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::offer::Offer;
 use super::request::Format;
-use super::{Invalid, Request, json, quoted};
+use super::tool::Function;
+use super::{Invalid, Request, json};
 use reader::{Compiled, Reader};
 use reading::Reading;
 
@@ -39,43 +40,20 @@ const OUTPUT_PATH: &str = "response_format.json_schema.schema";
 impl Request {
     /// Refuses a request that no answer could be checked against.
     pub fn check_schemas(&self) -> Result<(), Invalid> {
-        let mut offered = HashSet::new();
-        if let Some(index) = self
-            .tools
-            .iter()
-            .position(|tool| !offered.insert(&tool.function.name))
-        {
-            return Err(Invalid::at(
-                format!("tools[{index}].function.name"),
-                "repeats the name of another tool",
-            ));
-        }
-        if let Some(choice) = &self.params.tool_choice {
-            if let Some(name) = choice
-                .names()
-                .unwrap_or_default()
-                .iter()
-                .find(|name| !offered.contains(name))
-            {
-                return Err(Invalid::at(
-                    "tool_choice",
-                    format_args!("names {}, which is not in `tools`", quoted(name)),
-                ));
-            }
-            if choice.requires_a_call()
-                && choice.names().map_or(offered.is_empty(), <[_]>::is_empty)
-            {
-                return Err(Invalid::at(
-                    "tool_choice",
-                    "demands a tool call, but no tool is offered",
-                ));
-            }
-        }
+        self.check_namespaces()?;
         with_schemas(self, |schemas| {
-            (0..self.tools.len()).try_for_each(|index| schemas.tool(index).map(drop))?;
+            schemas.offer.check(self.params.tool_choice.as_ref())?;
+            (0..schemas.tools.len()).try_for_each(|index| schemas.tool(index).map(drop))?;
             schemas.output().map(drop)
         })
     }
+}
+
+/// Of a custom tool. A grammar in Lark's notation is only shown.
+fn regex_grammar(tool: &Function) -> Option<&str> {
+    let grammar = tool.format()?.get("grammar")?;
+    let definition = grammar.get("definition")?.as_str();
+    definition.filter(|_| grammar.get("syntax").is_some_and(|it| it == "regex"))
 }
 
 /// Gives `work` the request's schemas, which accept what the standard, pydantic or zod would.
@@ -101,9 +79,7 @@ fn on_large_stack<T: Send>(
     request: &Request,
     run: impl FnOnce() -> Result<T, Invalid> + Send,
 ) -> Result<T, Invalid> {
-    if request.tools.is_empty()
-        && !matches!(request.params.response_format, Some(Format::Schema(_)))
-    {
+    if !request.has_tools() && !matches!(request.params.response_format, Some(Format::Schema(_))) {
         return run();
     }
     let finished = std::thread::scope(|scope| {
@@ -126,6 +102,8 @@ fn on_large_stack<T: Send>(
 /// share.
 pub struct Schemas<'r> {
     request: &'r Request,
+    pub offer: Offer<'r>,
+    /// One for each callable tool.
     tools: Vec<OnceCell<Result<Schema, Invalid>>>,
     output: OnceCell<Result<Schema, Invalid>>,
     standard: Reader,
@@ -147,9 +125,11 @@ impl Schema {
 
 impl<'r> Schemas<'r> {
     fn new(request: &'r Request, lenient: &[Reading]) -> Self {
+        let offer = request.offer();
         Self {
             request,
-            tools: request.tools.iter().map(|_| OnceCell::new()).collect(),
+            tools: offer.callable.iter().map(|_| OnceCell::new()).collect(),
+            offer,
             output: OnceCell::new(),
             standard: Reader::new(Reading::Standard),
             lenient: lenient.iter().copied().map(Reader::new).collect(),
@@ -165,17 +145,20 @@ impl<'r> Schemas<'r> {
         }
     }
 
+    /// What the input of a callable tool must fit.
     pub fn tool(&self, index: usize) -> Result<Option<&Schema>, Invalid> {
-        let source = self
-            .request
-            .tools
-            .get(index)
-            .and_then(|tool| tool.function.parameters.as_ref());
-        let Some((source, cell)) = source.zip(self.tools.get(index)) else {
+        let Some((tool, cell)) = self.offer.callable.get(index).zip(self.tools.get(index)) else {
             return Ok(None);
         };
-        let compiled = cell
-            .get_or_init(|| self.compile(source, &format!("tools[{index}].function.parameters")));
+        let compile = |source: &Value, key| self.compile(source, &format!("{}.{key}", tool.path));
+        let compiled = match (&tool.function.parameters, regex_grammar(tool.function)) {
+            (Some(source), _) => cell.get_or_init(|| compile(source, "parameters")),
+            (None, Some(regex)) => cell.get_or_init(|| {
+                let source = json!({"type": "string", "pattern": format!("^(?:{regex})$")});
+                compile(&source, "format")
+            }),
+            (None, None) => return Ok(None),
+        };
         compiled.as_ref().map(Some).map_err(Invalid::clone)
     }
 

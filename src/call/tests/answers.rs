@@ -149,8 +149,8 @@ fn a_rejection_names_the_field_and_the_cause() {
         ),
         (
             &free,
-            json!({"message": {"content": "x", "reasoning": "…"}}),
-            "message.reasoning",
+            json!({"message": {"content": "x", "thoughts": "…"}}),
+            "message.thoughts",
             "not supported",
         ),
         (

@@ -2,6 +2,7 @@
 
 mod answers;
 mod basics;
+mod beside_text;
 mod keys;
 mod nearest;
 mod output;
@@ -10,6 +11,7 @@ mod requests;
 mod schemas;
 mod skeletons;
 mod templates;
+mod tools;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

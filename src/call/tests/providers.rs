@@ -46,8 +46,10 @@ fn a_vendors_own_keys_are_passed_over_at_every_level() {
         {"choices": [{"content_filter_offsets": {"end_offset": 4}, "finish_reason": null}]},
         {"x_groq": {"id": "req"}, "usage": {"input_tokens": 3}},
     ]);
+    let mut kept = call("c1", "book", "{}");
+    kept["extra_content"] = made["extra_content"].clone();
     let expected =
-        json!({"role": "assistant", "content": "Yes.", "tool_calls": [call("c1", "book", "{}")]});
+        json!({"role": "assistant", "content": "Yes.", "reasoning": "Hm.", "tool_calls": [kept]});
     for form in [whole, chunks] {
         let stored = json!(judged(&booking(), &form).unwrap());
         assert_eq!(

@@ -66,7 +66,7 @@ fn a_wrong_field_is_named() {
             part(json!({"type": "file", "file": {"file_id": "f"}})),
             "messages[0].content[0].file.file_id",
         ),
-        (json!({"tools": [{"type": "custom"}]}), "tools[0].type"),
+        (json!({"tools": [{"type": "custom"}]}), "tools[0].custom"),
         (
             json!({"tools": [tool("", json!({}))]}),
             "tools[0].function.name",
@@ -77,7 +77,7 @@ fn a_wrong_field_is_named() {
         ),
         (json!({"tool_choice": "sometimes"}), "tool_choice"),
         (
-            json!({"response_format": {"type": "json_schema", "json_schema": {}}}),
+            json!({"response_format": {"type": "json_schema", "json_schema": {"schema": 7}}}),
             "response_format.json_schema.schema",
         ),
         (json!({"model": 4}), "model"),

@@ -1,7 +1,9 @@
 //! Anthropic's Messages API.
 
 mod read;
+mod tools;
+mod turns;
 mod write;
 
 pub use read::read;
-pub use write::{finish, open, plain};
+pub use write::{Reply, open};

@@ -1,11 +1,13 @@
 //! A Messages request as the canonical one.
 
-use serde_json::{Map, Value};
-
+use super::tools::{take_hosted_tools, tool};
+use super::turns::{part, turn};
+use crate::call::block::unsupported;
 use crate::call::chat::{self, Nesting};
+use crate::call::choice::{Chosen, ToolChoice};
 use crate::call::fields::{Field, Fields};
-use crate::call::message::{Message, Part, Role, ToolCall};
-use crate::call::request::{Format, Tool, ToolChoice};
+use crate::call::message::{Message, Role};
+use crate::call::request::{Format, Params};
 use crate::call::{Invalid, Request, json};
 
 pub fn read(mut body: Fields) -> Result<Request, Invalid> {
@@ -19,15 +21,14 @@ pub fn read(mut body: Fields) -> Result<Request, Invalid> {
         .into_iter()
         .chain(turns.into_iter().flatten())
         .collect();
-    let tools = body.list("tools", tool)?;
+    let mut tools = body.list("tools", tool)?;
+    tools.extend(take_hosted_tools(&mut body)?);
     let tool_choice = tool_choice(&mut body)?;
     let format = output(&mut body)?;
     let stops = body.list("stop_sequences", Field::string)?;
     if !stops.is_empty() {
         body.put("stop", stops.into());
     }
-    body.refuse("mcp_servers", "semula runs no hosted tools")?;
-    body.refuse("container", "semula runs no hosted tools")?;
     body.refuse(
         "compaction",
         "semula cannot write the signed summary that it asks for",
@@ -46,150 +47,11 @@ pub fn read(mut body: Fields) -> Result<Request, Invalid> {
     Ok(Request {
         messages,
         tools,
-        params: chat::params(body, tool_choice, format)?,
+        params: Params {
+            has_stray_logprobs: true,
+            ..chat::params(body, tool_choice, format)?
+        },
     })
-}
-
-/// Each tool result in a turn becomes a message of its own.
-fn turn(field: Field) -> Result<Vec<Message>, Invalid> {
-    let mut fields = field.object()?;
-    let role = fields.need("role")?.one_of(&[
-        ("user", Role::User),
-        ("assistant", Role::Assistant),
-        ("system", Role::System),
-    ])?;
-    let blocks = match fields.take("content") {
-        Some(blocks) if blocks.value.is_array() => blocks.items()?,
-        text => {
-            return fields
-                .finish()
-                .and_then(|()| Ok(vec![Message::new(role, chat::content(text, part)?)]));
-        }
-    };
-    let mut messages = Vec::new();
-    let (mut parts, mut calls) = (Vec::new(), Vec::new());
-    for block in blocks {
-        let block = block.object()?;
-        match (block.peek("type").and_then(Value::as_str), role) {
-            (Some("tool_use"), Role::Assistant) => calls.push(tool_use(block)?),
-            (Some("tool_result"), Role::User) => {
-                messages.extend(
-                    (!parts.is_empty()).then(|| Message::new(role, std::mem::take(&mut parts))),
-                );
-                messages.push(tool_result(block)?);
-            }
-            (Some("tool_use" | "tool_result"), _) => {
-                return Err(block.invalid("type", "does not belong to this role"));
-            }
-            _ => parts.push(part(block)?),
-        }
-    }
-    if messages.is_empty() || !parts.is_empty() {
-        messages.push(Message {
-            tool_calls: calls,
-            ..Message::new(role, parts)
-        });
-    }
-    fields.finish().map(|()| messages)
-}
-
-fn part(mut block: Fields) -> Result<Part, Invalid> {
-    let part = match block.need_text("type")?.as_str() {
-        "text" => Part::Text(block.need("text")?.string()?),
-        "image" => Part::image(source(&mut block)?, None),
-        "document" => {
-            let data = source(&mut block)?;
-            let mut file = Map::from_iter([(
-                if data.starts_with("data:") {
-                    "file_data"
-                } else {
-                    "file_url"
-                }
-                .to_owned(),
-                data.into(),
-            )]);
-            for (theirs, ours) in [("title", "filename"), ("context", "context")] {
-                file.extend(
-                    block
-                        .text(theirs)?
-                        .map(|text| (ours.to_owned(), text.into())),
-                );
-            }
-            if let Some(mut citations) = block.object("citations")? {
-                citations.refuse("enabled", "a recording has no citations")?;
-            }
-            Part::File(file)
-        }
-        other => {
-            return Err(chat::unsupported(
-                &block,
-                other,
-                "text, image, document, tool_use and tool_result",
-            ));
-        }
-    };
-    chat::finish_part(block, part)
-}
-
-/// The block's `source`, as a URL.
-fn source(block: &mut Fields) -> Result<String, Invalid> {
-    let mut source = block.need("source")?.object()?;
-    let url = match source.need_text("type")?.as_str() {
-        "base64" => format!(
-            "data:{};base64,{}",
-            source.need_text("media_type")?,
-            source.need_text("data")?
-        ),
-        "text" => format!(
-            "data:{},{}",
-            source.need_text("media_type")?,
-            source.need_text("data")?
-        ),
-        "url" => source.need_text("url")?,
-        other => return Err(chat::unsupported(&source, other, "base64, text and url")),
-    };
-    source.finish().map(|()| url)
-}
-
-fn tool_use(mut block: Fields) -> Result<ToolCall, Invalid> {
-    let (id, name, input) = (
-        block.need_text("id")?,
-        block.need_text("name")?,
-        block.need("input")?,
-    );
-    if !input.value.is_object() {
-        return Err(input.expected("an object"));
-    }
-    let call = ToolCall::new(id, name, chat::arguments(Some(input))?);
-    block.ignore(&["type", "cache_control", "caller"]);
-    block.finish().map(|()| call)
-}
-
-fn tool_result(mut block: Fields) -> Result<Message, Invalid> {
-    let mut result = Message::tool_result(
-        block.need_text("tool_use_id")?,
-        chat::content(block.take("content"), part)?,
-    );
-    if block.flag("is_error")? {
-        result.extra.insert("is_error".to_owned(), true.into());
-    }
-    block.ignore(&["type", "cache_control"]);
-    block.finish().map(|()| result)
-}
-
-fn tool(field: Field) -> Result<Tool, Invalid> {
-    let mut fields = field.object()?;
-    match fields.text("type")? {
-        Some(kind) if kind != "custom" => Err(chat::unsupported(
-            &fields,
-            &kind,
-            "tools with an input_schema only",
-        )),
-        _ => {
-            fields.ignore(&["eager_input_streaming"]);
-            chat::function(fields, "input_schema")
-        }
-    }
 }
 
 fn tool_choice(body: &mut Fields) -> Result<Option<ToolChoice>, Invalid> {
@@ -204,12 +66,12 @@ fn tool_choice(body: &mut Fields) -> Result<Option<ToolChoice>, Invalid> {
         "auto" => ToolChoice::Auto,
         "any" => ToolChoice::Required,
         "none" => ToolChoice::None,
-        "tool" => ToolChoice::Named(fields.need_text("name")?),
+        "tool" => ToolChoice::Named(Chosen::function(fields.need_text("name")?)),
         other => {
-            return Err(chat::unsupported(
+            return Err(unsupported(
                 &fields,
                 other,
-                "auto, any, tool and none",
+                "semula takes auto, any, tool and none",
             ));
         }
     };

@@ -4,8 +4,19 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::call::{Answer, AnswerRef, FinishReason};
+use crate::call::{Annotation, Answer, AnswerRef, FinishReason, Request, shorten};
 use crate::dialect::reply::{Choice, Head, body, event};
+
+/// Clients send a thinking block back as what it is only if it is signed.
+const SIGNATURE: &str = "semula";
+
+/// As at Anthropic.
+const MAX_CITED_CHARS: usize = 150;
+
+pub struct Reply {
+    /// An app that has switched thinking off expects its text in the first block.
+    may_think: bool,
+}
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "message")]
@@ -22,8 +33,14 @@ struct Message<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
+    Thinking {
+        thinking: &'a str,
+        signature: &'static str,
+    },
     Text {
         text: &'a str,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        citations: Vec<Value>,
     },
     ToolUse {
         id: &'a str,
@@ -81,12 +98,55 @@ fn empty_message(head: &Head, AnswerRef { entry, sample }: AnswerRef) -> Message
     }
 }
 
-pub fn plain(head: &Head, choice: &Choice<'_>) -> Vec<u8> {
-    let calls = choice
-        .answer
-        .tool_calls()
-        .iter()
-        .map(|call| Block::ToolUse {
+pub fn open(head: &Head, first: AnswerRef) -> String {
+    event(&json!({"type": "message_start", "message": empty_message(head, first)}))
+}
+
+/// This API's own kinds stay as they are, and it has no form for those of OpenAI's files.
+fn citations(answer: &Answer) -> Vec<Value> {
+    let citation = |given: &Annotation| {
+        if !given.is_url_citation() {
+            return given
+                .kind()
+                .ends_with("_location")
+                .then(|| given.flat().into());
+        }
+        let detail = |key| given.details().get(key);
+        let quote = detail("content")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
+        Some(json!({
+            "type": "web_search_result_location", "url": detail("url"), "title": detail("title"),
+            "cited_text": shorten(quote, MAX_CITED_CHARS), "encrypted_index": "",
+        }))
+    };
+    answer.annotations().iter().filter_map(citation).collect()
+}
+
+impl Reply {
+    pub fn new(request: &Request) -> Self {
+        let thinking = request.params.plain.get("thinking");
+        let kind = thinking.and_then(|thinking| thinking.get("type"));
+        Self {
+            may_think: kind.is_none_or(|kind| kind != "disabled"),
+        }
+    }
+
+    fn thinking<'a>(&self, answer: &'a Answer) -> Option<&'a str> {
+        answer.reasoning().text().filter(|_| self.may_think)
+    }
+
+    pub fn plain(&self, head: &Head, choice: &Choice<'_>) -> Vec<u8> {
+        let answer = &choice.answer;
+        let thinking = self.thinking(answer).map(|thinking| Block::Thinking {
+            thinking,
+            signature: SIGNATURE,
+        });
+        let text = choice.text().map(|text| (text, citations(answer)));
+        let refusal = answer.refusal().map(|words| (words, Vec::new()));
+        let texts = text.into_iter().chain(refusal);
+        let texts = texts.map(|(text, citations)| Block::Text { text, citations });
+        let calls = answer.tool_calls().iter().map(|call| Block::ToolUse {
             id: &call.id,
             name: &call.function.name,
             input: serde_json::from_str(&call.function.arguments)
@@ -94,65 +154,65 @@ pub fn plain(head: &Head, choice: &Choice<'_>) -> Vec<u8> {
                 .filter(|input: &&RawValue| input.get().starts_with('{'))
                 .map_or(Input::Cut {}, Input::Whole),
         });
-    let texts = choice.text().into_iter().chain(choice.answer.refusal());
-    body(&Message {
-        content: texts
-            .map(|text| Block::Text { text })
-            .chain(calls)
-            .collect(),
-        stop_reason: Some(stop_reason(&choice.answer)),
-        usage: usage(head, &choice.answer),
-        ..empty_message(head, choice.id)
-    })
-}
-
-pub fn open(head: &Head, first: AnswerRef) -> String {
-    event(&json!({"type": "message_start", "message": empty_message(head, first)}))
-}
-
-pub fn finish(head: &Head, choice: &Choice<'_>) -> String {
-    let (texts, arguments) = choice.pieces_by_block();
-    let texts = choice
-        .text()
-        .map(|_| texts)
-        .into_iter()
-        .chain(choice.answer.refusal().map(|words| vec![words]));
-    let texts = texts.map(|pieces| {
-        let deltas = pieces
-            .iter()
-            .map(|text| json!({"type": "text_delta", "text": text}));
-        (
-            json!({"type": "text", "text": ""}),
-            deltas.collect::<Vec<Value>>(),
-        )
-    });
-    let calls = choice
-        .answer
-        .tool_calls()
-        .iter()
-        .zip(arguments)
-        .map(|(call, pieces)| {
-            let deltas = pieces
-                .iter()
-                .map(|text| json!({"type": "input_json_delta", "partial_json": text}));
-            (
-                json!({"type": "tool_use", "id": call.id, "name": call.function.name, "input": {}}),
-                deltas.collect(),
-            )
-        });
-    let mut events = String::new();
-    for (index, (block, deltas)) in texts.chain(calls).enumerate() {
-        events +=
-            &event(&json!({"type": "content_block_start", "index": index, "content_block": block}));
-        for delta in deltas {
-            events +=
-                &event(&json!({"type": "content_block_delta", "index": index, "delta": delta}));
-        }
-        events += &event(&json!({"type": "content_block_stop", "index": index}));
+        body(&Message {
+            content: thinking.into_iter().chain(texts).chain(calls).collect(),
+            stop_reason: Some(stop_reason(answer)),
+            usage: usage(head, answer),
+            ..empty_message(head, choice.id)
+        })
     }
-    let delta = json!({"stop_reason": stop_reason(&choice.answer), "stop_sequence": null});
-    events += &event(
-        &json!({"type": "message_delta", "delta": delta, "usage": usage(head, &choice.answer)}),
-    );
-    events + &event(&json!({"type": "message_stop"}))
+
+    pub fn finish(&self, head: &Head, choice: &Choice<'_>) -> String {
+        let mut events = String::new();
+        for (index, (block, deltas)) in self.streamed_blocks(choice).into_iter().enumerate() {
+            events += &event(
+                &json!({"type": "content_block_start", "index": index, "content_block": block}),
+            );
+            for delta in deltas {
+                events +=
+                    &event(&json!({"type": "content_block_delta", "index": index, "delta": delta}));
+            }
+            events += &event(&json!({"type": "content_block_stop", "index": index}));
+        }
+        let delta = json!({"stop_reason": stop_reason(&choice.answer), "stop_sequence": null});
+        events += &event(
+            &json!({"type": "message_delta", "delta": delta, "usage": usage(head, &choice.answer)}),
+        );
+        events + &event(&json!({"type": "message_stop"}))
+    }
+
+    /// Each block as it begins, and its deltas.
+    fn streamed_blocks(&self, choice: &Choice<'_>) -> Vec<(Value, Vec<Value>)> {
+        let answer = &choice.answer;
+        let (texts, arguments) = choice.pieces_by_block();
+        let mut blocks = Vec::from_iter(self.thinking(answer).map(|thinking| {
+            let deltas = vec![
+                json!({"type": "thinking_delta", "thinking": thinking}),
+                json!({"type": "signature_delta", "signature": SIGNATURE}),
+            ];
+            (
+                json!({"type": "thinking", "thinking": "", "signature": ""}),
+                deltas,
+            )
+        }));
+        let text = choice.text().map(|_| (texts, citations(answer)));
+        let refusal = answer.refusal().map(|words| (vec![words], Vec::new()));
+        for (pieces, citations) in text.into_iter().chain(refusal) {
+            let citations = citations.into_iter();
+            let citations = citations.map(|it| json!({"type": "citations_delta", "citation": it}));
+            let pieces = pieces
+                .iter()
+                .map(|it| json!({"type": "text_delta", "text": it}));
+            let deltas = citations.chain(pieces).collect();
+            blocks.push((json!({"type": "text", "text": ""}), deltas));
+        }
+        for (call, pieces) in answer.tool_calls().iter().zip(arguments) {
+            let pieces = pieces.iter();
+            let deltas = pieces.map(|it| json!({"type": "input_json_delta", "partial_json": it}));
+            let (id, name) = (&call.id, &call.function.name);
+            let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
+            blocks.push((block, deltas.collect()));
+        }
+        blocks
+    }
 }

@@ -5,10 +5,15 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::call::tool::ToolKind;
 use crate::call::{AnswerRef, Id, Invalid};
 use crate::dialect::Reference;
 
 const MAX_REFERENCES: usize = 1000;
+
+/// How the id of a reasoning item begins, ours or a provider's. Echoed reasoning is left out, so
+/// such an id is never looked up.
+pub const REASONING: &str = "rs_";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Names {
@@ -17,8 +22,9 @@ pub enum Names {
     Response {
         instructed: bool,
     },
+    Reasoning,
     Text,
-    Call(usize),
+    Call(ToolKind, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +40,9 @@ impl fmt::Display for Issued {
             Names::Response { instructed: false } => write!(f, "resp_{entry}_{sample}"),
             Names::Response { instructed: true } => write!(f, "resp_{entry}_{sample}_i"),
             Names::Text => write!(f, "msg_{entry}_{sample}"),
-            Names::Call(index) => write!(f, "fc_{entry}_{sample}_{index}"),
+            Names::Reasoning => write!(f, "{REASONING}{entry}_{sample}"),
+            Names::Call(ToolKind::Function, index) => write!(f, "fc_{entry}_{sample}_{index}"),
+            Names::Call(ToolKind::Custom, index) => write!(f, "ctc_{entry}_{sample}_{index}"),
         }
     }
 }
@@ -52,7 +60,8 @@ impl Issued {
                 instructed: flag.is_some(),
             },
             ("msg", None) => Names::Text,
-            ("fc", Some(index)) => Names::Call(index.parse().ok()?),
+            ("fc", Some(index)) => Names::Call(ToolKind::Function, index.parse().ok()?),
+            ("ctc", Some(index)) => Names::Call(ToolKind::Custom, index.parse().ok()?),
             _ => return None,
         };
         Some(Self { answer, names })

@@ -1,6 +1,10 @@
 //! OpenAI's Responses API.
 
+mod conversation;
+mod echo;
+mod hosted;
 mod ids;
+mod output;
 mod read;
 mod write;
 

@@ -2,6 +2,7 @@
 
 mod errors;
 mod reading;
+mod traffic;
 mod writing;
 
 use serde_json::{Value, json};

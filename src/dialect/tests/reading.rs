@@ -179,7 +179,6 @@ fn a_refusal_names_the_field_at_fault() {
         (Chat, json!({"stream": "yes"}), "stream"),
         (Chat, json!({"model": "m".repeat(257)}), "model"),
         (Chat, json!({"modalities": ["audio"]}), "modalities"),
-        (Chat, json!({"logprobs": true}), "logprobs"),
         (Chat, json!({"functions": [{"name": "f"}]}), "functions"),
         (
             Chat,
@@ -189,16 +188,6 @@ fn a_refusal_names_the_field_at_fault() {
         (Responses, json!({"n": 2}), "n"),
         (Responses, json!({"input": []}), "input"),
         (Responses, json!({"background": true}), "background"),
-        (
-            Responses,
-            json!({"include": ["message.output_text.logprobs"]}),
-            "include",
-        ),
-        (
-            Responses,
-            json!({"tools": [{"type": "web_search"}]}),
-            "tools[0].type",
-        ),
         (
             Responses,
             json!({"previous_response_id": "resp_other"}),
@@ -216,16 +205,6 @@ fn a_refusal_names_the_field_at_fault() {
         ),
         (Messages, json!({"n": 2}), "n"),
         (Messages, json!({"messages": []}), "messages"),
-        (
-            Messages,
-            json!({"mcp_servers": [{"url": "x"}]}),
-            "mcp_servers",
-        ),
-        (
-            Messages,
-            json!({"tools": [{"type": "bash_20250124", "name": "bash"}]}),
-            "tools[0].type",
-        ),
         (
             Messages,
             json!({"tool_choice": {"type": "tool"}}),

@@ -25,6 +25,12 @@ fn recordings() -> Vec<(Value, Value, bool)> {
     let calls =
         ["a", "b"].map(|id| json!({"id": id, "function": {"name": "f", "arguments": "{}"}}));
     let result = |id: &str| json!({"role": "tool", "tool_call_id": id, "content": id});
+    let asking = |fields| (with(chat("New"), fields), text.clone(), true);
+    let saying =
+        |message: Value| asking(json!({"messages": [with(json!({"role": "assistant"}), message)]}));
+    let answered = |prompt, more| (chat(prompt), with(text.clone(), more), true);
+    let function = json!({"type": "function", "function": {"name": "f"}});
+    let signed = json!({"id": "a", "function": {"name": "f"}, "extra_content": {"google": {"thought_signature": "AA"}}});
     vec![
         (chat("Plain"), text.clone(), false),
         (
@@ -78,7 +84,32 @@ fn recordings() -> Vec<(Value, Value, bool)> {
         (chat("Review sk-learn-spam-classifier"), text.clone(), true),
         (
             chat("Open postgres://app:made-up-pass-1@db.example.com/"),
-            text,
+            text.clone(),
+            true,
+        ),
+        asking(json!({"tools": [{"type": "web_search"}]})),
+        asking(json!({"tools": [{"type": "custom", "custom": {"name": "f"}}]})),
+        asking(
+            json!({"tools": [{"type": "namespace", "namespace": {"name": "a", "tools": [function]}}]}),
+        ),
+        asking(json!({"web_search_options": {}})),
+        asking(json!({"logprobs": true})),
+        saying(json!({"content": [{"type": "server_tool_use", "id": "a"}]})),
+        saying(json!({"content": [{"type": "tools", "tools": [function]}]})),
+        saying(json!({"content": "x", "reasoning_content": "Hm."})),
+        saying(json!({"tool_calls": [{"id": "a", "custom": {"name": "f", "input": "x"}}]})),
+        answered("Reasoned", json!({"reasoning": "Hm."})),
+        answered(
+            "Cited",
+            json!({"annotations": [{"type": "url_citation", "url": "https://example.com/"}]}),
+        ),
+        answered(
+            "Weighed",
+            json!({"logprobs": {"content": [{"token": "x", "logprob": -0.5}]}}),
+        ),
+        (
+            with(chat("Signed"), json!({"tools": [function]})),
+            json!({"tool_calls": [signed]}),
             true,
         ),
     ]

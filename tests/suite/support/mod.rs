@@ -72,6 +72,20 @@ pub fn with(mut body: Value, fields: Value) -> Value {
     body
 }
 
+/// Whether `whole` has all of `part`: objects by key, and lists by position.
+pub fn contains(whole: &Value, part: &Value) -> bool {
+    match part {
+        Value::Object(members) => members
+            .iter()
+            .all(|(key, member)| contains(&whole[key], member)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .all(|(index, item)| contains(&whole[index], item)),
+        scalar => whole == scalar,
+    }
+}
+
 /// A finished command.
 #[derive(Debug)]
 pub struct Ran {
