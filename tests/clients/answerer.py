@@ -26,8 +26,13 @@ tag = secrets.token_hex(6)
 if shape["skeleton"] != shape["text"]:
     answer = shape["skeleton"]
 elif shape["tools"] and last["role"] != "tool":
-    weather = {"function": {"name": shape["tools"][0]["name"], "arguments": {"city": "Paris"}}}
+    tool = shape["tools"][0]
+    weather = {"function": {"name": tool["name"], "arguments": {"city": "Paris"}}}
+    if tool.get("type") == "custom":
+        weather = {"custom": {"name": tool["name"], "input": "Paris"}}
     answer = {"content": f"Let me check {tag}.", "tool_calls": [weather]}
+    if "reasoning" in said:
+        answer = {"message": answer | {"reasoning_content": "A tool knows."}}
 elif last["role"] == "tool":
     answer = {"chunks": [f"Answer {tag}", ": ", last["content"]]}
 else:

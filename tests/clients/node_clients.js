@@ -80,9 +80,12 @@ const aiSdk = (model) => ({
     }
     return text;
   },
-  async tools(prompt) {
-    const tools = { get_weather: tool({ inputSchema: z.object({ city: z.string() }), execute: getWeather }) };
+  async loop(prompt, tools) {
     return (await generateText({ model, prompt, tools, stopWhen: stepCountIs(2) })).text;
+  },
+  tools(prompt, others) {
+    const get_weather = tool({ inputSchema: z.object({ city: z.string() }), execute: getWeather });
+    return this.loop(prompt, { get_weather, ...others });
   },
   structured: async (prompt) => (await generateText({ model, prompt, output: Output.object({ schema: Verdict }) })).output,
   image(text) {
@@ -95,9 +98,21 @@ const aiSdk = (model) => ({
   },
 });
 
-const CLIENTS = { NodeChat, NodeResponses, AiSdk: aiSdk(provider(model)), AiSdkChat: aiSdk(provider.chat(model)) };
+const AiSdk = {
+  ...aiSdk(provider(model)),
+  hosted(prompt) {
+    return this.tools(prompt, { web_search: provider.tools.webSearch({}) });
+  },
+  custom(prompt) {
+    const weather = provider.tools.customTool({ name: "weather", execute: (city) => getWeather({ city }) });
+    return this.loop(prompt, { weather });
+  },
+};
+
+const METHODS = ["plain", "streamed", "tools", "structured", "image", "hosted", "custom"];
+const CLIENTS = { NodeChat, NodeResponses, AiSdk, AiSdkChat: aiSdk(provider.chat(model)) };
 const CASES = {
-  calls: ["plain", "streamed", "tools", "structured", "image"].map((name) => [name, name]),
+  calls: [...METHODS.map((name) => [name, name]), ["reasoning", "tools"]],
   held: ["Answer late", "Fail late"].map((name) => [name, "streamed"]),
 };
 
@@ -110,5 +125,7 @@ async function attempt(client, [name, method]) {
 }
 
 const [cases, out] = process.argv.slice(2);
-const attempts = Object.keys(CLIENTS).flatMap((client) => CASES[cases].map((entry) => attempt(client, entry)));
+const attempts = Object.keys(CLIENTS).flatMap((client) =>
+  CASES[cases].filter(([, method]) => method in CLIENTS[client]).map((entry) => attempt(client, entry)),
+);
 writeFileSync(out, JSON.stringify(await Promise.all(attempts)));

@@ -1,6 +1,6 @@
 """Real Python clients with their default settings. Prints what each got, as JSON, to the file named last.
 
-python_clients.py calls OUT    plain, streamed, a tool loop, structured output and an image
+python_clients.py calls OUT    plain, streamed, structured output, an image, and tool loops of several kinds
 python_clients.py held OUT     streams that open before they have an answer, and then get one or an error
 """
 
@@ -20,7 +20,7 @@ from inspect_ai import tool as inspect_tool
 from inspect_ai import util as inspect_util
 from langchain_core import messages as langchain_messages
 from langchain_core import tools as langchain_tools
-from langchain_openai import ChatOpenAI
+from langchain_openai import ChatOpenAI, custom_tool
 from pydantic import BaseModel, Field
 
 MODEL = "gpt-4o-mini"
@@ -100,10 +100,11 @@ class OpenAIResponses:
         async with self.api.stream(model=MODEL, input=prompt) as stream:
             return (await stream.get_final_response()).output_text
 
-    async def tools(self, prompt):
-        tools = [{"type": "function", "name": "get_weather", "parameters": CITY}]
+    async def tools(self, prompt, *others):
+        tools = [{"type": "function", "name": "get_weather", "parameters": CITY}, *others]
         async with self.api.stream(model=MODEL, input=prompt, tools=tools) as stream:
             reply = await stream.get_final_response()
+        assert (reply.output[0].type == "reasoning") == ("reasoning" in prompt)
         call = reply.output[-1]
         result = get_weather(**json.loads(call.arguments))
         output = [{"type": "function_call_output", "call_id": call.call_id, "output": result}]
@@ -111,6 +112,9 @@ class OpenAIResponses:
         in_full = await self.api.create(model=MODEL, input=user(prompt) + reply.output + output, tools=tools)
         assert by_id.output_text == in_full.output_text
         return by_id.output_text
+
+    async def hosted(self, prompt):
+        return await self.tools(prompt, {"type": "web_search"})
 
     async def structured(self, prompt):
         return (await self.api.parse(model=MODEL, input=prompt, text_format=Verdict)).output_parsed
@@ -129,15 +133,20 @@ class Anthropic:
         async with self.api.stream(**CLAUDE, messages=user(prompt)) as stream:
             return await stream.get_final_text()
 
-    async def tools(self, prompt):
-        messages, tools = user(prompt), [{"name": "get_weather", "input_schema": CITY}]
-        async with self.api.stream(**CLAUDE, messages=messages, tools=tools) as stream:
+    async def tools(self, prompt, *others):
+        messages, tools = user(prompt), [{"name": "get_weather", "input_schema": CITY}, *others]
+        thinking = {"type": "adaptive"} if "reasoning" in prompt else anthropic.omit
+        async with self.api.stream(**CLAUDE, messages=messages, tools=tools, thinking=thinking) as stream:
             reply = await stream.get_final_message()
         assert reply.stop_reason == "tool_use"
+        assert (reply.content[0].type == "thinking") == ("reasoning" in prompt)
         call = reply.content[-1]
         messages += [{"role": "assistant", "content": reply.content}]
         messages += user([{"type": "tool_result", "tool_use_id": call.id, "content": get_weather(**call.input)}])
         return (await self.api.create(**CLAUDE, messages=messages, tools=tools)).content[0].text
+
+    async def hosted(self, prompt):
+        return await self.tools(prompt, {"type": "web_search_20250305", "name": "web_search"})
 
     async def structured(self, prompt):
         return (await self.api.parse(**CLAUDE, messages=user(prompt), output_format=Verdict)).parsed_output
@@ -157,8 +166,8 @@ class LangChain:
     async def streamed(self, prompt):
         return "".join([chunk.text async for chunk in self.model.astream(prompt)])
 
-    async def tools(self, prompt):
-        tool = langchain_tools.tool(get_weather)
+    async def tools(self, prompt, kind=langchain_tools.tool):
+        tool = kind(get_weather)
         model, messages = self.model.bind_tools([tool]), [langchain_messages.HumanMessage(prompt)]
         reply = await model.ainvoke(messages)
         return (await model.ainvoke([*messages, reply, tool.invoke(reply.tool_calls[0])])).text
@@ -172,6 +181,9 @@ class LangChain:
 
 class LangChainResponses(LangChain):
     model = ChatOpenAI(model=MODEL, use_responses_api=True)
+
+    async def custom(self, prompt):
+        return await self.tools(prompt, custom_tool)
 
 
 class PydanticAI:
@@ -209,8 +221,25 @@ class Agents:
             pass
         return run.final_output
 
+    async def loop(self, prompt, *tools):
+        return (await agents.Runner.run(self.agent(tools=list(tools)), prompt)).final_output
+
     async def tools(self, prompt):
-        return (await agents.Runner.run(self.agent(tools=[agents.function_tool(get_weather)]), prompt)).final_output
+        return await self.loop(prompt, agents.function_tool(get_weather))
+
+    async def hosted(self, prompt):
+        return await self.loop(prompt, agents.function_tool(get_weather), agents.WebSearchTool())
+
+    async def custom(self, prompt):
+        async def run(_, city):
+            return get_weather(city)
+
+        return await self.loop(prompt, agents.CustomTool(name="weather", description="Weather.", on_invoke_tool=run))
+
+    async def deferred(self, prompt):
+        tool = agents.function_tool(get_weather, defer_loading=True)
+        [in_a_namespace] = agents.tool_namespace(name="forecasts", description="Weather.", tools=[tool])
+        return await self.loop(prompt, in_a_namespace, agents.ToolSearchTool())
 
     async def structured(self, prompt):
         return (await agents.Runner.run(self.agent(output_type=Verdict), prompt)).final_output
@@ -262,9 +291,10 @@ class InspectResponses(Inspect):
 CLIENTS = [OpenAIChat, OpenAIResponses, Anthropic, LangChain, LangChainResponses, PydanticAI, Agents]
 CLIENTS += [Inspect, InspectResponses]
 
-# The name of each case, and the method that makes its call.
+# The name of each case, and the method that makes its call. Only some clients have the last three of METHODS.
+METHODS = ["plain", "streamed", "tools", "structured", "image", "hosted", "custom", "deferred"]
 CASES = {
-    "calls": {case: case for case in ["plain", "streamed", "tools", "structured", "image"]},
+    "calls": {case: case for case in METHODS} | {"reasoning": "tools"},
     "held": {"Answer late": "streamed", "Fail late": "streamed"},
 }
 
@@ -279,7 +309,8 @@ async def attempt(client, case, method):
 
 async def main(cases, out):
     agents.set_tracing_disabled(True)
-    results = await asyncio.gather(*(attempt(client, *case) for client in CLIENTS for case in CASES[cases].items()))
+    calls = [(client, *case) for client in CLIENTS for case in CASES[cases].items() if hasattr(client, case[1])]
+    results = await asyncio.gather(*(attempt(*call) for call in calls))
     Path(out).write_text(json.dumps(results), encoding="utf-8")
 
 

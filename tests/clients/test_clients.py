@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,10 +18,11 @@ each_language = pytest.mark.parametrize(
     ids=["python", "node"],
 )
 
-TEXTS = {
+#: The cases that are tool loops. Every client has the first two.
+LOOPS = ["tools", "reasoning", "hosted", "custom", "deferred"]
+TEXTS = dict.fromkeys(LOOPS, r"Answer \w{12}: sunny in Paris") | {
     "plain": r"Answer \w{12} à la carte",
     "streamed": r"Answer \w{12} à la carte",
-    "tools": r"Answer \w{12}: sunny in Paris",
     "image": r"Answer \w{12} about an image",
     "Answer late": r"Answer \w{12} à la carte",
 }
@@ -57,10 +59,15 @@ def test_each_client_records_and_replays(semula, program, clients):
     recorded = results(semula, RECORD, program, "calls")
     assert unexpected(recorded) == []
     runs = semula.runs()
-    # Five cases, of which the tool loop has two steps.
-    assert (len(recorded), count_ours(runs)) == (5 * clients, 6 * clients)
+    cases = Counter(case for _, case, _ in recorded)
+    assert [cases[case] for case in ["plain", "streamed", "structured", "image", *LOOPS[:2]]] == [clients] * 6
+    # A tool loop has two steps.
+    loops = sum(cases[case] for case in LOOPS)
+    assert count_ours(runs) == len(recorded) + loops
     second_steps = [run["messages"] for run in runs if run["messages"][-1]["role"] == "tool"]
-    assert [messages[-2]["content"][:12] for messages in second_steps] == ["Let me check"] * clients
+    # inspect-ai puts a newline between reasoning and text.
+    assert [messages[-2]["content"].lstrip()[:12] for messages in second_steps] == ["Let me check"] * loops
+    assert sum("web_search" in json.dumps(run["tools"]) for run in runs) == 2 * cases["hosted"] > 0
 
     assert results(semula, REPLAY, program, "calls") == recorded
     assert semula.runs() == runs
