@@ -499,3 +499,36 @@ fn every_command_has_help_with_an_example_and_completions() {
     }
     assert_has(&completions, &["--never-hit"]);
 }
+
+#[test]
+fn show_has_every_kind_of_tool_item_and_answer() {
+    let server = Setup::recording().start();
+    let patch = json!({"type": "custom", "name": "patch", "description": "Free text"});
+    let request = json!({
+        "model": "m",
+        "tools": [{"type": "web_search"}, {"type": "namespace", "name": "repo", "tools": [patch]}],
+        "input": [
+            {"type": "additional_tools", "role": "developer", "tools": [{"type": "function", "name": "book"}]},
+            {"type": "web_search_call", "action": {"query": "ferry"}},
+            {"type": "custom_tool_call", "call_id": "c", "namespace": "repo", "name": "patch", "input": "+a"},
+            {"type": "custom_tool_call_output", "call_id": "c", "output": "done"},
+        ],
+    });
+    let held = server.post_in_background("/v1/responses", &request);
+    let call = &server.wait_for_pending(1)[0];
+    let answer = json!({"message": {"reasoning": "Hm.", "content": "Yes."}});
+    let answered = server.answer(call, &answer).expect(200);
+    held.join().unwrap().expect(200);
+    let entry = answered["entry_id"].as_str().unwrap();
+    assert_has(
+        &server.cli(&["entry", "show", entry]).exits(0).stdout,
+        &[
+            r#"hosted tool {"type":"web_search"}"#,
+            "tool repo.patch: Free text",
+            "  loads:\n    tool book",
+            r#"item {"type":"web_search_call""#,
+            "calls repo.patch +a",
+            "  thinks:\n    Hm.\n  says:\n    Yes.\n",
+        ],
+    );
+}

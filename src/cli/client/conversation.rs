@@ -1,7 +1,7 @@
 //! A request and its answers, laid out for reading. The request is the app's own JSON, in Chat
 //! Completions form.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::render::{block, cell, line, shortened};
 use crate::call::Answer;
@@ -20,12 +20,32 @@ pub fn request(request: &Value) -> String {
     for (name, value) in at(request, "/params").as_object().into_iter().flatten() {
         text += &format!("param {} = {}\n", line(name), line(&value.to_string()));
     }
-    for tool in items(request, "/tools") {
-        let description = shortened(cell(at(tool, "/function/description")));
-        text += &format!("tool {}: {description}\n", cell(at(tool, "/function/name")));
-    }
+    text += &tools(items(request, "/tools"), "");
     text.extend(items(request, "/messages").iter().map(message));
     text
+}
+
+/// Tools, calls and parts have their details under the name of their type.
+fn details(tagged: &Value) -> &Value {
+    let kind = at(tagged, "/type").as_str().unwrap_or_default();
+    tagged.get(kind).unwrap_or(&Value::Null)
+}
+
+/// Each name gets the `prefix`, which is its namespace.
+fn tools(offered: &[Value], prefix: &str) -> String {
+    let tool = |tool: &Value| {
+        let own = details(tool);
+        let name = format!("{prefix}{}", cell(at(own, "/name")));
+        match at(tool, "/type").as_str() {
+            Some("namespace") => tools(items(own, "/tools"), &format!("{name}.")),
+            Some("other") => format!("hosted tool {}\n", shortened(cell(own))),
+            _ => format!(
+                "tool {name}: {}\n",
+                shortened(cell(at(own, "/description")))
+            ),
+        }
+    };
+    offered.iter().map(tool).collect()
 }
 
 fn message(message: &Value) -> String {
@@ -37,35 +57,54 @@ fn message(message: &Value) -> String {
     text.extend(at(message, "/content").as_str().map(block));
     text.extend(items(message, "/content").iter().map(part));
     text.extend(at(message, "/refusal").as_str().map(refusal));
-    for call in items(message, "/tool_calls") {
-        text += &tool_call(
-            &cell(at(call, "/function/name")),
-            &cell(at(call, "/function/arguments")),
-        );
-    }
+    text.extend(items(message, "/tool_calls").iter().map(tool_call));
     text
 }
 
 pub fn answer(answer: &Answer) -> String {
-    let mut text = answer.content().map(block).unwrap_or_default();
+    if !answer.vectors().is_empty() {
+        return block(&answer.preview());
+    }
+    let reasoning = answer.reasoning().text();
+    let mut text: String = reasoning
+        .map(|words| format!("  thinks:\n{}  says:\n", block(words)))
+        .unwrap_or_default();
+    text.extend(answer.content().map(block));
     text.extend(answer.refusal().map(refusal));
-    for call in answer.tool_calls() {
-        text += &tool_call(&line(&call.function.name), &line(&call.function.arguments));
+    text.extend(
+        answer
+            .tool_calls()
+            .iter()
+            .map(|call| tool_call(&json!(call))),
+    );
+    if !answer.is_valid() {
+        text += "  (This breaks the request's schema or tool_choice, as the provider gave it.)\n";
     }
     text
 }
 
 /// An image can be megabytes of base64, which `--json` has.
 fn part(part: &Value) -> String {
-    at(part, "/text")
-        .as_str()
-        .map_or_else(|| format!("  ({})\n", cell(at(part, "/type"))), block)
+    match (at(part, "/type").as_str(), details(part)) {
+        (Some("text"), Value::String(text)) => block(text),
+        (Some("tools"), Value::Array(loaded)) => format!("  loads:\n{}", block(&tools(loaded, ""))),
+        (Some("other"), item) => format!("  item {}\n", shortened(cell(item))),
+        _ => format!("  ({})\n", cell(at(part, "/type"))),
+    }
 }
 
 fn refusal(words: &str) -> String {
     format!("  refuses:\n{}", block(words))
 }
 
-fn tool_call(name: &str, arguments: &str) -> String {
-    format!("  calls {name} {arguments}\n")
+fn tool_call(call: &Value) -> String {
+    let own = details(call);
+    let namespace = own.get("namespace").map(|name| cell(name) + ".");
+    let input = own.get("input").unwrap_or(at(own, "/arguments"));
+    format!(
+        "  calls {}{} {}\n",
+        namespace.unwrap_or_default(),
+        cell(at(own, "/name")),
+        cell(input)
+    )
 }
