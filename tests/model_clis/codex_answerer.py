@@ -5,8 +5,9 @@ import secrets
 import sys
 
 PATCH = "*** Begin Patch\n*** Add File: hello.txt\n+Hello\n*** End Patch"
+SCRIPT = f"await tools.apply_patch({json.dumps(PATCH)}); text(await tools.exec_command({{cmd: 'cat hello.txt'}}))"
 CALLS = [
-    {"custom": {"name": "exec", "input": f"await tools.apply_patch({json.dumps(PATCH)}); text(6 * 7)"}},
+    {"custom": {"name": "exec", "input": SCRIPT}},
     {"function": {"name": "sleep", "namespace": "clock", "arguments": {"duration_ms": 1}}},
 ]
 

@@ -12,10 +12,14 @@ CODEX = """codex exec --skip-git-repo-check --sandbox workspace-write -c analyti
     -c model_providers.semula.base_url="$OPENAI_BASE_URL" -c model_providers.semula.env_key=OPENAI_API_KEY \
     'Write hello.txt'"""
 
-#: What differs between two runs: directories, the shell, the date and zone, and the time that a tool took.
+#: What differs between two runs: directories, the shell, the date and zone, and a tool run's id and time.
 TOLERANCE = {
     "scrub": ["paths"],
-    "scrub_patterns": ["(?s)<environment_context>.*?</environment_context>", r"Wall time:? [\d.]+ seconds"],
+    "scrub_patterns": [
+        "(?s)<environment_context>.*?</environment_context>",
+        r"Wall time:? [\d.]+ seconds",
+        r'"(chunk_id|wall_time_seconds)":[^,]+',
+    ],
 }
 
 
@@ -31,7 +35,7 @@ def codex(user, name, *flags, status=0):
 def test_codex_calls_a_custom_and_a_namespaced_tool_and_does_so_again_on_replay(user):
     user.environment["SEMULA_ANSWERER_COMMAND"] = json.dumps([sys.executable, "-IS", str(HERE / "codex_answerer.py")])
     recorded = codex(user, "first")
-    assert re.fullmatch(r'Done \w{12}: .*"42".*Sleep completed.*\n', recorded)
+    assert re.fullmatch(r"Done \w{12}: .*Hello.*Sleep completed.*\n", recorded)
     assert "0 hits, 3 recorded, 0 failed." in user.stderr
 
     del user.environment["SEMULA_ANSWERER_COMMAND"]
