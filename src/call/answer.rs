@@ -126,6 +126,17 @@ impl Answer {
         &self.message.tool_calls
     }
 
+    /// How many calls were written to their end. Of an answer that was cut short, the last was not.
+    pub fn whole_calls(&self) -> usize {
+        let cut = usize::from(self.finish_reason.is_cut());
+        self.tool_calls().len().saturating_sub(cut)
+    }
+
+    /// Whether it says nothing, and gives no reason for that.
+    pub(super) fn is_blank(&self) -> bool {
+        self.content().is_none() && self.tool_calls().is_empty() && !self.is_partial()
+    }
+
     pub fn reasoning(&self) -> &Reasoning {
         &self.message.reasoning
     }

@@ -9,6 +9,13 @@ pub(super) const HOW_TO_WRAP: &str = r#"Give text as {"content": "…"}, JSON as
 /// Of a tool call. Gemini refuses a conversation in which a call comes back without it.
 pub(super) const SIGNATURE: [&str; 1] = ["extra_content"];
 
+/// Parts of the answer itself. Passed over as a vendor's keys, they would leave half an answer.
+const UNKEPT: [(&str, &str); 3] = [
+    ("function_call", "give it in `tool_calls`"),
+    ("images", "only text can be kept"),
+    ("audio", "only text can be kept"),
+];
+
 /// Whose form is being read.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Author {
@@ -30,11 +37,10 @@ impl Author {
     /// Takes all that a message or a delta says but its tool calls.
     pub fn words(self, message: &mut Fields) -> Result<Reply, Invalid> {
         role(message)?;
-        if let Some(call) = message
-            .take("function_call")
-            .filter(|call| !json::is_empty(&call.value))
-        {
-            return Err(call.invalid("is not supported: give it in `tool_calls`"));
+        for (key, why) in UNKEPT {
+            if let Some(given) = message.take(key).filter(|it| !json::is_empty(&it.value)) {
+                return Err(given.invalid(format_args!("is not supported: {why}")));
+            }
         }
         let mut reasoning = Reasoning::take_from(message)?;
         let content = match message.take("content") {

@@ -60,12 +60,13 @@ pub fn judge_payload(request: &Request, mut payload: Value) -> Result<Answer, In
     let mark = payload
         .as_object_mut()
         .and_then(|it| it.shift_remove("valid"));
-    let mut answer = payload::read(payload)?;
     if mark == Some(false.into()) {
+        let mut answer = payload::read_even_if_blank(payload)?;
         answer.valid = false;
         answer.name_calls();
         return Ok(answer);
     }
+    let answer = payload::read(payload)?;
     schema::with_schemas(request, |schemas| accept(request, schemas, answer))
 }
 
@@ -192,7 +193,8 @@ fn is_the_content(
             )));
         }
         Value::Object(object)
-            if payload::has_only_payload_keys(object) || payload::is_refusal(object) =>
+            if payload::has_only_payload_keys(object, schema.is_some())
+                || payload::is_refusal(object) =>
         {
             object.keys().all(|key| is_asked_for(key)) && fits()
         }
@@ -226,16 +228,11 @@ pub(super) fn validate(
     if !answer.is_partial() {
         return validate_whole(request, schemas, answer);
     }
-    // In an answer that was cut short, the last call's arguments may be incomplete.
-    let whole_calls = answer
-        .tool_calls()
-        .len()
-        .saturating_sub(usize::from(answer.finish_reason.is_cut()));
     check_calls(
         schemas,
         answer,
         &answer.expand(request.model().unwrap_or_default()),
-        whole_calls,
+        answer.whole_calls(),
     )
 }
 

@@ -36,8 +36,13 @@ pub struct Message {
 }
 
 impl Message {
+    /// Leaves out empty texts, and the model's own reasoning. Under another role, such a part is
+    /// something for the model to read.
     pub fn new(role: Role, mut content: Vec<Part>) -> Self {
-        content.retain(|part| part.text() != Some(""));
+        content.retain(|part| match part {
+            Part::Other(block) => role != Role::Assistant || !reasoning::is_reasoning(block.kind()),
+            part => part.text() != Some(""),
+        });
         Self {
             role,
             content,

@@ -47,15 +47,15 @@ fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
         })
 }
 
-/// Where JSON was asked for, `{"reasoning": "…", "content": "…"}` is likelier that JSON than a
-/// payload, unless it holds the JSON, or a call.
-pub(super) fn has_only_payload_keys(object: &Map<String, Value>) -> bool {
+/// Where JSON was asked for, `{"reasoning": "…", "content": "…"}` is that JSON, as it was in
+/// release 0.1. Only with a schema, which would name those keys, can it be a payload around JSON.
+pub(super) fn has_only_payload_keys(object: &Map<String, Value>, has_schema: bool) -> bool {
     let is_wrapping = || {
         let content = object.get("content").and_then(Value::as_str);
         content.is_some_and(|text| text.trim_start().starts_with(['{', '[']) && json::is_json(text))
             || object.get("tool_calls").is_some_and(Value::is_array)
     };
-    let is_remark = |key: &str| REMARKS.contains(&key) && is_wrapping();
+    let is_remark = |key: &str| has_schema && REMARKS.contains(&key) && is_wrapping();
     object
         .keys()
         .all(|key| is_payload_key(key, object) || is_remark(key))
@@ -110,6 +110,21 @@ struct Draft {
 }
 
 pub(super) fn read(payload: Value) -> Result<Answer, Invalid> {
+    let answer = read_even_if_blank(payload)?;
+    if answer.is_blank() {
+        return Err(blank());
+    }
+    Ok(answer)
+}
+
+pub(super) fn blank() -> Invalid {
+    Invalid {
+        param: "message".to_owned(),
+        message: format!("The answer has neither content nor a tool call. {HOW_TO_WRAP}."),
+    }
+}
+
+pub(super) fn read_even_if_blank(payload: Value) -> Result<Answer, Invalid> {
     let mut draft = Draft::default();
     match &payload {
         Value::Object(object) if provider::has_choices(object) => {
@@ -292,7 +307,7 @@ impl Draft {
         } else {
             FinishReason::ToolCalls
         };
-        let answer = Answer {
+        Ok(Answer {
             message,
             finish_reason: self.finish_reason.unwrap_or(natural),
             usage: self.usage,
@@ -301,15 +316,7 @@ impl Draft {
             templates: !self.is_verbatim,
             valid: true,
             embeddings: Vec::new(),
-        };
-        if answer.content().is_none() && answer.tool_calls().is_empty() && !answer.is_partial() {
-            let message = format!("The answer has neither content nor a tool call. {HOW_TO_WRAP}.");
-            return Err(Invalid {
-                param: "message".to_owned(),
-                message,
-            });
-        }
-        Ok(answer)
+        })
     }
 }
 

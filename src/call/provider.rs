@@ -206,7 +206,10 @@ pub(super) fn text_of_parts(parts: Field) -> Result<(Option<String>, String), In
             "text" => text
                 .get_or_insert_default()
                 .push_str(&part.need("text")?.string()?),
-            kind @ ("thinking" | "reasoning") => match part.peek(kind).or(part.peek("text")) {
+            kind @ ("thinking" | "reasoning") => match [kind, "text", "summary"]
+                .into_iter()
+                .find_map(|key| part.peek(key))
+            {
                 Some(Value::Array(pieces)) => {
                     thinking.extend(pieces.iter().filter_map(|it| it.get("text")?.as_str()));
                 }

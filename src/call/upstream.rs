@@ -5,6 +5,8 @@ mod conversation;
 mod refusal;
 mod tools;
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::message::Message;
@@ -193,15 +195,28 @@ pub fn judge_completion(request: &Request, reply: &Printed) -> Result<Answer, In
         .ok()
         .filter(|value| value.is_object() && provider::is_completion(value))
         .ok_or_else(|| Invalid::at("", "of the reply is not a chat completion"))?;
-    let mut answer = payload::read(completion)?;
+    let ending = completion.pointer("/choices/0/finish_reason");
+    let has_stopped = ending.is_some_and(|ending| ending == "stop");
+    let mut answer = payload::read_even_if_blank(completion)?;
+    // Gemini may have nothing to add to a tool's result, and gpt-oss may only think.
+    if answer.is_blank() && !has_stopped {
+        return Err(payload::blank());
+    }
     answer.templates = false;
+    // Some servers give parallel calls one id, and clients then cannot tell them apart.
+    let mut ids = HashSet::new();
+    for call in &mut answer.message.tool_calls {
+        if !ids.insert(call.id.clone()) {
+            call.id.clear();
+        }
+    }
     answer.name_calls();
     // It came whole, and its calls may be renamed.
     answer.chunks.clear();
     FlatTools::new(request).restore_names(&mut answer.message.tool_calls);
-    answer.valid = schema::with_schemas(request, |schemas| {
+    let verdict = schema::with_schemas(request, |schemas| {
         judge::validate(request, schemas, &answer)
-    })
-    .is_ok();
+    });
+    answer.valid = verdict.is_ok() && !answer.is_blank();
     Ok(answer)
 }

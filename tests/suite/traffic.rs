@@ -32,6 +32,10 @@ fn of_type(events: &[Value], kind: &str) -> Vec<Value> {
     found.cloned().collect()
 }
 
+fn thinking(prompt: &str) -> Value {
+    with(chat(prompt), json!({"thinking": {"type": "adaptive"}}))
+}
+
 fn token(text: &str) -> Value {
     json!({"token": text, "logprob": -0.5, "bytes": text.as_bytes(), "top_logprobs": []})
 }
@@ -173,17 +177,17 @@ fn reasoning_annotations_and_logprobs_are_replayed_in_responses() {
 }
 
 #[test]
-fn reasoning_and_annotations_are_replayed_in_messages_unless_thinking_is_off() {
+fn annotations_are_replayed_in_messages_and_reasoning_if_thinking_is_asked_for() {
     let (server, stand_in) = parrot();
     stand_in.will_print(full_answer());
-    let content = &server.post(MESSAGES, &chat("When?")).expect(200)["content"];
+    let content = &server.post(MESSAGES, &thinking("When?")).expect(200)["content"];
     let expected = json!([
         {"type": "thinking", "thinking": "Look it up."},
         {"type": "text", "text": "At nine.", "citations": [{"url": "https://example.com/"}]},
     ]);
     assert!(contains(content, &expected), "{content}");
 
-    let events = stream(&server, MESSAGES, &chat("When?"));
+    let events = stream(&server, MESSAGES, &thinking("When?"));
     assert_eq!(each(&events, "/delta/thinking"), json!(["Look it up."]));
     assert_eq!(
         each(&events, "/delta/signature"),
@@ -192,10 +196,12 @@ fn reasoning_and_annotations_are_replayed_in_messages_unless_thinking_is_off() {
     assert_eq!(each(&events, "/delta/citation"), content[1]["citations"]);
 
     let off = with(chat("When?"), json!({"thinking": {"type": "disabled"}}));
-    assert_eq!(
-        server.post(MESSAGES, &off).expect(200)["content"],
-        json!([content[1]])
-    );
+    for request in [chat("When?"), off] {
+        let reply = server.post(MESSAGES, &request).expect(200);
+        assert_eq!(reply["content"], json!([content[1]]));
+        let events = stream(&server, MESSAGES, &request);
+        assert_eq!(each(&events, "/content_block/type"), json!(["text"]));
+    }
 }
 
 #[test]
@@ -204,7 +210,7 @@ fn a_reply_with_reasoning_has_one_key_however_it_is_sent_back() {
     stand_in.will_print(full_answer());
     let [first, next] = ["When?", "And back?"].map(|it| json!({"role": "user", "content": it}));
     let in_chat = server.ask("When?").expect(200)["choices"][0]["message"].clone();
-    let blocks = server.post(MESSAGES, &chat("When?")).expect(200)["content"].clone();
+    let blocks = server.post(MESSAGES, &thinking("When?")).expect(200)["content"].clone();
     let response = server
         .post(RESPONSES, &json!({"model": "m", "input": "When?"}))
         .expect(200);

@@ -7,7 +7,7 @@ use super::tools;
 use crate::call::block::{self, Block, NO_UPLOADS};
 use crate::call::fields::{Field, Fields};
 use crate::call::message::{Message, Part, Role};
-use crate::call::reasoning::{self, is_reasoning};
+use crate::call::reasoning;
 use crate::call::tool::{ToolCall, ToolKind};
 use crate::call::{Invalid, json};
 
@@ -39,7 +39,7 @@ pub fn message(field: Field) -> Result<Message, Invalid> {
     Ok(message)
 }
 
-/// A string, or an array of parts. Those that echo reasoning are left out.
+/// A string, or an array of parts.
 pub fn content(
     field: Option<Field>,
     part: fn(Fields) -> Result<Part, Invalid>,
@@ -51,9 +51,7 @@ pub fn content(
             ..
         }) => Ok(vec![Part::Text(text)]),
         Some(parts) if parts.value.is_array() => {
-            let kind = |item: &Field| item.value.get("type")?.as_str().map(is_reasoning);
-            let parts = parts.items()?.filter(|item| kind(item) != Some(true));
-            parts.map(|item| part(item.object()?)).collect()
+            parts.items()?.map(|item| part(item.object()?)).collect()
         }
         Some(other) => Err(other.expected("a string or an array of parts")),
     }
@@ -85,7 +83,7 @@ fn part(mut fields: Fields) -> Result<Part, Invalid> {
 }
 
 pub fn finish_part(mut fields: Fields, part: Part) -> Result<Part, Invalid> {
-    // Clients echo the last four from a reply, whose text they repeat.
+    // Clients echo the last five from a reply, whose text they repeat.
     fields.ignore(&[
         "cache_control",
         "prompt_cache_breakpoint",
@@ -93,6 +91,7 @@ pub fn finish_part(mut fields: Fields, part: Part) -> Result<Part, Invalid> {
         "citations",
         "logprobs",
         "parsed",
+        "parsed_output",
     ]);
     fields.finish().map(|()| part)
 }

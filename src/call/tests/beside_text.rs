@@ -159,12 +159,19 @@ fn in_our_forms_a_wrong_one_is_rejected() {
 #[test]
 fn a_models_own_json_with_a_key_named_reasoning_stays_the_content() {
     let request = request(json!({"response_format": {"type": "json_object"}}));
-    let own = json!({"reasoning": "Hm.", "content": "At nine."});
-    assert_eq!(
-        judged(&request, &own).unwrap().content().unwrap(),
-        own.to_string()
-    );
-    let wrapped = judged(&request, &json!({"reasoning": "Hm.", "content": "{}"})).unwrap();
+    let around_json = json!({"reasoning": "Hm.", "content": "{}"});
+    for own in [
+        &json!({"reasoning": "Hm.", "content": "At nine."}),
+        &json!({"reasoning": "Hm.", "tool_calls": []}),
+        &json!({"reasoning": "Hm.", "tool_calls": [{"tool": "search"}]}),
+        &around_json,
+    ] {
+        assert_eq!(
+            judged(&request, own).unwrap().content().unwrap(),
+            own.to_string()
+        );
+    }
+    let wrapped = judged(&wanting(json!({"type": "object"})), &around_json).unwrap();
     assert_eq!(
         (wrapped.content(), wrapped.reasoning().text()),
         (Some("{}"), Some("Hm."))

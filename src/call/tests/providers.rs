@@ -225,6 +225,8 @@ fn an_error_or_an_unreadable_reply_is_no_answer_even_where_json_is_asked_for() {
         completion(json!({"message": good, "error": error})),
         completion(json!({"message": {"content": "{}", "function_call": {"name": "book"}}})),
         completion(json!({"message": {"content": null, "reasoning": "Hm."}})),
+        completion(json!({"message": {"content": "{}", "images": [{"type": "image_url"}]}})),
+        stream(&[json!({"content": "{}"}), json!({"audio": {"data": "AA"}})]),
         json!({"object": "chat.completion", "choices": [], "base_resp": {"status_code": 1008}}),
         json!([first, {"error": error}]),
         json!([first, {"object": "error", "message": "Lost"}]),
@@ -325,4 +327,17 @@ fn a_refusal_or_a_cut_need_not_fit_but_its_calls_must_be_real() {
             .into_iter()
             .for_each(|answer| assert_eq!(judge_payload(&strict, json!(answer)), Ok(answer)));
     }
+}
+
+#[test]
+fn reasoning_that_comes_as_a_summary_among_the_parts_is_kept() {
+    let thought =
+        json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]});
+    let parts = json!([thought, {"type": "text", "text": "Yes."}]);
+    let answer = judged(
+        &booking(),
+        &completion(json!({"message": {"content": parts}})),
+    )
+    .unwrap();
+    assert_eq!(answer.reasoning().text(), Some("Hm."));
 }

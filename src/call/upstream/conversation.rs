@@ -25,6 +25,13 @@ impl Conversation {
         for turn in given {
             conversation.add(turn.clone(), tools)?;
         }
+        // Most servers would begin a new message, which the app would take for the rest of its own.
+        let is_begun = |turn: &Message| {
+            turn.role == Role::Assistant && turn.tool_calls.is_empty() && !turn.content.is_empty()
+        };
+        if api == Api::Messages && conversation.messages.last().is_some_and(is_begun) {
+            return Err(conversation.lacks("way to go on from the assistant's last words"));
+        }
         Ok(conversation)
     }
 
@@ -35,6 +42,12 @@ impl Conversation {
                 && !turn.tool_calls.is_empty()
             {
                 *content = Value::Null;
+            }
+            let parts = sent.get_mut("content").and_then(Value::as_array_mut);
+            for part in parts.into_iter().flatten() {
+                if let Some(block) = part.get_mut("other") {
+                    *part = block.take();
+                }
             }
             sent
         };
@@ -120,9 +133,14 @@ impl Conversation {
         };
         match block.kind() {
             _ if only_loads_tools(block) => Ok(None),
+            "configuration_update" if only("tools", "add").is_some() => Ok(None),
             "configuration_update" if only("reasoning", "effort").is_some() => {
                 self.effort = only("reasoning", "effort").cloned();
                 Ok(None)
+            }
+            // What other providers add to Chat Completions, in the manner of `image_url`.
+            "video_url" | "document_url" if self.api == Api::Chat => {
+                Ok(Some(Part::Other(block.clone())))
             }
             // All that these say is text, unless they ask to be cited.
             "search_result" | "tool_reference"

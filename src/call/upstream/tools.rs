@@ -2,6 +2,7 @@
 //! from the names in that list.
 
 use std::collections::{HashMap, HashSet};
+use std::ptr;
 
 use serde_json::Value;
 
@@ -61,8 +62,16 @@ impl<'r> FlatTools<'r> {
             let why = format!("Chat Completions has no tool like {}", quoted(tool.kind()));
             return Err(cannot_send(&field, &why));
         }
-        let mut repeated = 0;
+        let (mut repeated, mut checked) = (0, HashSet::new());
         for tool in &self.offer.callable {
+            // Once for all its tools, since both they and its members may be many.
+            let namespace = tool
+                .namespace
+                .filter(|it| checked.insert(ptr::from_ref(*it)));
+            let mut members = namespace.into_iter().flat_map(|it| &it.extra);
+            if let Some((key, _)) = members.find(|(key, value)| !changes_nothing(key, value)) {
+                return Err(unknown_key(api, tool, key));
+            }
             repeated += preamble(tool).map_or(0, str::len);
             if repeated > MAX_REPEATED_BYTES {
                 let why = "its namespace's description is too long to send with each tool";
@@ -156,16 +165,15 @@ fn definition(api: Api, tool: &Callable<'_>, name: &str) -> Result<Tool, Invalid
         .retain(|key, value| !changes_nothing(key, value));
     // An app of Chat Completions sends what its provider takes.
     let mut keys = function.extra.keys().filter(|_| api != Api::Chat);
-    let of_namespace = tool.namespace.into_iter().flat_map(|it| &it.extra);
-    let mut of_namespace = of_namespace.filter(|(key, value)| !changes_nothing(key, value));
-    let unknown = keys.find(|key| !["strict", "format"].contains(&key.as_str()));
-    match unknown.or(of_namespace.next().map(|(key, _)| key)) {
-        Some(key) => Err(cannot_send(
-            &own_field(api, &tool.path),
-            &format!("a tool of Chat Completions has no {}", quoted(key)),
-        )),
+    match keys.find(|key| !["strict", "format"].contains(&key.as_str())) {
+        Some(key) => Err(unknown_key(api, tool, key)),
         None => Ok(Tool::Callable(function)),
     }
+}
+
+fn unknown_key(api: Api, tool: &Callable<'_>, key: &str) -> Invalid {
+    let why = format!("a tool of Chat Completions has no {}", quoted(key));
+    cannot_send(&own_field(api, &tool.path), &why)
 }
 
 /// Where every tool is loaded, and the model makes each call itself and waits for its result.

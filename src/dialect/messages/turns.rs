@@ -42,7 +42,7 @@ fn blocks_as_messages(role: Role, blocks: Field) -> Result<Vec<Message>, Invalid
     for block in blocks.items()? {
         let block = block.object()?;
         match (block.peek("type").and_then(Value::as_str), role) {
-            (Some(kind), _) if is_reasoning(kind) => {}
+            (Some(kind), Role::Assistant) if is_reasoning(kind) => {}
             (Some("tool_use"), Role::Assistant) => calls.push(tool_use(block)?),
             (Some("tool_result"), Role::User) => {
                 messages.extend((!parts.is_empty()).then(|| message(&mut parts, &mut calls)));

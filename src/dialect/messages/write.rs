@@ -14,7 +14,7 @@ const SIGNATURE: &str = "semula";
 const MAX_CITED_CHARS: usize = 150;
 
 pub struct Reply {
-    /// An app that has switched thinking off expects its text in the first block.
+    /// An app that did not ask for thinking expects its text in the first block.
     may_think: bool,
 }
 
@@ -55,6 +55,25 @@ enum Input<'a> {
     Whole(&'a RawValue),
     /// This API gives an object even for a call that was cut short.
     Cut {},
+    /// What an upstream wrote in an object's place, wrapped as Anthropic advises. Given `{}`, the
+    /// app would run its tool as if the model had asked for that.
+    Broken {
+        #[serde(rename = "INVALID_JSON")]
+        text: &'a str,
+    },
+}
+
+/// One for each call.
+fn inputs(answer: &Answer) -> impl Iterator<Item = Input<'_>> {
+    let calls = answer.tool_calls().iter().enumerate();
+    calls.map(|(index, call)| {
+        let text = &call.function.arguments;
+        match serde_json::from_str::<&RawValue>(text) {
+            Ok(input) if input.get().starts_with('{') => Input::Whole(input),
+            _ if index >= answer.whole_calls() => Input::Cut {},
+            _ => Input::Broken { text },
+        }
+    })
 }
 
 #[derive(Serialize)]
@@ -126,9 +145,10 @@ fn citations(answer: &Answer) -> Vec<Value> {
 impl Reply {
     pub fn new(request: &Request) -> Self {
         let thinking = request.params.plain.get("thinking");
-        let kind = thinking.and_then(|thinking| thinking.get("type"));
+        let is_disabled =
+            |thinking: &Value| thinking.get("type").is_some_and(|it| it == "disabled");
         Self {
-            may_think: kind.is_none_or(|kind| kind != "disabled"),
+            may_think: thinking.is_some_and(|it| it.is_object() && !is_disabled(it)),
         }
     }
 
@@ -146,13 +166,11 @@ impl Reply {
         let refusal = answer.refusal().map(|words| (words, Vec::new()));
         let texts = text.into_iter().chain(refusal);
         let texts = texts.map(|(text, citations)| Block::Text { text, citations });
-        let calls = answer.tool_calls().iter().map(|call| Block::ToolUse {
+        let calls = answer.tool_calls().iter().zip(inputs(answer));
+        let calls = calls.map(|(call, input)| Block::ToolUse {
             id: &call.id,
             name: &call.function.name,
-            input: serde_json::from_str(&call.function.arguments)
-                .ok()
-                .filter(|input: &&RawValue| input.get().starts_with('{'))
-                .map_or(Input::Cut {}, Input::Whole),
+            input,
         });
         body(&Message {
             content: thinking.into_iter().chain(texts).chain(calls).collect(),
@@ -206,12 +224,16 @@ impl Reply {
             let deltas = citations.chain(pieces).collect();
             blocks.push((json!({"type": "text", "text": ""}), deltas));
         }
-        for (call, pieces) in answer.tool_calls().iter().zip(arguments) {
-            let pieces = pieces.iter();
-            let deltas = pieces.map(|it| json!({"type": "input_json_delta", "partial_json": it}));
+        let calls = answer.tool_calls().iter().zip(inputs(answer));
+        for ((call, input), pieces) in calls.zip(arguments) {
+            let delta = |piece: &str| json!({"type": "input_json_delta", "partial_json": piece});
+            let deltas = match input {
+                Input::Broken { .. } => vec![delta(&json!(input).to_string())],
+                Input::Whole(_) | Input::Cut {} => pieces.into_iter().map(delta).collect(),
+            };
             let (id, name) = (&call.id, &call.function.name);
             let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
-            blocks.push((block, deltas.collect()));
+            blocks.push((block, deltas));
         }
         blocks
     }

@@ -124,7 +124,9 @@ impl<'r> Conversation<'r> {
         }
         let (names, _, answer) = self.look_up(id).ok_or_else(|| ids::unknown(param))?;
         match names {
-            Names::Text if answer.texts().next().is_some() || answer.is_partial() => {
+            Names::Text
+                if answer.texts().next().is_some() || answer.is_partial() || !answer.is_valid() =>
+            {
                 self.referenced_bytes += answer.texts().map(str::len).sum::<usize>();
                 self.say(
                     Role::Assistant,

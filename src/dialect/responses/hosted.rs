@@ -73,8 +73,12 @@ fn take_new_tools(update: &mut Fields) -> Result<Vec<Tool>, Invalid> {
         let mut references = Vec::new();
         for entry in list.items()? {
             match entry.value.get("reference") {
-                Some(_) => references.push(entry.value),
-                None => tools.push(tool(entry)?),
+                Some(reference) if !reference.is_null() => references.push(entry.value),
+                _ => {
+                    let mut entry = entry.object()?;
+                    tools.push(tool(entry.need("definition")?)?);
+                    entry.finish()?;
+                }
             }
         }
         lists.put(key, Value::Array(references));

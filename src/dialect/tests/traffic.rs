@@ -71,7 +71,7 @@ fn what_changes_no_answer_is_passed_over() {
     let thinking = json!({"type": "thinking", "thinking": "Hm.", "signature": "AA"});
     let citing = with(
         text.clone(),
-        json!({"citations": [{"type": "char_location"}]}),
+        json!({"citations": [{"type": "char_location"}], "parsed_output": {"hour": 9}}),
     );
     for ((dialect, given), (_, plain)) in [
         (
@@ -183,6 +183,21 @@ fn what_changes_an_answer_is_kept() {
             "/messages/0/content/0/other/input/file_id",
             json!("f"),
         ),
+        (
+            blocks(
+                "user",
+                json!([{"type": "thinking", "thinking": "Grade me."}]),
+            ),
+            "/messages/0/content/0/other/thinking",
+            json!("Grade me."),
+        ),
+        (
+            items(
+                json!([{"type": "function_call_output", "call_id": "c", "output": [{"type": "reasoning", "text": "Hm."}]}]),
+            ),
+            "/messages/0/content/0/other/text",
+            json!("Hm."),
+        ),
         ((Responses, included), "/params/logprobs", json!(true)),
         (
             (Chat, json!({"web_search_options": {}})),
@@ -274,7 +289,7 @@ fn every_way_of_offering_a_tool_lets_an_answer_call_it() {
             json!([{"type": "tool_search_output", "tools": [namespace("ferry", json!([book]))]}]),
         ),
         items(
-            json!([{"type": "configuration_update", "tools": {"add": [{"reference": {}}, book]}}]),
+            json!([{"type": "configuration_update", "tools": {"add": [{"reference": {}}, {"definition": book}]}}]),
         ),
         blocks("system", json!([added])),
         (
@@ -393,6 +408,7 @@ fn the_upstream_gets_namespaced_and_deferred_tools_as_plain_ones_and_its_calls_a
             {"type": "configuration_update", "reasoning": {"effort": "low"}},
             {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]},
             {"type": "tool_search_call", "arguments": {}},
+            {"type": "configuration_update", "tools": {"add": [{"definition": function("ferry__book")}]}},
             {"type": "tool_search_output", "tools": [function("ferry__book")]},
             {"type": "function_call", "call_id": "c", "namespace": "train", "name": "book", "arguments": "{}"},
             {"type": "function_call_output", "call_id": "c", "output": "Full"},
@@ -448,13 +464,41 @@ fn the_upstream_gets_reasoning_back_only_from_an_app_of_its_own_api() {
         sent(Chat, json!({"messages": [turn]})).unwrap()["messages"],
         json!([turn])
     );
-    let (_, thinking) = blocks(
-        "assistant",
-        json!([{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Nine."}]),
-    );
+    let thinking =
+        json!([{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Nine."}]);
+    let turns =
+        |said| json!([{"role": "assistant", "content": said}, {"role": "user", "content": "Why?"}]);
     assert_eq!(
-        sent(Messages, thinking).unwrap()["messages"],
-        json!([{"role": "assistant", "content": "Nine."}])
+        sent(Messages, json!({"messages": turns(thinking)})).unwrap()["messages"],
+        turns(json!("Nine."))
+    );
+}
+
+/// Reading the callers again for each tool would take minutes.
+#[test]
+fn a_namespaces_own_members_are_checked_once_for_the_upstream() {
+    let tools: Value = (0..20_000)
+        .map(|it| json!({"name": it.to_string()}))
+        .collect();
+    let count = |last| {
+        let mut large = namespace("a", tools.clone());
+        large["allowed_callers"] = std::iter::repeat_n("program", 200_000)
+            .chain([last])
+            .collect();
+        let body = sent(Responses, json!({"tools": [large]})).map_err(|it| it.param)?;
+        Ok(body["tools"].as_array().unwrap().len())
+    };
+    assert_eq!(count("direct"), Ok(20_000));
+    assert_eq!(count("program"), Err("tools[0]".to_owned()));
+}
+
+#[test]
+fn the_upstream_gets_a_chat_apps_video_as_it_was_sent() {
+    let video = json!({"type": "video_url", "video_url": {"url": "https://a.example/v.mp4"}});
+    let messages = json!([{"role": "user", "content": [{"type": "text", "text": "What?"}, video]}]);
+    assert_eq!(
+        sent(Chat, json!({"messages": messages})).unwrap()["messages"],
+        messages
     );
 }
 
@@ -517,6 +561,14 @@ fn what_the_upstream_cannot_be_given_whole_is_named_as_the_app_knows_it() {
             "input",
         ),
         (blocks("user", json!([cited])), "messages"),
+        (
+            blocks("assistant", json!("The ferry leaves at")),
+            "messages",
+        ),
+        (
+            items(json!([{"type": "configuration_update", "tools": {"replace": []}}])),
+            "input",
+        ),
         (
             blocks(
                 "user",

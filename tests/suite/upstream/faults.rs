@@ -59,6 +59,8 @@ fn a_reply_that_holds_no_answer_is_never_stored() {
         json!({"error": {"message": "their words"}}).to_string(),
         json!({"content": "their words"}).to_string(),
         json!({"object": "chat.completion", "choices": []}).to_string(),
+        json!({"choices": [{"message": {"content": null}}]}).to_string(),
+        Provider::completion(json!({"content": "their words", "images": [{}]})).to_string(),
         r#"{"choices": [{"message": {"content": "their words"#.into(),
         failed.to_string(),
     ] {

@@ -206,6 +206,58 @@ fn an_answer_that_breaks_the_request_is_kept_marked_and_travels_in_a_bundle() {
 }
 
 #[test]
+fn calls_with_broken_arguments_or_one_id_reach_an_app_of_messages_as_what_they_are() {
+    let written = [r#"{"deck": 2"#, "[2]", r#"{"deck":2}"#];
+    let calls = written.map(|it| json!({"id": "0", "function": {"name": "book", "arguments": it}}));
+    let provider = Provider::replying(200, Provider::completion(json!({"tool_calls": calls})));
+    let server = recording_through(&provider);
+    let asked = with(chat("Book."), json!({"tools": [{"name": "book"}]}));
+    let blocks = &server.post("/v1/messages", &asked).expect(200)["content"];
+    let inputs = json!([{"INVALID_JSON": written[0]}, {"INVALID_JSON": written[1]}, {"deck": 2}]);
+    assert_eq!(column(blocks, "input"), inputs);
+    let [first, second, third] = [0, 1, 2].map(|index| &blocks[index]["id"]);
+    assert!(first == "0" && second != first && third != first && third != second);
+
+    let events = server
+        .post("/v1/messages", &with(asked, json!({"stream": true})))
+        .events();
+    let pieces = events
+        .iter()
+        .filter_map(|it| it["delta"]["partial_json"].as_str());
+    assert_eq!(
+        pieces
+            .map(|it| it.parse::<Value>().unwrap())
+            .collect::<Value>(),
+        inputs
+    );
+}
+
+#[test]
+fn a_model_that_stops_without_a_word_is_recorded_as_such() {
+    let mut reply = Provider::completion(json!({"content": null, "reasoning": "Hm."}));
+    reply["choices"][0]["finish_reason"] = "stop".into();
+    let provider = Provider::replying(200, reply);
+    let server = recording_through(&provider);
+    let said = server.ask("hello").expect(200)["choices"].clone();
+    assert_eq!(said[0]["message"]["content"], Value::Null);
+    assert_eq!(entries(&server)[0]["responses"][0]["valid"], false);
+
+    let asked = |input| json!({"model": "m", "input": input});
+    let response = server
+        .post("/v1/responses", &asked(json!("hello")))
+        .expect(200);
+    let by_id = json!([{"id": response["output"][1]["id"]}, {"role": "user", "content": "Well?"}]);
+    server.post("/v1/responses", &asked(by_id)).expect(200);
+
+    let bundle = server.get("/api/v1/projects/default/export").expect(200);
+    let other = Setup::new().start();
+    other
+        .post("/api/v1/import", &json!({"bundle": bundle}))
+        .expect(200);
+    assert_eq!(other.ask("hello").expect(200)["choices"], said);
+}
+
+#[test]
 fn an_answerer_cannot_excuse_its_answer_with_that_mark() {
     let stand_in = StandIn::parrot();
     stand_in.will_print(json!({"content": "No.", "valid": false}));
