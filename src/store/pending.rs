@@ -296,20 +296,16 @@ impl Tx {
             0
         };
         let (reason, status) = failure_columns(*failure);
-        let sql = "UPDATE pending SET status = $2, entry_id = $3, claimed_by = $4, \
-                   claimed_until = $5, runner = $6, run = $7, taken_in = $8, attempts = $9, \
-                   failure_reason = $10, failure_status = $11, failed_in = $12 WHERE id = $1";
-        if state.entry().is_some() {
+        // Apart from the rest, since setting these rewrites four indexes even if they stay the same.
+        if let Some(entry) = state.entry() {
             self.release_request(id).await?;
+            let sql = "UPDATE pending SET status = $2, entry_id = $3 WHERE id = $1";
+            self.run(sql, params![id, state.status(), entry]).await?;
         }
-        let mut params = params![
-            id,
-            state.status(),
-            state.entry(),
-            holder,
-            until.unwrap_or(Time(0)),
-            server
-        ];
+        let sql = "UPDATE pending SET claimed_by = $2, claimed_until = $3, runner = $4, run = $5, \
+                   taken_in = $6, attempts = $7, failure_reason = $8, failure_status = $9, \
+                   failed_in = $10 WHERE id = $1";
+        let mut params = params![id, holder, until.unwrap_or(Time(0)), server];
         params.extend(params![run, taken_in, attempts, reason, status, failed_in]);
         self.run(sql, params).await?;
         self.announce(Change::Pending(id));

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use crate::call::{Api, CallKeys, Differing, Key, ParamHashes, Request, Served};
 use crate::model::{Demand, Recording};
-use crate::service::catalog::check_schemas;
 use crate::service::session::Project;
 use crate::service::threads::slow_work;
 use crate::wire::Result;
@@ -51,11 +50,16 @@ impl Call {
 
     /// Refuses what could not be asked whole, or whose answer could not be checked.
     pub(super) async fn check_askable(&self) -> Result<()> {
-        check_schemas(&self.request).await?;
-        if self.project.routes.goes_upstream(self.api) {
-            slow_work(|| self.request.for_upstream(self.api, None)).await??;
-        }
-        Ok(())
+        let Self { request, api, .. } = self;
+        let check = || {
+            request.check_stops()?;
+            request.check_schemas()?;
+            match self.project.routes.goes_upstream(*api) {
+                true => request.for_upstream(*api, None).map(drop),
+                false => Ok(()),
+            }
+        };
+        Ok(slow_work(check).await??)
     }
 
     /// The answers with these numbers, if they are all there.

@@ -338,6 +338,6 @@ pub fn parse_request(body: Value) -> Result<Request> {
 }
 
 /// Refuses a request to which no answer could be checked.
-pub async fn check_schemas(request: &Request) -> Result<()> {
+async fn check_schemas(request: &Request) -> Result<()> {
     Ok(slow_work(|| request.check_stops().and_then(|()| request.check_schemas())).await??)
 }

@@ -21,7 +21,7 @@ mod import;
 mod merge;
 mod prepare;
 
-pub use entries::{Entries, check_schemas, parse_request};
+pub use entries::{Entries, parse_request};
 pub use export::Exporter;
 pub use filing::{Given, file_answer, file_vector};
 pub use import::Importer;
