@@ -216,7 +216,6 @@ pub struct Webhook {
 #[derive(Clone)]
 pub struct Upstream {
     pub(super) url: Secret,
-    pub(super) has_tls: bool,
     pub(super) chat_url: Secret,
     pub(super) embeddings_url: Secret,
     pub(super) key: Option<Secret>,
@@ -232,10 +231,6 @@ impl Upstream {
     /// The base URL.
     pub fn url(&self) -> &Secret {
         &self.url
-    }
-
-    pub fn has_tls(&self) -> bool {
-        self.has_tls
     }
 
     pub fn chat_url(&self) -> &Secret {

@@ -53,7 +53,6 @@ pub fn read(reader: &mut Reader) -> Option<Upstream> {
     let secrets = reader.tripwire.iter();
     Some(Upstream {
         url: url.as_str().into(),
-        has_tls: url.scheme() == "https",
         chat_url: below(&url, "chat/completions"),
         embeddings_url: below(&url, "embeddings"),
         key: key.map(Into::into),

@@ -12,8 +12,7 @@ use crate::secret::Secret;
 use crate::secret::tripwire::Tripwire;
 
 /// Long enough to spare a sequence of calls their TLS handshakes. Servers keep an idle connection
-/// for longer, so none is closed under a request, which could not be sent again. Without TLS a new
-/// connection is cheap, and is worth more than that trust.
+/// for longer, so none is closed under a request, which could not be sent again.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 const TOO_MANY_REQUESTS: i32 = 429;
 /// A longer reply is examined on a thread that may block.
@@ -47,24 +46,12 @@ impl Upstream {
         let Some(settings) = approved.upstream() else {
             return Ok(None);
         };
-        Self::build(settings, more_secrets, settings.has_tls()).map(Some)
-    }
-
-    pub(super) fn build(
-        settings: &policy::Upstream,
-        more_secrets: Vec<Secret>,
-        keeps_alive: bool,
-    ) -> Result<Self, StartError> {
         let secrets = settings.tripwire().iter().cloned().chain(more_secrets);
-        Ok(Self {
-            poster: Poster::new(
-                settings.url(),
-                settings.key(),
-                keeps_alive.then_some(KEEP_ALIVE),
-            )?,
+        Ok(Some(Self {
+            poster: Poster::new(settings.url(), settings.key(), Some(KEEP_ALIVE))?,
             tripwire: Arc::new(Tripwire::new(secrets)),
             settings: settings.clone(),
-        })
+        }))
     }
 
     pub fn settings(&self) -> &policy::Upstream {

@@ -25,15 +25,10 @@ impl Link {
         let address = listener.local_addr().unwrap();
         let settings = format!("U_URL=http://{address}/v1; U_KEY={KEY}; {changes}");
         let approved = Machine::new().evaluate(&settings).approved.unwrap();
-        // Connections are kept, as they are under TLS.
-        let upstream = Upstream::build(
-            approved.upstream().unwrap(),
-            vec!["the-operators".into()],
-            true,
-        );
+        let upstream = Upstream::new(&approved, vec!["the-operators".into()]);
         Self {
             listener,
-            upstream: upstream.unwrap(),
+            upstream: upstream.unwrap().unwrap(),
         }
     }
 
