@@ -89,8 +89,7 @@ async fn call(
     } = received
         .work(|| dialect.parse(body, &earlier, Time::now(), Answer::expand))
         .await??;
-    let patterns = project.settings.has_patterns().then_some(Lane::Patterns);
-    let lane = patterns.or(received.lane());
+    let lane = keying_lane(&project, &received);
     let call = run_in(lane, || Call::new(project, request, dialect.into(), n)).await?;
     let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
     // Freed before a wait that may be long.
@@ -111,14 +110,17 @@ async fn embed(
     stay: Stay,
 ) -> Result<Response> {
     let (request, writer) = received.work(|| read_embeddings(body)).await??;
-    let patterns = project.settings.has_patterns().then_some(Lane::Patterns);
-    let batch = run_in(patterns.or(received.lane()), || {
-        Batch::new(project, request)
-    })
-    .await?;
+    let lane = keying_lane(&project, &received);
+    let batch = run_in(lane, || Batch::new(project, request)).await?;
     let vectors = app.service.calls.embed(&permit, batch).await?;
     drop(received);
     answers::send_vectors(&app.service, writer, vectors, stay).await
+}
+
+/// Where a request is redacted and keyed, if that must not hold up other calls.
+fn keying_lane(project: &Project, received: &Received) -> Option<Lane> {
+    let patterns = project.settings.has_patterns().then_some(Lane::Patterns);
+    patterns.or(received.lane())
 }
 
 /// The estimate that a reply has where no count was recorded. Nobody is asked.

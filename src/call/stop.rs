@@ -16,7 +16,7 @@ impl Request {
         }
     }
 
-    pub fn check_stops(&self) -> Result<(), Invalid> {
+    pub(super) fn check_stops(&self) -> Result<(), Invalid> {
         match self.stops().len() {
             ..=MAX_STOPS => Ok(()),
             _ => Err(Invalid::at(

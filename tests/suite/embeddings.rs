@@ -1,7 +1,5 @@
 //! `POST /v1/embeddings`: recorded through the upstream, and kept for each input.
 
-use std::sync::{Arc, OnceLock};
-
 use serde_json::{Value, json};
 
 use crate::support::{Client, Provider, Reply, Server, Setup, StandIn, column, wait_until, with};
@@ -127,12 +125,7 @@ fn an_input_is_redacted_before_it_is_sent_or_stored() {
 
 #[test]
 fn overlapping_batches_agree_on_an_input_and_identical_ones_join() {
-    let gate = Arc::new(OnceLock::<()>::new());
-    let waits = gate.clone();
-    let provider = Provider::new(move |number, body, socket| {
-        waits.wait();
-        Provider::work(number, body, socket)
-    });
+    let (provider, gate) = Provider::gated();
     let server = started(&provider);
     let batches = [["a", "bb"], ["a", "bb"], ["ccc", "bb"]];
     let callers = batches.map(|batch| server.post_in_background(PATH, &asking(json!(batch))));
@@ -228,12 +221,7 @@ fn a_batch_that_the_quota_could_not_keep_is_not_paid_for() {
 fn vectors_travel_in_a_bundle_that_an_older_release_refuses() {
     let server = started(&Provider::working());
     let recorded = embed(&server, json!(["a", [1, 2], ""])).expect(200);
-    let bundle = server.get("/api/v1/projects/default/export").expect(200);
-    assert_eq!(bundle["format"], "semula/2");
-    let other = Setup::new().start();
-    other
-        .post("/api/v1/import", &json!({"bundle": bundle}))
-        .expect(200);
+    let other = server.copied_by_bundle("semula/2");
     assert_eq!(
         embed(&other, json!(["a", [1, 2], ""])).expect(200),
         recorded

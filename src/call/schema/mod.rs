@@ -38,6 +38,12 @@ const STACK_BYTES: usize = 64 << 20;
 const OUTPUT_PATH: &str = "response_format.json_schema.schema";
 
 impl Request {
+    /// Refuses a request for which no answer could be cut or checked.
+    pub fn check_answerable(&self) -> Result<(), Invalid> {
+        self.check_stops()?;
+        self.check_schemas()
+    }
+
     /// Refuses a request that no answer could be checked against.
     pub fn check_schemas(&self) -> Result<(), Invalid> {
         self.check_namespaces()?;

@@ -3,6 +3,7 @@
 mod errors;
 mod reading;
 mod traffic;
+mod upstream;
 mod writing;
 
 use serde_json::{Value, json};

@@ -52,8 +52,7 @@ impl Call {
     pub(super) async fn check_askable(&self) -> Result<()> {
         let Self { request, api, .. } = self;
         let check = || {
-            request.check_stops()?;
-            request.check_schemas()?;
+            request.check_answerable()?;
             match self.project.routes.goes_upstream(*api) {
                 true => request.for_upstream(*api, None).map(drop),
                 false => Ok(()),

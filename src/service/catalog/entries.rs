@@ -339,5 +339,5 @@ pub fn parse_request(body: Value) -> Result<Request> {
 
 /// Refuses a request to which no answer could be checked.
 async fn check_schemas(request: &Request) -> Result<()> {
-    Ok(slow_work(|| request.check_stops().and_then(|()| request.check_schemas())).await??)
+    Ok(slow_work(|| request.check_answerable()).await??)
 }

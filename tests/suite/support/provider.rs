@@ -2,6 +2,7 @@
 
 use std::io::{Result, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
@@ -29,6 +30,17 @@ impl Provider {
     /// Its nth answer is "answer n", and costs 10 tokens.
     pub fn working() -> Self {
         Self::new(Self::work)
+    }
+
+    /// It works once the gate is set.
+    pub fn gated() -> (Self, Arc<OnceLock<()>>) {
+        let gate = Arc::new(OnceLock::new());
+        let waits = gate.clone();
+        let provider = Self::new(move |number, body, socket| {
+            waits.wait();
+            Self::work(number, body, socket)
+        });
+        (provider, gate)
     }
 
     pub fn replying(status: u16, body: impl ToString) -> Self {

@@ -174,6 +174,17 @@ impl Server {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
     }
 
+    /// A new server that has imported this one's export, which must have that label.
+    #[track_caller]
+    pub fn copied_by_bundle(&self, label: &str) -> Self {
+        let bundle = self.get("/api/v1/projects/default/export").expect(200);
+        assert_eq!(bundle["format"], label);
+        let other = Setup::new().start();
+        let body = serde_json::json!({"bundle": bundle});
+        other.post("/api/v1/import", &body).expect(200);
+        other
+    }
+
     pub fn anonymous(&self) -> Client {
         Client::new(&self.url)
     }

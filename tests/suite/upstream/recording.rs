@@ -141,12 +141,7 @@ fn upstream_model_changes_what_is_asked_and_not_the_key() {
 
 #[test]
 fn identical_calls_join_and_each_sample_is_one_request() {
-    let gate = std::sync::Arc::new(std::sync::OnceLock::<()>::new());
-    let waits = gate.clone();
-    let provider = Provider::new(move |number, body, socket| {
-        waits.wait();
-        Provider::work(number, body, socket)
-    });
+    let (provider, gate) = Provider::gated();
     let server = recording_through(&provider);
     let callers: Vec<_> = (0..4).map(|_| server.ask_in_background("same")).collect();
     server.wait_until_held(4);
@@ -196,12 +191,7 @@ fn an_answer_that_breaks_the_request_is_kept_marked_and_travels_in_a_bundle() {
         .collect();
     assert_eq!(marks, [json!(false), json!(false), Value::Null]);
 
-    let bundle = server.get("/api/v1/projects/default/export").expect(200);
-    assert_eq!(bundle["format"], "semula/2");
-    let other = Setup::new().start();
-    other
-        .post("/api/v1/import", &json!({"bundle": bundle}))
-        .expect(200);
+    let other = server.copied_by_bundle("semula/2");
     assert_eq!(other.call(&forcing_a_call()).content(), "answer 1");
 }
 
