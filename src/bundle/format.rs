@@ -80,6 +80,7 @@ pub struct Manifest {
 }
 
 /// An entry or an alias of which only the id has been read.
+#[derive(Clone)]
 pub struct Item {
     pub place: Place,
     fields: Fields,

@@ -3,8 +3,10 @@
 //!
 //! `format`, `label`, `portable` and `text` are pure. Only `folder` touches the disk.
 
+mod collection;
 mod credentials;
 mod directory;
+mod editor;
 mod folder;
 pub mod format;
 mod label;
@@ -14,8 +16,10 @@ mod recordings;
 mod tests;
 mod text;
 
+pub use collection::Collection;
 pub use credentials::holds_credential;
 pub use directory::Directory;
+pub use editor::{Editor, Removed};
 pub use label::Label;
 pub use recordings::{Loaded, Recordings};
 pub use text::parse_bundle_text;

@@ -10,6 +10,7 @@ mod exit;
 mod init;
 mod policy;
 mod probe;
+mod recordings;
 mod report;
 mod run;
 mod serve;
@@ -53,6 +54,9 @@ enum Command {
     Run(run::Run),
     /// Start a server
     Serve(serve::Serve),
+    /// List, compare, review, view, prune or upgrade a directory of recordings
+    #[command(subcommand)]
+    Recordings(recordings::RecordingsCommand),
     /// Set up the answerer, try it without a server, or measure what it can reach
     #[command(subcommand)]
     Answerer(answerer::AnswererCommand),
@@ -99,6 +103,7 @@ fn run_command() -> Done {
             exit::print(&String::from_utf8_lossy(&script));
             Ok(ExitCode::SUCCESS)
         }
+        Some(Command::Recordings(command)) => command.run(),
         Some(Command::Answerer(command)) => command.run(),
         Some(Command::Adapter(command)) => command.run(),
         Some(Command::Policy(command)) => command.run(),

@@ -6,6 +6,7 @@
 mod fields;
 mod problem;
 pub mod replies;
+mod report;
 pub mod requests;
 #[cfg(test)]
 mod tests;
@@ -13,5 +14,6 @@ mod unread;
 
 pub use fields::{Cursor, Fields, must_be};
 pub use problem::{Code, Extra, Problem, Result};
+pub use report::{MissedCall, RunReport};
 pub(crate) use unread::field;
 pub use unread::{Readable, Unread};
