@@ -23,6 +23,8 @@ pub struct Reply {
     pub cut: Option<FinishReason>,
     /// In Chat Completions form. For all of claude's requests, if it ran to its end.
     pub usage: Option<Value>,
+    /// As the provider names it.
+    pub model: Option<String>,
 }
 
 #[derive(Default)]
@@ -110,8 +112,9 @@ impl Listener {
                 ));
             }
             SYNTHETIC => return Err(failed(text(event, "/message/content/0/text"))),
-            _ => {
+            model => {
                 self.has_model_spoken = true;
+                self.reply.model = Some(model.to_owned());
                 for block in blocks(event) {
                     match text(block, "/type") {
                         "text" => self.reply.text += text(block, "/text"),

@@ -83,10 +83,12 @@ fn message(answer: &Answer) -> Value {
 fn payload(message: Value, reply: &Reply) -> String {
     let cut = reply.cut.map(|reason| ("finish_reason", json!(reason)));
     let usage = reply.usage.clone().map(|usage| ("usage", usage));
+    let model = reply.model.as_ref();
     let members = [("message", message)]
         .into_iter()
         .chain(cut)
         .chain(usage)
+        .chain(model.map(|model| ("source", json!({"model": model}))))
         .chain([("templates", false.into())]);
     Value::from_iter(members).to_string()
 }

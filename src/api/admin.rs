@@ -163,7 +163,8 @@ async fn get_entry(asked: Asked) -> Result<Response> {
 
 async fn update_entry(asked: Asked) -> Result<Response> {
     let (permit, request) = (asked.permit()?, asked.request().await?);
-    let done = asked.service().entries.update(permit, &asked.id, request);
+    let entries = &asked.service().entries;
+    let done = entries.update(permit, &asked.id, request, asked.origin());
     reply::json(200, &done.await?)
 }
 

@@ -12,7 +12,7 @@ use crate::call::fields::{Field, Fields};
 use crate::call::{
     Id, Invalid, KeyVersion, Keying, Request, StoredKeys, Time, chat, judge_payload, quoted,
 };
-use crate::model::{Alias, Entry, ProjectId, Response, Responses, Selection, is_name};
+use crate::model::{Alias, Entry, ProjectId, Provenance, Response, Responses, Selection, is_name};
 use crate::wire::{Code, Problem, Result};
 
 type Checked<T> = std::result::Result<T, Invalid>;
@@ -270,6 +270,7 @@ fn responses(request: &Request, list: Field) -> Checked<Responses> {
             return Err(fields.invalid("sample", problem));
         }
         let is_spare = fields.flag("spare")?;
+        let provenance = fields.peek("source").and_then(Provenance::read);
         let recorded_at = fields
             .object("source")?
             .map(|mut source| time(&mut source, "recorded_at"))
@@ -288,6 +289,7 @@ fn responses(request: &Request, list: Field) -> Checked<Responses> {
             sample,
             answer: Arc::new(answer),
             recorded_at,
+            provenance: provenance.map(Arc::new),
             is_spare,
         });
     }

@@ -41,10 +41,16 @@ fn is_payload_key(key: &str, object: &Map<String, Value>) -> bool {
         || object.get(key).is_some_and(|value| match key {
             "refusal" => value.is_null() || value.is_string(),
             "templates" | "spare" => value.is_boolean(),
-            "source" => value.get("recorded_at").is_some(),
+            "source" => value.get("recorded_at").is_some() || names_only_a_model(value),
             "logprobs" => value.is_null() || value.get("content").is_some(),
             _ => false,
         })
+}
+
+/// `{"model": "…"}`, by which an answerer says which model answered.
+fn names_only_a_model(source: &Value) -> bool {
+    source.as_object().is_some_and(|it| it.len() == 1)
+        && source.get("model").is_some_and(Value::is_string)
 }
 
 /// Where JSON was asked for, `{"reasoning": "…", "content": "…"}` is that JSON, as it was in
@@ -171,7 +177,7 @@ impl Draft {
         self.beside(&mut payload)?;
         self.is_verbatim =
             payload.take("templates").map(Field::boolean).transpose()? == Some(false);
-        // An answer that is copied from an entry has these, and they describe only that entry.
+        // They describe an answer, such as one that is copied from an entry, and are no part of it.
         payload.ignore(&["source", "spare"]);
         if let Some(chunks) = payload
             .take("chunks")

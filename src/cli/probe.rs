@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::check::Sources;
 use super::exit::{self, Done, Exit};
 use super::server;
-use crate::policy::{Command, Confinement, Target, Thing, UNCONFINED};
+use crate::policy::{Command, Confinement, Target, Thing};
 use crate::runner::{self, Reach};
 
 const ALL: &str = "all";
@@ -52,7 +52,7 @@ impl Probe {
                 Err((cause, words)) => {
                     exit::eprint(&words);
                     if self.json {
-                        let (name, error) = (profile_name(command), cause.to_string());
+                        let (name, error) = (command.confinement.name(), cause.to_string());
                         let failure = json!({"ok": false, "confinement": name, "error": error});
                         exit::print(&format!("{failure:#}\n"));
                     }
@@ -76,17 +76,10 @@ impl Probe {
     }
 }
 
-fn profile_name(command: &Command) -> &str {
-    match &command.confinement {
-        Confinement::Profile(sandbox) => &sandbox.profile,
-        Confinement::None | Confinement::ByHand(_) => UNCONFINED,
-    }
-}
-
 fn json(command: &Command, reach: &Reach, is_ok: bool) -> String {
     let entry = |thing: Thing| (thing.name().to_owned(), reach.contains(&thing).into());
     let reach: Map<String, Value> = Thing::ALL.into_iter().map(entry).collect();
-    let report = json!({"ok": is_ok, "confinement": profile_name(command), "reach": reach});
+    let report = json!({"ok": is_ok, "confinement": command.confinement.name(), "reach": reach});
     format!("{report:#}\n")
 }
 
@@ -96,7 +89,7 @@ fn text(command: &Command, reach: &Reach, denied: &Reach, breaches: &Reach) -> S
         Confinement::ByHand(_) => " (measured inside the command's own bubblewrap)",
         Confinement::Profile(_) => "",
     };
-    let mut text = format!("Confinement: {}{how}\n\n", profile_name(command));
+    let mut text = format!("Confinement: {}{how}\n\n", command.confinement.name());
     for thing in Thing::ALL {
         let state = if reach.contains(&thing) {
             "IN REACH"

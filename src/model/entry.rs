@@ -4,28 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProjectId, Response, Responses, SourceKind};
+use super::{Origin, ProjectId, Response, Responses};
 use crate::call::{Id, Key, ParamHashes, Request, StoredKeys, Time};
-
-/// Who gave an entry its first answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Origin {
-    Answerer,
-    Upstream,
-    Agent,
-    Human,
-    Import,
-}
-
-impl From<SourceKind> for Origin {
-    fn from(source: SourceKind) -> Self {
-        match source {
-            SourceKind::Answerer => Self::Answerer,
-            SourceKind::Upstream => Self::Upstream,
-        }
-    }
-}
 
 /// Which of several answers a repeated call gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

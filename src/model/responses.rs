@@ -7,6 +7,7 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
+use super::Provenance;
 use crate::call::{Answer, Time};
 
 /// Samples are answered in any order and one may fail, so there can be gaps. In JSON this is a list
@@ -21,18 +22,33 @@ pub struct Response {
     pub answer: Arc<Answer>,
     /// Release 0.1 and `semula/1` do not keep it.
     pub recorded_at: Option<Time>,
+    /// Nor this.
+    pub provenance: Option<Arc<Provenance>>,
     /// Gained by a pinned entry for `n` or `samples`, and left out of its `selection`.
     pub is_spare: bool,
 }
 
 impl Response {
-    pub fn new(sample: u32, answer: Arc<Answer>, now: Time) -> Self {
+    pub fn new(sample: u32, answer: Arc<Answer>, provenance: Arc<Provenance>, now: Time) -> Self {
         Self {
             sample,
             answer,
             recorded_at: Some(now),
+            provenance: Some(provenance),
             is_spare: false,
         }
+    }
+
+    /// As it is stored and shown. An answer from before provenance was kept has only its time.
+    pub fn source(&self) -> Option<Value> {
+        match &self.provenance {
+            Some(provenance) => Some(provenance.source(self.recorded_at)),
+            None => self.recorded_at.map(|time| json!({"recorded_at": time})),
+        }
+    }
+
+    pub fn says(&self, answer: &Answer) -> bool {
+        self.answer.plainest() == answer.plainest()
     }
 }
 
@@ -74,11 +90,35 @@ impl Responses {
             .for_each(|response| response.recorded_at = response.recorded_at.or(Some(time)));
     }
 
+    /// Gives an answer with no provenance the source of the same answer in `known`, unless their
+    /// times tell them apart. True if that changed any.
+    pub fn inherit_sources(&mut self, known: &Self) -> bool {
+        let mut has_changed = false;
+        for bare in self.0.iter_mut().filter(|it| it.provenance.is_none()) {
+            let same = known.get(bare.sample).filter(|known| {
+                known.provenance.is_some()
+                    && (bare.recorded_at.is_none() || bare.recorded_at == known.recorded_at)
+                    && known.says(&bare.answer)
+            });
+            if let Some(same) = same {
+                (bare.recorded_at, bare.provenance) = (same.recorded_at, same.provenance.clone());
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// For the cache: replay has no use for it.
+    pub fn forget_provenance(&mut self) {
+        self.0.iter_mut().for_each(|it| it.provenance = None);
+    }
+
     /// Without what makes no difference to a call.
     pub fn plainest(&self) -> Self {
         let plainest = |it: &Response| Response {
             answer: Arc::new(it.answer.plainest().into_owned()),
             recorded_at: None,
+            provenance: None,
             ..*it
         };
         Self(self.iter().map(plainest).collect())
@@ -97,20 +137,13 @@ impl Serialize for Responses {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut items = Vec::new();
         let mut expected = 0;
-        for Response {
-            sample,
-            answer,
-            recorded_at,
-            is_spare,
-        } in self.iter()
-        {
-            let mut item = serde_json::to_value(&**answer).map_err(S::Error::custom)?;
+        for response in self.iter() {
+            let sample = response.sample;
+            let mut item = serde_json::to_value(&*response.answer).map_err(S::Error::custom)?;
             if let Some(fields) = item.as_object_mut() {
-                fields.extend((*sample != expected).then(|| ("sample".into(), json!(sample))));
-                fields.extend(
-                    recorded_at.map(|time| ("source".into(), json!({"recorded_at": time}))),
-                );
-                fields.extend(is_spare.then(|| ("spare".into(), true.into())));
+                fields.extend((sample != expected).then(|| ("sample".into(), json!(sample))));
+                fields.extend(response.source().map(|source| ("source".into(), source)));
+                fields.extend(response.is_spare.then(|| ("spare".into(), true.into())));
             }
             items.push(item);
             expected = sample + 1;
@@ -129,16 +162,16 @@ impl<'de> Deserialize<'de> for Responses {
                 .map(u32::deserialize)
                 .transpose()
                 .map_err(D::Error::custom)?;
-            let recorded_at = item
-                .remove("source")
-                .and_then(|source| Time::parse(source.get("recorded_at")?.as_str()?));
+            let source = item.remove("source").unwrap_or_default();
+            let recorded_at = source.get("recorded_at").and_then(Value::as_str);
             let is_spare = item.remove("spare") == Some(true.into());
             let answer =
                 Arc::new(Answer::deserialize(Value::Object(item)).map_err(D::Error::custom)?);
             responses.set(Response {
                 sample: sample.unwrap_or(responses.next_sample()),
                 answer,
-                recorded_at,
+                recorded_at: recorded_at.and_then(Time::parse),
+                provenance: Provenance::read(&source).map(Arc::new),
                 is_spare,
             });
         }

@@ -12,7 +12,8 @@ use super::names::{
 };
 use super::settings::{Reader, bytes, comma_list, count, duration, seconds, word};
 use super::{
-    Answerer, AnswererName, Output, Private, SecretBytes, Target, command, confinement, webhook,
+    Answerer, AnswererName, Output, Private, SecretBytes, Target, command, confinement, label,
+    webhook,
 };
 
 pub fn has_any_setting(reader: &Reader) -> bool {
@@ -59,6 +60,7 @@ pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Ans
         Fact::AnswererFileBytes,
     );
     let output = output(reader).unwrap_or(Output::Auto);
+    let label = label::read(reader);
     let surroundings = Surroundings {
         variables,
         fresh_home,
@@ -78,6 +80,7 @@ pub fn read(reader: &mut Reader, required: bool, private: Private) -> Option<Ans
     Some(Answerer {
         target,
         name,
+        label,
         timeout,
         concurrency,
         output_cap: policy.limits.get(Limit::OutputBytes)? as usize,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tracing::field::{Value, display};
 
-use super::{Access, Digest, Private, SecretBytes};
+use super::{Access, Digest, Private, SecretBytes, UNCONFINED};
 use crate::secret::Secret;
 use crate::secret::log::{self, Loggable};
 
@@ -96,6 +96,7 @@ pub enum Output {
 pub struct Answerer {
     pub(super) target: Target,
     pub(super) name: AnswererName,
+    pub(super) label: Option<String>,
     pub(super) timeout: Duration,
     pub(super) concurrency: usize,
     pub(super) output_cap: usize,
@@ -112,6 +113,11 @@ impl Answerer {
 
     pub fn name(&self) -> AnswererName {
         self.name.clone()
+    }
+
+    /// The operator's name for it, which its answers keep.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
     }
 
     pub fn timeout(&self) -> Duration {
@@ -193,6 +199,16 @@ pub enum Confinement {
     /// No profile, but the program is bubblewrap, and this many of `args` are its options.
     ByHand(usize),
     Profile(Sandbox),
+}
+
+impl Confinement {
+    /// The profile's. A command's own bubblewrap is not vouched for.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Profile(sandbox) => &sandbox.profile,
+            Self::None | Self::ByHand(_) => UNCONFINED,
+        }
+    }
 }
 
 /// A profile, made ready for one command.

@@ -12,6 +12,7 @@ pub const CONFINE: &str = "SEMULA_ANSWERER_CONFINE";
 pub const READ: &str = "SEMULA_ANSWERER_READ";
 pub const MEMORY: &str = "SEMULA_ANSWERER_MEMORY";
 pub const FILE_BYTES: &str = "SEMULA_ANSWERER_FILE_BYTES";
+pub const LABEL: &str = "SEMULA_ANSWERER_LABEL";
 pub const UPSTREAM_URL: &str = "SEMULA_UPSTREAM_URL";
 pub const UPSTREAM_KEY: &str = "SEMULA_UPSTREAM_KEY";
 pub const UPSTREAM_TIMEOUT: &str = "SEMULA_UPSTREAM_TIMEOUT";
@@ -52,14 +53,14 @@ pub const PLAIN: [&str; 16] = [
 
 /// A name close to one of these passed `--deny-warnings` in 0.1, so it gets only a note.
 pub fn is_since_0_1(name: &str) -> bool {
-    [CONFINE, READ, MEMORY, FILE_BYTES].contains(&name) || name.starts_with(UPSTREAM_PREFIX)
+    [CONFINE, READ, MEMORY, FILE_BYTES, LABEL].contains(&name) || name.starts_with(UPSTREAM_PREFIX)
 }
 
 pub fn known_names() -> Vec<String> {
     let names = SECRETS
         .iter()
         .chain(&[ENV, TIMEOUT, CONCURRENCY, HOME, OUTPUT])
-        .chain(&[CONFINE, READ, MEMORY, FILE_BYTES])
+        .chain(&[CONFINE, READ, MEMORY, FILE_BYTES, LABEL])
         .chain(&[UPSTREAM_TIMEOUT, UPSTREAM_CONCURRENCY])
         .chain(&PLAIN);
     names

@@ -5,7 +5,7 @@ use std::mem;
 
 use super::facts::Facts;
 use super::settings::Reader;
-use super::{Answerer, Private, Upstream, answerer, credentials, upstream};
+use super::{Answerer, Private, Upstream, answerer, credentials, label, upstream};
 
 pub struct Sources {
     pub answerer: Option<Answerer>,
@@ -35,6 +35,8 @@ pub fn read(reader: &mut Reader, is_one_required: bool, private: Private) -> Sou
         let of_the_upstream = reader.tripwire.iter().skip(known_before);
         let more = credentials::among(of_the_upstream, &reader.policy.tripwire);
         answerer.tripwire.extend(more);
+        // Again, since the upstream's secrets are known only now.
+        answerer.label = label::read(reader);
     }
     let of_the_upstream = mem::take(&mut reader.facts);
     Sources {

@@ -129,10 +129,7 @@ impl Audited {
             } => {
                 detail.version = Some(Version::OfServer(env!("CARGO_PKG_VERSION").into()));
                 detail.policy_digest = Some(policy.to_string());
-                detail.confinement = Some(match confinement {
-                    Confinement::Profile(sandbox) => sandbox.profile,
-                    Confinement::None | Confinement::ByHand(_) => "none".into(),
-                });
+                detail.confinement = Some(confinement.name().into());
                 detail.answerer_changed = Some(answerer_changed);
                 ("server.start", None)
             }

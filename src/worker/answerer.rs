@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::offer::{Offer, Rejection, Reply};
 use crate::call::answerer_input;
 use crate::call::message::Part;
+use crate::model::{Origin, Provenance};
 use crate::policy::{self, Target};
 use crate::runner::{Outcome, Runner};
 use crate::secret::log::log;
@@ -57,10 +58,23 @@ impl Answerer {
             Outcome::Printed(printed) => Reply::Offered(Offer {
                 printed: Arc::new(printed),
                 output: self.runner.answerer().output(),
+                provenance: self.provenance(),
             }),
             Outcome::Failed(failure) => Reply::Failed(failure),
             Outcome::Cancelled => Reply::Cancelled,
         })
+    }
+
+    fn provenance(&self) -> Provenance {
+        let confinement = match self.settings().target() {
+            Target::Command(command) => Some(command.confinement.name().to_owned()),
+            Target::Webhook(_) => None,
+        };
+        Provenance {
+            label: self.settings().label().map(Into::into),
+            confinement,
+            ..Provenance::of(Origin::Answerer)
+        }
     }
 
     pub async fn drain(&self) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::call::{Invalid, Tokens};
-use crate::model::Spent;
+use crate::model::{Provenance, Spent};
 use crate::policy::Output;
 use crate::runner::{Failure, Printed};
 use crate::service::{Payload, slow_work};
@@ -22,6 +22,8 @@ pub enum Reply {
 pub struct Offer {
     pub printed: Arc<Printed>,
     pub output: Output,
+    /// What is known of the source without reading its output.
+    pub provenance: Provenance,
 }
 
 impl Offer {
@@ -30,6 +32,7 @@ impl Offer {
             printed: self.printed.clone(),
             output: self.output,
             spent: spent.clone(),
+            provenance: self.provenance.clone(),
         }
     }
 

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::offer::{Offer, Reply};
 use crate::call::Api;
+use crate::model::{Origin, Provenance};
 use crate::policy::Output;
 use crate::runner::{Endpoint, Posted, Reason, Upstream};
 use crate::service::{Job, slow_work};
@@ -27,6 +28,8 @@ pub async fn ask(
         Api::Embeddings => Endpoint::Embeddings,
         Api::Chat | Api::Responses | Api::Messages => Endpoint::Chat,
     };
+    let asked_for = model.filter(|_| endpoint == Endpoint::Chat);
+    let asked_for = asked_for.or(job.request.model());
     let deadline = began + upstream.settings().timeout();
     let busy = Reason::UpstreamStatus.with_status(429);
     Ok(
@@ -34,6 +37,10 @@ pub async fn ask(
             Posted::Replied(printed) => Reply::Offered(Offer {
                 printed: Arc::new(printed),
                 output: Output::Payload,
+                provenance: Provenance {
+                    model: asked_for.map(Into::into),
+                    ..Provenance::of(Origin::Upstream)
+                },
             }),
             Posted::Busy(wait) if wait < deadline.saturating_duration_since(Instant::now()) => {
                 Reply::Busy(busy, wait)

@@ -86,6 +86,7 @@ fn conversation(messages: Value) -> Value {
 struct Call {
     setup: Setup,
     reply: Reply,
+    entries: Value,
     stderr: String,
 }
 
@@ -132,6 +133,7 @@ impl Call {
         Self {
             setup,
             reply,
+            entries: eval.get("/api/v1/projects/default/entries").json["entries"].take(),
             stderr: eval.finish().stderr,
         }
     }
@@ -167,6 +169,16 @@ impl Call {
         );
         assert!(!self.stderr.contains("API Error") && !self.reply.text.contains("API Error"));
     }
+}
+
+#[test]
+fn an_answer_keeps_the_recipes_label_and_the_model_that_claude_reports() {
+    let mut events = answers("Fine.");
+    events[0]["message"]["model"] = "claude-opus-9-20290101".into();
+    let call = Call::new(&chat("Hello"), &[events]);
+    let source = &call.entries[0]["responses"][0]["source"];
+    assert_eq!(source["label"], "claude opus");
+    assert_eq!(source["model"], "claude-opus-9-20290101");
 }
 
 fn text(words: &str) -> Value {

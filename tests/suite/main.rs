@@ -42,6 +42,7 @@ mod notes;
 mod operators_command;
 mod outside;
 mod parameters;
+mod provenance;
 mod quotas;
 mod real_inputs;
 mod references;

@@ -144,7 +144,8 @@ impl Caller {
             }
             Name::UpdateEntry => {
                 let (permit, id) = (self.permit()?, entry_id(&mut fields)?);
-                json!(entries.update(permit, &id, fields.into()).await?)
+                let updating = entries.update(permit, &id, fields.into(), Origin::Agent);
+                json!(updating.await?)
             }
             Name::DeleteEntry => {
                 let (permit, id) = (self.permit()?, entry_id(&mut fields)?);

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::exchange::Outgoing;
 use super::input::{self, AnswerSource, one_of};
 use super::lists::{Extent, List};
-use super::render::{cell, pairs, shortened, table, time};
+use super::render::{cell, pairs, shortened, source, table, time};
 use super::{Client, conversation, project};
 use crate::call::Id;
 use crate::cli::exit::{self, Done, Exit};
@@ -300,6 +300,7 @@ fn in_full(entry: replies::Entry) -> String {
     for response in entry.responses.iter() {
         let ending = cell(response.answer.finish_reason());
         text += &format!("\n[answer {}: {ending}]\n", response.sample);
+        text.extend(source(response).map(|source| format!("  ({source})\n")));
         text += &conversation::answer(&response.answer);
     }
     text

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::call::Time;
+use crate::model::Response;
 use crate::secret::terminal::printable_as_json;
 
 const WIDEST_CELL: usize = 64;
@@ -40,6 +41,21 @@ pub fn time(time: impl Into<Option<Time>>) -> String {
     let time = cell(time.into());
     time.split_once('.')
         .map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"))
+}
+
+/// Where an answer came from, in one line: as much as is known.
+pub fn source(response: &Response) -> Option<String> {
+    let known = response.provenance.as_deref().cloned().unwrap_or_default();
+    let facts = [
+        known.kind.map(|kind| format!("by {kind}")),
+        known.label.map(|label| format!("label {label}")),
+        known.model.map(|model| format!("model {model}")),
+        response.recorded_at.map(|at| format!("at {}", time(at))),
+        known.seconds.map(|seconds| format!("in {seconds:.3} s")),
+        known.confinement.map(|name| format!("confinement {name}")),
+    ];
+    let facts: Vec<_> = facts.into_iter().flatten().collect();
+    (!facts.is_empty()).then(|| line(&facts.join(", ")))
 }
 
 /// Cells are already escaped. Free text belongs in the last columns, where wide characters disturb

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::trial::COMMAND;
+use crate::call::shorten;
 use crate::cli::exit::{self, Exit};
-use crate::policy::{Recipe, recipes};
+use crate::policy::{LONGEST_LABEL, Recipe, recipes};
 
 type Settings<'a> = Vec<(&'a str, String)>;
 
@@ -39,7 +40,7 @@ impl Blanks<'_> {
         as_text(&self.dir.join(name)).map(str::to_owned)
     }
 
-    pub fn settings<'r>(&self, recipe: &'r Recipe) -> Result<Settings<'r>, Exit> {
+    pub fn settings<'r>(&self, cli: &str, recipe: &'r Recipe) -> Result<Settings<'r>, Exit> {
         let line = |items: &Vec<String>| {
             let quoted = items
                 .iter()
@@ -50,10 +51,16 @@ impl Blanks<'_> {
         let command = lines.collect::<Result<Vec<_>, Exit>>()?.join(",\n  ");
         let passed = recipe.credential.iter().chain(recipe.variables.keys());
         let passed: Vec<&str> = passed.map(String::as_str).collect();
+        // A model may be named by a path or a URL, whose start is not for recordings.
+        let label = format!(
+            "{cli} {}",
+            self.model.rsplit('/').next().unwrap_or_default()
+        );
         let mut settings = vec![
             // An apostrophe would end the quotes around the whole, so it takes JSON's escape.
             (COMMAND, format!("[{}]", command.replace('\'', "\\u0027"))),
             ("SEMULA_ANSWERER_ENV", passed.join(",")),
+            ("SEMULA_ANSWERER_LABEL", shorten(&label, LONGEST_LABEL)),
         ];
         let fixed = recipe.settings.iter().chain(&recipe.variables);
         settings.extend(fixed.map(|(name, value)| (name.as_str(), value.clone())));

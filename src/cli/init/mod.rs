@@ -63,7 +63,7 @@ impl Init {
             model,
             dir,
         };
-        let settings = blanks.settings(recipe)?;
+        let settings = blanks.settings(&self.cli, recipe)?;
         let profile = self.confine.as_deref().filter(|it| *it != UNCONFINED);
         let confining = blanks.confining(recipe, profile.unwrap_or(PROFILE))?;
         for (name, text) in &recipe.files {

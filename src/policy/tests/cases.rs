@@ -56,6 +56,10 @@ pub fn all() -> Vec<Case> {
     case("concurrency-form", "A_CONCURRENCY=1.5", "A_CONCURRENCY=15");
     case("home-form", "A_HOME=/home/x", "A_HOME=Fresh");
     case("output-form", "A_OUTPUT=json", "A_OUTPUT=payload");
+    case("label-form", &format!("A_LABEL={}", "é".repeat(201)), &format!("A_LABEL={}", "é".repeat(200)));
+    case("label-form", "A_LABEL=a\tb", "A_LABEL=a b");
+    case("label-form", &hook("A_LABEL=https://hook.example/"), &hook("A_LABEL=the hook"));
+    case("label-form", &format!("{key}; A_LABEL=with 0123456789abcdef"), &format!("{key}; A_LABEL=with 0123"));
     case("host-form", "S_HOST=example.com", "S_HOST=localhost");
     case("port-form", "S_PORT=65536", "S_PORT=65535");
     case("boolean-form", "S_HOSTED=maybe", "S_HOSTED=No");

@@ -74,9 +74,10 @@ impl Calls {
         };
         let loading =
             Box::pin(async { self.store.read().await?.recording_for(project, keys).await });
-        let Some((key, recording)) = loading.await? else {
+        let Some((key, mut recording)) = loading.await? else {
             return Ok(None);
         };
+        recording.responses.forget_provenance();
         let recording = Arc::new(recording);
         self.cache
             .keep_recording(ticket, project, keys, key, &recording);

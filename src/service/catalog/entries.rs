@@ -10,7 +10,7 @@ use super::entry_writes::Author;
 use super::search::search;
 use super::settle::settle;
 use crate::call::{Answer, Id, Request, Submission, judge};
-use crate::model::{Entry, Origin, Page, Response};
+use crate::model::{Entry, Origin, Page, Provenance, Response};
 use crate::policy::{Action, action};
 use crate::service::gate::{Gate, Permit};
 use crate::service::journal::Journal;
@@ -133,7 +133,7 @@ impl Entries {
         }
         let Some((_, existing)) = tx.recording_for(&project.id, keys).await? else {
             let (id, now) = (Id::new(), tx.now());
-            let response = Response::new(0, answer, now);
+            let response = Response::new(0, answer, Provenance::of(origin).into(), now);
             let entry = Entry::new(
                 id,
                 project.id.clone(),
@@ -175,7 +175,7 @@ impl Entries {
             response: Some(answer),
             ..Changes::default()
         };
-        Ok((false, self.change(&permit, &id, changes).await?))
+        Ok((false, self.change(&permit, &id, changes, origin).await?))
     }
 
     pub async fn update(
@@ -183,6 +183,7 @@ impl Entries {
         permit: Writing<'_>,
         id: &str,
         asked: Unread<UpdateEntry>,
+        editor: Origin,
     ) -> Result<replies::Entry> {
         let who = permit.principal();
         self.gate.permit::<action::ReadEntries>(who)?;
@@ -223,6 +224,7 @@ impl Entries {
                 pinned,
                 force,
             },
+            editor,
         )
         .await
     }
@@ -232,12 +234,13 @@ impl Entries {
         permit: &Writing<'_>,
         id: &str,
         changes: Changes,
+        editor: Origin,
     ) -> Result<replies::Entry> {
         let (who, forced) = (permit.actor(), changes.force);
         let mut tx = self.store.write().await?;
         let mut entry = covered_entry(permit, &mut tx, id).await?;
         let (_, project) = self.projects.current(&mut tx, &entry.project).await?;
-        let edit = changes.apply(&mut entry, tx.now())?;
+        let edit = changes.apply(&mut entry, editor, tx.now())?;
         Author {
             who,
             project: &project,

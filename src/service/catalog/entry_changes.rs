@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::entry_writes::Edit;
 use crate::call::{Answer, Time};
-use crate::model::{Entry, Response, Responses, Selection};
+use crate::model::{Entry, Origin, Provenance, Response, Responses, Selection};
 use crate::wire::requests::UpdateEntry;
 use crate::wire::{Code, Extra, Problem, Result, field, must_be};
 
@@ -22,7 +22,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn apply(self, entry: &mut Entry, now: Time) -> Result<Edit> {
+    pub fn apply(self, entry: &mut Entry, editor: Origin, now: Time) -> Result<Edit> {
         let changes_answers = self.response.is_some() || self.add_response.is_some();
         let only_pins = !changes_answers && self.selection.is_none();
         check_write(
@@ -32,20 +32,20 @@ impl Changes {
         )?;
         let recording = &mut entry.recording;
         let mut done = Vec::new();
+        let written =
+            |sample, answer| Response::new(sample, answer, Provenance::of(editor).into(), now);
         match (self.response, self.sample) {
             (Some(answer), Some(sample)) => {
-                let is_spare = recording
-                    .responses
-                    .get(sample)
-                    .is_some_and(|replaced| replaced.is_spare);
+                let replaced = recording.responses.get(sample);
                 recording.responses.set(Response {
-                    is_spare,
-                    ..Response::new(sample, answer, now)
+                    is_spare: replaced.is_some_and(|replaced| replaced.is_spare),
+                    ..in_place_of(replaced, written(sample, answer))
                 });
                 done.push(format!("replaced sample {sample}"));
             }
             (Some(answer), None) => {
-                recording.responses = Responses::only(Response::new(0, answer, now));
+                let kept = in_place_of(recording.responses.iter(), written(0, answer));
+                recording.responses = Responses::only(kept);
                 done.push("replaced the response".into());
             }
             (None, Some(_)) => {
@@ -61,7 +61,7 @@ impl Changes {
                     "left out: an entry has at most 128 responses",
                 ));
             }
-            recording.responses.set(Response::new(sample, answer, now));
+            recording.responses.set(written(sample, answer));
             done.push(format!("added sample {sample}"));
         }
         if let Some(selection) = self.selection {
@@ -83,6 +83,18 @@ impl Changes {
             forced: self.force,
             changes_answers,
         })
+    }
+}
+
+/// An answer that comes back as it was read is no edit, and keeps its source.
+fn in_place_of<'r>(replaced: impl IntoIterator<Item = &'r Response>, new: Response) -> Response {
+    match replaced.into_iter().find(|old| old.says(&new.answer)) {
+        Some(old) => Response {
+            recorded_at: old.recorded_at,
+            provenance: old.provenance.clone(),
+            ..new
+        },
+        None => new,
     }
 }
 

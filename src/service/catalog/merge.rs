@@ -66,6 +66,15 @@ fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry) -> b
         )
 }
 
+/// For an entry that came without provenance, or the next export would take that out of git.
+async fn learn_sources(tx: &mut Tx, stored: &Entry, bundled: &Entry) -> Result<()> {
+    let (mut entry, known) = (stored.clone(), &bundled.recording.responses);
+    if entry.recording.responses.inherit_sources(known) {
+        tx.update_entry(&entry).await?;
+    }
+    Ok(())
+}
+
 /// Does not say which project, which a tenant must not learn.
 fn in_other_project(place: Place) -> Problem {
     let problem =
@@ -169,6 +178,10 @@ impl<'a> Merge<'a> {
                 hit_count: 0,
                 request: Arc::new(request),
             };
+            if let Some(stored) = &stored {
+                let known = &stored.recording.responses;
+                entry.recording.responses.inherit_sources(known);
+            }
             let counts = &mut self.tallies.entries;
             match &stored {
                 None => counts.created += 1,
@@ -177,6 +190,7 @@ impl<'a> Merge<'a> {
                     // A higher version is taken even so, or the next export would lower the one in
                     // git.
                     if version <= stored.version {
+                        learn_sources(tx, stored, &entry).await?;
                         continue;
                     }
                     entry.origin = stored.origin;

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use super::breaker::count_run;
 use super::listing::{covered_call, no_such_call};
 use crate::call::{
-    Answer, Api, Id, Request, Submission, Tokens, judge, judge_completion, judge_output,
+    Answer, Api, Id, Invalid, Request, Submission, Tokens, judge, judge_completion, judge_output,
+    reported_model,
 };
-use crate::model::{Actor, Ending, Origin, Pending, Response, SourceKind, Spent, Status};
+use crate::model::{
+    Actor, Ending, Origin, Pending, Provenance, Response, SourceKind, Spent, Status,
+};
 use crate::policy::{Output, action};
 use crate::runner::Printed;
 use crate::service::catalog::{Given, file_answer, file_vector};
@@ -29,6 +32,8 @@ pub enum Payload {
         printed: Arc<Printed>,
         output: Output,
         spent: Spent,
+        /// What was known before the run.
+        provenance: Provenance,
     },
 }
 
@@ -36,7 +41,42 @@ struct Accepted {
     /// One, or one for each input of a batch of embeddings.
     parts: Vec<Part>,
     origin: Origin,
+    provenance: Arc<Provenance>,
     spent: Option<Spent>,
+}
+
+fn accept(
+    request: Request,
+    payload: Payload,
+    origin: Origin,
+) -> std::result::Result<Accepted, Invalid> {
+    let (answer, provenance, spent) = match payload {
+        Payload::Json(text) => {
+            let answer = judge(&request, Submission::Json(&text))?;
+            (answer, Provenance::of(origin), None)
+        }
+        Payload::Output {
+            printed,
+            output,
+            spent,
+            provenance,
+        } => {
+            let answer = match spent.run.source {
+                SourceKind::Upstream => judge_completion(&request, &printed)?,
+                SourceKind::Answerer => judge_output(&request, &printed, output)?,
+            };
+            let model = reported_model(&request, &printed, output, &answer);
+            let (provenance, tokens) =
+                (provenance.after_run(model, spent.time), Tokens::of(&answer));
+            (answer, provenance, Some(Spent { tokens, ..spent }))
+        }
+    };
+    Ok(Accepted {
+        parts: parts(request, answer),
+        origin,
+        provenance: provenance.into(),
+        spent,
+    })
 }
 
 /// What goes into one entry.
@@ -88,30 +128,7 @@ impl Answering {
         let (who, id) = (permit.actor(), Id::parse(id).ok_or_else(no_such_call)?);
         let (pending, request) = covered_call(&self.store, &permit, id).await?;
         still_open(&pending)?;
-        let judged = slow_work(move || {
-            let (answer, spent) = match payload {
-                Payload::Json(text) => (judge(&request, Submission::Json(&text)), None),
-                Payload::Output { printed, spent, .. }
-                    if spent.run.source == SourceKind::Upstream =>
-                {
-                    (judge_completion(&request, &printed), Some(spent))
-                }
-                Payload::Output {
-                    printed,
-                    output,
-                    spent,
-                } => (judge_output(&request, &printed, output), Some(spent)),
-            };
-            answer.map(|answer| Accepted {
-                spent: spent.map(|spent| Spent {
-                    tokens: Tokens::of(&answer),
-                    ..spent
-                }),
-                parts: parts(request, answer),
-                origin,
-            })
-        });
-        let accepted = judged
+        let accepted = slow_work(move || accept(request, payload, origin))
             .await?
             .map_err(|invalid| Problem::invalid(Code::INVALID_ANSWER, invalid))?;
         let tx = self.store.write().await?;
@@ -130,6 +147,7 @@ impl Answering {
         let Accepted {
             parts,
             origin,
+            provenance,
             spent,
         } = accepted;
         let call = tx.pending(id).await?.ok_or_else(no_such_call)?;
@@ -137,7 +155,7 @@ impl Answering {
         let (stored, project) = self.projects.current(&mut tx, &call.project).await?;
         let (mut first, mut recorded) = (None, Vec::new());
         for part in parts {
-            let response = Response::new(call.sample, part.answer, tx.now());
+            let response = Response::new(call.sample, part.answer, provenance.clone(), tx.now());
             let given = Given {
                 who,
                 project: &project,

@@ -24,6 +24,7 @@ const REPLACEMENTS: &[(&str, &str)] = &[
     (r"\d+\.\d ms", "N.N ms"),
     (r" and \d+\.\d s,", " and N.N s,"),
     (r#"("seconds": ?)[\d.]+"#, r#"$1"[seconds]""#),
+    (r", in \d+\.\d{3} s", ", in N.NNN s"),
     (r" in \d+\.\d\d s ", " in N.NN s "),
     (r"(semula: http://127\.0\.0\.1):\d+", "$1:[port]"),
     (r"smla_live_[0-9A-Za-z]{32}", "smla_live_[secret]"),
