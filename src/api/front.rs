@@ -18,7 +18,7 @@ use super::places::Stay;
 use super::route::Route;
 use super::{admin, reply, v1};
 use crate::dialect::Dialect;
-use crate::service::Service;
+use crate::service::{Service, Witness};
 use crate::wire::replies::Health;
 use crate::wire::{Code, Problem, Result};
 
@@ -43,12 +43,14 @@ impl Front {
         let route = Route::parse(request.uri().path());
         let dialect = route.as_ref().map_or(Dialect::Chat, Route::dialect);
         let posted_to = (request.method() == Method::POST).then(|| request.uri().clone());
-        let problem = match self.dispatch(route, request, stay).await {
+        let mut witness = Witness::default();
+        let problem = match self.dispatch(route, request, stay, &mut witness).await {
             Ok(response) => return response,
             Err(problem) => problem,
         };
         if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
-            Box::pin(self.app.service.calls.note_refusal(uri.path(), &problem)).await;
+            let calls = &self.app.service.calls;
+            Box::pin(calls.note_problem(uri.path(), &witness, &problem)).await;
         }
         Box::pin(self.app.service.evidence.note_refusal(&problem)).await;
         reply::problem(dialect, problem)
@@ -59,6 +61,7 @@ impl Front {
         route: Option<Route>,
         mut request: Request<Body>,
         stay: Stay,
+        witness: &mut Witness,
     ) -> Result<Response> {
         if request.headers().contains_key(ORIGIN) {
             let message =
@@ -86,7 +89,7 @@ impl Front {
             .identify(keys(request.headers()), route.is_some())
             .await?;
         if let Some(route) = route {
-            return v1::respond(&self.app, &who, route, request, stay).await;
+            return v1::respond(&self.app, &who, route, request, stay, witness).await;
         }
         if request.method() == Method::POST && !is_for_admin(request.uri().path()) {
             return Err(reply::no_such_route());

@@ -15,7 +15,7 @@ use super::{answers, reply};
 use crate::call::{Answer, Time};
 use crate::dialect::{self, Dialect, Incoming, read_embeddings};
 use crate::policy::action;
-use crate::service::{Batch, Call, Lane, Permit, Principal, Project, Resolved};
+use crate::service::{Batch, Call, Lane, Permit, Principal, Project, Resolved, Witness};
 use crate::wire::{Code, Problem, Result};
 
 type Calling<'p> = Permit<'p, action::Call>;
@@ -26,12 +26,14 @@ struct Posted {
     body: Value,
 }
 
+/// Sets `witness` as soon as the call's project is known.
 pub async fn respond(
     app: &App,
     who: &Principal,
     route: Route,
     request: Request<Body>,
     stay: Stay,
+    witness: &mut Witness,
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
     let permit = app.service.gate.permit(who)?;
@@ -41,16 +43,19 @@ pub async fn respond(
         .map(|value| value.to_str().unwrap_or_default());
     let project = route.project.as_deref().or(in_header).unwrap_or(who.home());
     let project = app.service.calls.project(&permit, project).await?;
+    if head.method == Method::POST {
+        *witness = app.service.calls.witness(&project, head.uri.path());
+    }
     let body = Arriving::new(&head.headers, body);
     // The headers point into the connection's buffer, which a held call should not keep.
     drop(head.headers);
     let posted = read(app, who, body, route.deployment);
     match (route.endpoint, head.method) {
         (Endpoint::Call(dialect), Method::POST) => {
-            call(app, permit, project, dialect, posted.await?, stay).await
+            call(app, permit, project, dialect, posted.await?, stay, witness).await
         }
         (Endpoint::Embeddings, Method::POST) => {
-            Box::pin(embed(app, permit, project, posted.await?, stay)).await
+            Box::pin(embed(app, permit, project, posted.await?, stay, witness)).await
         }
         (Endpoint::CountTokens(dialect), Method::POST) => {
             Box::pin(count_tokens(app, permit, &project, dialect, posted.await?)).await
@@ -79,6 +84,7 @@ async fn call(
     dialect: Dialect,
     Posted { received, body }: Posted,
     stay: Stay,
+    witness: &Witness,
 ) -> Result<Response> {
     let earlier = earlier_answers(app, &permit, &project, dialect, &body).await?;
     let Incoming {
@@ -91,6 +97,7 @@ async fn call(
         .await??;
     let lane = keying_lane(&project, &received);
     let call = run_in(lane, || Call::new(project, request, dialect.into(), n)).await?;
+    let call = call.with(witness.clone());
     let Resolved { answers, differs } = app.service.calls.call(permit, call).await?;
     // Freed before a wait that may be long.
     drop((received, earlier));
@@ -108,10 +115,11 @@ async fn embed(
     project: Arc<Project>,
     Posted { received, body }: Posted,
     stay: Stay,
+    witness: &Witness,
 ) -> Result<Response> {
     let (request, writer) = received.work(|| read_embeddings(body)).await??;
     let lane = keying_lane(&project, &received);
-    let batch = run_in(lane, || Batch::new(project, request)).await?;
+    let batch = run_in(lane, || Batch::new(project, request, witness.clone())).await?;
     let vectors = app.service.calls.embed(&permit, batch).await?;
     drop(received);
     answers::send_vectors(&app.service, writer, vectors, stay).await

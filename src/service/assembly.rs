@@ -123,6 +123,8 @@ impl Service {
             state,
             who,
             importer: service.importer.clone(),
+            entries: service.entries.clone(),
+            entries_at_first: Default::default(),
         });
         Ok(Opened {
             service,

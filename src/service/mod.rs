@@ -30,6 +30,9 @@ mod calls;
 // Reading the logs, the ledger and the metrics.
 mod reports;
 
+// Which recordings a `semula run` used.
+mod run_usage;
+
 // The beginning and the end of `semula run`.
 mod run;
 
@@ -46,11 +49,12 @@ mod assembly;
 pub mod tests;
 
 pub use assembly::{Opened, Service};
-pub use calls::{Answers, Batch, Call, Held, Resolved, Vectors};
+pub use calls::{Answers, Batch, Call, Held, Resolved, Vectors, Witness};
 pub use gate::{Gate, Permit, Principal, looks_like_ours, new_key};
 pub use journal::{Details, Miss, Refusal, RunEnd, Tally};
 pub use live::RETRY_INTERVAL;
 pub use queue::{Asking, Job, Next, Payload};
 pub use run::{Run, RunSetup};
+pub use run_usage::Findings;
 pub use session::{Project, RunFlags};
 pub use threads::{Lane, slow_work};

@@ -1,18 +1,19 @@
 //! What `semula run` does to the database before the first call and after the last.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::catalog::{Importer, add_project, save_settings};
+use super::catalog::{Entries, Importer, add_project, save_settings};
 use super::gate::{Gate, Principal, no_such_project};
 use super::journal::{Journal, Tally};
 use super::live::Projects;
+use super::run_usage::Findings;
 use super::session::{RunFlags, RunState, stored_settings};
 use crate::bundle::{Loaded, Recordings};
 use crate::call::Time;
 use crate::model::{Pause, Settings, SourceKind};
 use crate::policy::{Mode, Role, action};
 use crate::secret::Secret;
-use crate::store::{self, Audited, LedgerFilter, Store};
+use crate::store::{self, Audited, EntryState, LedgerFilter, Store};
 use crate::wire::Result;
 
 /// What a server needs to know in order to serve `semula run`.
@@ -33,6 +34,9 @@ pub struct Run {
     pub(super) journal: Arc<Journal>,
     pub(super) projects: Arc<Projects>,
     pub(super) importer: Arc<Importer>,
+    pub(super) entries: Entries,
+    /// Known only to a run that takes notes.
+    pub(super) entries_at_first: OnceLock<Vec<EntryState>>,
 }
 
 impl Run {
@@ -67,6 +71,9 @@ impl Run {
         tx.start_run(id).await?;
         let stored = tx.project(id).await?.ok_or_else(no_such_project)?;
         let _ = self.state.first_run.set(stored.run);
+        if flags.takes_notes {
+            let _ = self.entries_at_first.set(tx.entry_states(id).await?);
+        }
         // A bundle says in its own file how it is matched.
         let is_blank =
             !self.state.writes_recordings() && !stored.chose_params && !tx.has_entries(id).await?;
@@ -123,6 +130,24 @@ impl Run {
             spent: spent.unwrap_or_default().pop(),
             ..self.tally().await
         }
+    }
+
+    /// For when its work has ended. `None` if it took no notes.
+    pub async fn findings(&self, app_succeeded: bool) -> Result<Option<Findings>> {
+        let (Some(notes), Some(at_first)) = (&self.state.notes, self.entries_at_first.get()) else {
+            return Ok(None);
+        };
+        let project = &self.state.flags.project;
+        let at_last = self.store.read().await?.entry_states(project).await?;
+        let mut findings = Findings::new(notes, at_first, at_last);
+        findings.report.complete &= app_succeeded;
+        Ok(Some(findings))
+    }
+
+    /// Deletes the unused entries that are not pinned, as an admin would.
+    pub async fn prune(&self, findings: &mut Findings) {
+        let pruned = findings.prune(&self.gate, &self.who, &self.entries).await;
+        findings.pruning_fault = pruned.err().map(|problem| problem.message);
     }
 
     async fn queue(&self) -> store::Result<(u64, Option<Pause>)> {

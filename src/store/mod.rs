@@ -29,6 +29,7 @@ mod sqlite;
 mod tokens;
 mod transaction;
 mod upstream;
+mod usage;
 mod value;
 
 pub use audit::AuditFilter;
@@ -45,3 +46,4 @@ pub use keys::{Keyed, KeyedRequest};
 pub use ledger::LedgerFilter;
 pub use pending::NewPending;
 pub use transaction::Tx;
+pub use usage::EntryState;

@@ -72,7 +72,11 @@ impl Code {
 
     /// The request itself was not taken. A 424 is a good call that got no answer.
     pub fn is_refusal(self) -> bool {
-        (400..500).contains(&self.0) && self.0 != 424
+        Self::is_status_of_refusal(self.0)
+    }
+
+    pub fn is_status_of_refusal(status: u16) -> bool {
+        (400..500).contains(&status) && status != 424
     }
 }
 

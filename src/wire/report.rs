@@ -14,20 +14,64 @@ pub struct RunReport {
     pub recorded: u64,
     /// Each different request that went without an answer.
     pub misses: Vec<MissedCall>,
+    /// Calls that were not taken.
+    #[serde(default)]
+    pub refused: Vec<FailedCall>,
+    /// Calls that got no answer for any other cause.
+    #[serde(default)]
+    pub failures: Vec<FailedCall>,
     /// The entries that the run served or recorded.
     pub used: Vec<Id>,
     /// The project's other entries.
     pub unused: Vec<Id>,
+    /// Those of `unused` that `--unused prune` deleted.
+    #[serde(default)]
+    pub pruned: Vec<Id>,
     /// True when `used` is all that the app needs: it exited with 0, and every call was served.
     #[serde(default)]
     pub complete: bool,
+    #[serde(default)]
+    pub left_out: LeftOut,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct MissedCall {
     /// The same for the same request, in any run.
     pub id: String,
+    #[serde(default)]
+    pub calls: u64,
     /// Redacted, in the form that a bundle has it. Null where the report had no room for it.
     pub request: Value,
     pub nearest: Option<Nearest>,
+    /// The request's own entry, where only a sample is missing. `nearest` is null then.
+    #[serde(default)]
+    pub entry_id: Option<Id>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FailedCall {
+    #[serde(flatten)]
+    pub error: CallError,
+    pub calls: u64,
+}
+
+/// How a call failed, with no text of its request but the redacted path and name of a field.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallError {
+    /// This and `status` are null for the code `unanswered`.
+    pub path: Option<String>,
+    pub status: Option<u16>,
+    pub code: String,
+    pub field: Option<String>,
+    /// Why the answerer or the upstream failed.
+    pub reason: Option<String>,
+}
+
+/// What the report had no room for.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Misses, refusals and failures that are in no list.
+    pub calls: u64,
+    /// Misses whose `request` is null.
+    pub requests: u64,
 }

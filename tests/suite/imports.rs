@@ -38,6 +38,7 @@ const LAYERS: &[(&str, Rows)] = &[
             &["session"],
             &["live"],
             &["catalog", "reports"],
+            &["run_usage"],
             &["queue", "run", "start"],
             &["calls"],
             &["upkeep"],

@@ -43,11 +43,22 @@ impl From<AppRole> for Role {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Unused {
+    /// List them in the summary
+    Report,
+    /// Delete those that are not pinned, if the command exited with 0 and every call was served
+    Prune,
+    /// List them, and exit 1 if one is not pinned
+    Fail,
+}
+
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   SEMULA_ANSWERER_COMMAND='["/path/to/answerer"]' semula run --samples 3 -- python eval.py
   SEMULA_UPSTREAM_URL=http://127.0.0.1:8081/v1 semula run --record-through -- python eval.py
-  semula run --recordings recordings --mode strict --deny-refused -- pytest"#)]
+  semula run --recordings recordings --mode strict --deny-refused -- pytest
+  semula run --recordings recordings --unused prune -- pytest"#)]
 pub struct Run {
     /// [default: record with an answerer or --record-through, else replay]
     #[arg(long, value_enum)]
@@ -86,6 +97,12 @@ pub struct Run {
     /// Exit 1 after any call that was refused as invalid, even if the command swallowed the error
     #[arg(long)]
     pub(super) deny_refused: bool,
+    /// Write the run's misses, refusals and failures, and the recordings that it used, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub(super) report: Option<PathBuf>,
+    /// What to do about the recordings that this run never served
+    #[arg(long, value_enum, value_name = "ACTION")]
+    pub(super) unused: Option<Unused>,
     /// The role of the token that CMD gets
     #[arg(long, value_enum, default_value = "record")]
     pub(super) role: AppRole,
@@ -117,6 +134,10 @@ impl Run {
             },
             embeddings: self.record_through.map(|_| SourceKind::Upstream),
         }
+    }
+
+    pub(super) fn needs_findings(&self) -> bool {
+        self.report.is_some() || self.unused.is_some()
     }
 
     pub(super) fn is_strict(&self) -> bool {

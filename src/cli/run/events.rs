@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Time;
 use crate::model::ProjectId;
-use crate::service::Tally;
+use crate::service::{Findings, Tally};
 
 pub enum Event {
     Signal {
@@ -19,6 +19,8 @@ pub enum Event {
 pub enum Report {
     Ready(Ready),
     Tally(Box<Tally>),
+    /// Once, at the end, and only for `--report` or `--unused`.
+    Findings(Box<Findings>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,9 +5,11 @@ mod app;
 mod arguments;
 mod events;
 mod progress;
+mod report;
 mod server;
 mod status_line;
 mod summary;
+mod unused;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
@@ -22,7 +24,8 @@ pub use arguments::Run;
 
 use super::exit::{self, Done, Exit};
 use crate::runner;
-use crate::service::Tally;
+use crate::service::{Findings, Tally};
+use crate::wire::RunReport;
 use arguments::RunMode;
 use events::{Event, Report};
 use progress::Progress;
@@ -41,22 +44,30 @@ impl Run {
         if self.as_server {
             return server::serve(&self);
         }
+        self.report.as_deref().map_or(Ok(()), report::check)?;
         let (sender, events) = mpsc::channel();
-        let server = ServerProcess::start(sender.clone())?;
+        let mut server = ServerProcess::start(sender.clone())?;
         let Ok(Event::Server(Report::Ready(ready))) = events.recv() else {
             // It has said why.
             return Ok(server.finish().map_or(ExitCode::FAILURE, exit_code));
         };
-        let mut app = match watch_signals(sender).and_then(|()| app::start(&self.command, &ready)) {
+        let earlier = self.report.as_deref();
+        let started = earlier
+            .map_or(Ok(()), report::remove_earlier)
+            .and_then(|()| watch_signals(sender))
+            .and_then(|()| app::start(&self.command, &ready));
+        let mut app = match started {
             Ok(app) => app,
             Err(exit) => {
                 server.finish();
+                let _ = self.write_report(&Tally::default(), None);
                 return Err(exit);
             }
         };
 
         let (mut progress, mut tally) = (Progress::new(), Tally::default());
         let (mut server_died, mut was_signalled) = (false, false);
+        let mut findings = None;
         let status = loop {
             match events.recv() {
                 Ok(Event::Signal {
@@ -79,34 +90,83 @@ impl Run {
                     progress.show(&latest);
                     tally = *latest;
                 }
+                Ok(Event::Server(Report::Findings(last))) => findings = Some(*last),
                 Ok(Event::ServerGone) => server_died = true,
                 Ok(_) => {}
                 Err(_) => break app.wait(),
             }
         };
         drop(progress);
+        let app_succeeded = status.as_ref().is_ok_and(ExitStatus::success);
+        if app_succeeded && !was_signalled {
+            server.tell_of_success();
+        }
         let server_is_fine = server.finish().is_some_and(|status| status.success()) && !server_died;
         for event in events.try_iter() {
-            if let Event::Server(Report::Tally(latest)) = event {
-                tally = *latest;
+            match event {
+                Event::Server(Report::Tally(latest)) => tally = *latest,
+                Event::Server(Report::Findings(last)) => findings = Some(*last),
+                _ => {}
             }
         }
 
-        let ended_well =
-            !was_signalled && server_is_fine && status.as_ref().is_ok_and(ExitStatus::success);
-        exit::eprint(&summary::text(&self, &ready, &tally, ended_well));
+        let ending = match (was_signalled, server_is_fine, app_succeeded) {
+            (true, ..) => Some("the run was interrupted"),
+            (_, false, _) => Some("the server stopped early"),
+            (.., false) => Some("the command failed"),
+            _ => None,
+        };
+        let mut of_unused = Vec::new();
+        if let Some(findings) = &mut findings {
+            findings.report.complete &= ending.is_none();
+            if let Some(directory) = &self.recordings
+                && unused::is_to_prune(&self, findings)
+            {
+                unused::prune_directory(directory, findings);
+            }
+            of_unused = unused::lines(&self, findings, ending);
+        }
+        let fails_for_unused = findings.as_ref().is_some_and(|it| unused::fails(&self, it));
+        let lacks_findings = self.needs_findings() && findings.is_none();
+        // Before the summary, so that a stderr which nobody reads cannot cost the report.
+        let written = self.write_report(&tally, findings);
+        let summary = summary::text(&self, &ready, &tally, ending.is_none(), of_unused);
+        exit::eprint(&summary);
+        let is_unwritten = written.map_err(Exit::report).is_err();
+
         let status = status.map_err(Exit::failed)?;
         if (self.is_strict() && tally.misses > 0)
             || (self.deny_refused && tally.details.refused > 0)
         {
             Ok(ExitCode::FAILURE)
-        } else if !server_is_fine && status.success() {
+        } else if !app_succeeded {
+            Ok(exit_code(status))
+        } else if !server_is_fine {
             Err(Exit::failed(
                 "the server stopped before the command did, so later calls were not served",
             ))
+        } else if lacks_findings {
+            Err(Exit::failed(
+                "the server did not say which recordings were used",
+            ))
+        } else if fails_for_unused || is_unwritten {
+            Ok(ExitCode::FAILURE)
         } else {
-            Ok(exit_code(status))
+            Ok(ExitCode::SUCCESS)
         }
+    }
+
+    /// With no findings, the report lists nothing and is not `complete`.
+    fn write_report(&self, tally: &Tally, findings: Option<Findings>) -> Result<(), Exit> {
+        let Some(path) = &self.report else {
+            return Ok(());
+        };
+        let whole = RunReport {
+            hits: tally.hits,
+            recorded: tally.recorded,
+            ..findings.unwrap_or_default().report
+        };
+        report::write(path, &whole)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The server of a run, and the link to it: it reports on its stdout, and stops when its stdin
-//! closes.
+//! closes. A byte before that says that the app has succeeded.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 use std::sync::mpsc::Sender;
@@ -13,6 +13,7 @@ use tokio::io::AsyncReadExt;
 
 use super::arguments::{Run, RunMode};
 use super::events::{Event, Ready, Report};
+use super::unused;
 use crate::bundle::{Loaded, Recordings};
 use crate::cli::allocator;
 use crate::cli::exit::{self, Done, Exit};
@@ -20,7 +21,7 @@ use crate::cli::server::{self, Running};
 use crate::model::SourceKind;
 use crate::policy::{Mode, Options};
 use crate::runner;
-use crate::service::{RunFlags, RunSetup, new_key};
+use crate::service::{self, RunFlags, RunSetup, new_key};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -56,6 +57,12 @@ impl ServerProcess {
             let _ = events.send(Event::ServerGone);
         });
         Ok(Self { child, reader })
+    }
+
+    pub fn tell_of_success(&mut self) {
+        if let Some(stdin) = &mut self.child.stdin {
+            let _ = stdin.write_all(b"0");
+        }
     }
 
     /// Returns once its last report has been passed on.
@@ -119,6 +126,7 @@ pub fn serve(run: &Run) -> Done {
             max_misses: run.max_misses,
             max_failures: run.max_failures.map(|limit| limit.0),
             rerecord_before: run.replaces_before(),
+            takes_notes: run.needs_findings(),
         };
         let key = new_key().map_err(Exit::failed)?;
         let token = key.expose_secret().into();
@@ -162,16 +170,32 @@ pub fn serve(run: &Run) -> Done {
             }
         };
         let mut lifeline = tokio::io::stdin();
-        let told = tokio::select! {
-            told = server.told_to_stop() => told,
-            _ = lifeline.read_u8() => Ok(()),
+        let (told, app_succeeded) = tokio::select! {
+            told = server.told_to_stop() => (told, false),
+            read = lifeline.read_u8() => (Ok(()), read.is_ok()),
             never = reporting => never,
         };
         server.end_work().await;
         report(&Report::Tally(started.last_tally().await.into()));
+        let reported = report_findings(run, &started, app_succeeded).await;
         server.close().await;
-        told.map(|()| ExitCode::SUCCESS)
+        told.and(reported).map(|()| ExitCode::SUCCESS)
     })
+}
+
+async fn report_findings(
+    run: &Run,
+    started: &service::Run,
+    app_succeeded: bool,
+) -> Result<(), Exit> {
+    if let Some(mut findings) = started.findings(app_succeeded).await? {
+        // A directory is pruned by the parent, once this process has let go of it.
+        if run.recordings.is_none() && unused::is_to_prune(run, &findings) {
+            started.prune(&mut findings).await;
+        }
+        report(&Report::Findings(findings.into()));
+    }
+    Ok(())
 }
 
 fn report(report: &Report) {

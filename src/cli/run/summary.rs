@@ -34,7 +34,13 @@ impl Lines {
 }
 
 /// `ended_well` is false after a signal, or a command that failed.
-pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> String {
+pub fn text(
+    run: &Run,
+    server: &Ready,
+    tally: &Tally,
+    ended_well: bool,
+    of_unused: Vec<String>,
+) -> String {
     let routes = run.routes(server.has_answerer);
     let mut lines = Lines(tally.spent.iter().map(|it| cost(routes, it)).collect());
     lines.0.push(headline(tally));
@@ -94,6 +100,7 @@ pub fn text(run: &Run, server: &Ready, tally: &Tally, ended_well: bool) -> Strin
                 .into(),
         );
     }
+    lines.extend(of_unused);
     lines
         .iter()
         .map(|line| format!("semula: {}\n", printable(line)))
@@ -220,6 +227,11 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
             .extend((tally.misses > 0).then(|| "  the project has no recordings yet".into()));
     }
 
+    let differs = |(miss, _): &(Miss, u64)| matches!(miss, Miss::Differs { .. });
+    if !only_embeddings && first_misses.iter().any(differs) {
+        lines.0.extend(how_to_review(run));
+    }
+
     if *embedding_misses > 0 && !only_embeddings && !server.has_upstream {
         lines.say(
             *embedding_misses,
@@ -271,6 +283,20 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
         tally.queued.saturating_sub(tally.timeouts),
         &format!("went unanswered {when}"),
     );
+}
+
+fn how_to_review(run: &Run) -> Option<String> {
+    let review = "semula recordings review";
+    Some(match (&run.recordings, &run.report) {
+        (Some(directory), Some(report)) => format!(
+            "To see what changed: {review} {} --report {}",
+            directory.display(),
+            report.display()
+        ),
+        (Some(_), None) => format!("To see what changed, add --report FILE, then use `{review}`."),
+        (None, None) => "To see the requests, add --report FILE.".into(),
+        (None, Some(_)) => return None,
+    })
 }
 
 /// Calls that got another call's answer.

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::call::{Api, CallKeys, Differing, Key, ParamHashes, Request, Served};
+use super::Witness;
+use crate::call::{Api, CallKeys, Differing, Id, Key, ParamHashes, Request, Served};
 use crate::model::{Demand, Recording};
+use crate::service::journal::Missed;
 use crate::service::session::Project;
 use crate::service::threads::slow_work;
 use crate::wire::Result;
+use crate::wire::replies::Nearest;
 
 pub struct Call {
     pub(super) project: Arc<Project>,
@@ -15,6 +18,7 @@ pub struct Call {
     pub(super) keys: CallKeys,
     /// How many choices the reply is to have.
     pub(super) n: u32,
+    pub(super) witness: Witness,
 }
 
 impl Call {
@@ -26,7 +30,12 @@ impl Call {
             api,
             keys,
             n,
+            witness: Witness::default(),
         }
+    }
+
+    pub fn with(self, witness: Witness) -> Self {
+        Self { witness, ..self }
     }
 
     /// What its counters and parked calls are kept under. All the calls that one entry serves share
@@ -71,6 +80,15 @@ impl Call {
             .iter()
             .map(|sample| self.project.servable(recording, *sample))
             .collect()
+    }
+
+    pub(super) fn missed(&self, nearest: Option<Nearest>, entry_id: Option<Id>) -> Missed<'_> {
+        Missed {
+            key: self.keys.current,
+            request: &self.request,
+            nearest,
+            entry_id,
+        }
     }
 
     pub(super) fn lacks(&self, recording: Option<&Recording>, sample: u32) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::{Call, Calls, Held, Parking};
+use super::{Call, Calls, Held, Parking, Witness};
 use crate::call::request::Params;
 use crate::call::{Api, Request, Served};
 use crate::model::{CallOutcome, Recording};
@@ -22,6 +22,7 @@ pub struct Batch {
     project: Arc<Project>,
     params: Params,
     inputs: Vec<Input>,
+    witness: Witness,
 }
 
 struct Input {
@@ -31,16 +32,17 @@ struct Input {
 
 impl Input {
     fn take_from(&mut self, recording: Option<&Recording>) {
+        self.call.project.note_needed(recording);
         let served = self.call.project.servable(recording, 0);
         self.vector = served.filter(|served| served.answer.vectors().len() == 1);
     }
 }
 
 impl Batch {
-    pub fn new(project: Arc<Project>, request: Request) -> Self {
+    pub fn new(project: Arc<Project>, request: Request, witness: Witness) -> Self {
         let params = request.params.clone();
         let input = |request| Input {
-            call: Call::new(project.clone(), request, Api::Embeddings, 1),
+            call: Call::new(project.clone(), request, Api::Embeddings, 1).with(witness.clone()),
             vector: None,
         };
         let inputs = request.into_inputs().map(input).collect();
@@ -48,6 +50,7 @@ impl Batch {
             project,
             params,
             inputs,
+            witness,
         }
     }
 
@@ -61,13 +64,18 @@ impl Batch {
         found.collect()
     }
 
-    /// The call for what is missing, each input once.
-    fn rest(&self) -> Call {
+    fn missing_once(&self) -> impl Iterator<Item = &Call> {
         let mut seen = HashSet::new();
-        let inputs = self.missing().filter(|call| seen.insert(call.keys.current));
+        self.missing()
+            .filter(move |call| seen.insert(call.keys.current))
+    }
+
+    /// The call for what is missing.
+    fn rest(&self) -> Call {
+        let inputs = self.missing_once();
         let inputs = inputs.flat_map(|call| call.request.messages.clone());
         let request = Request::embedding(inputs.collect(), self.params.plain.clone());
-        Call::new(self.project.clone(), request, Api::Embeddings, 1)
+        Call::new(self.project.clone(), request, Api::Embeddings, 1).with(self.witness.clone())
     }
 
     /// Before a wait that may be long, after which only the keys are needed.
@@ -151,11 +159,25 @@ impl Parking {
             return Ok(None);
         };
         if !self.may_park(who, first) {
-            return Err(self.explainer.no_match(who, first, None).await);
+            return Err(self.no_vectors(who, batch).await);
         }
         first.check_askable().await?;
         let tx = self.store.write_unsynced().await?;
         self.store.in_one_go(self.park_rest(tx, who, batch)).await
+    }
+
+    /// Each missing input is a miss. There can be thousands, so only the first is explained.
+    async fn no_vectors(&self, who: &Principal, batch: &Batch) -> Problem {
+        let Some(first) = batch.missing().next() else {
+            return Problem::internal();
+        };
+        let problem = self.explainer.no_match(who, first, None).await;
+        if problem.code == Code::NO_MATCH && batch.witness.is_watching() {
+            for call in batch.missing_once().skip(1) {
+                batch.witness.missed(&call.missed(None, None), &problem);
+            }
+        }
+        problem
     }
 
     async fn park_rest(
@@ -179,7 +201,7 @@ impl Parking {
         let mut rest = batch.rest();
         if !self.may_park(who, &rest) {
             drop(tx);
-            return Err(self.explainer.no_match(who, &rest, None).await);
+            return Err(self.no_vectors(who, batch).await);
         }
         let (held, _) = self.hold(tx, &stored, &mut rest, None, &[0]).await?;
         Ok(Some(held))

@@ -6,13 +6,13 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::reservation::Reservation;
+use super::{Call, Witness};
 use crate::call::{AnswerRef, Id, Served, Time};
 use crate::model::{AnswererState, CallOutcome, ProjectId, described};
 use crate::runner::{Failure, Reason};
 use crate::service::journal::CallLine;
 use crate::service::live::{Projects, RETRY_INTERVAL, Stop, Wakeups, Watch};
 use crate::service::queue::{brakes, over_ceiling, paused, upstream_failed};
-use crate::service::session::Project;
 use crate::store::Store;
 use crate::wire::{Code, Extra, Problem, Result};
 
@@ -57,19 +57,21 @@ pub struct Held {
     watch: Watch,
     reservation: Option<Reservation>,
     line: Option<CallLine>,
+    witness: Witness,
 }
 
 impl Held {
     pub(super) fn new(
         room: &Arc<WaitingRoom>,
-        project: &Project,
+        call: &Call,
         choices: Vec<Choice>,
         reservation: Option<Reservation>,
     ) -> Self {
         let watch = room
             .wakeups
             .watch(choices.iter().filter_map(Choice::pending).collect());
-        let (project, timeout) = (project.id.clone(), project.record_timeout);
+        let (project, timeout) = (call.project.id.clone(), call.project.record_timeout);
+        call.witness.wait_begins();
         Self {
             room: room.clone(),
             project,
@@ -78,6 +80,7 @@ impl Held {
             watch,
             reservation,
             line: None,
+            witness: call.witness.clone(),
         }
     }
 
@@ -122,6 +125,7 @@ impl Held {
             (Err(problem), Some(line)) => line.failed(problem),
             (_, None) => {}
         }
+        self.witness.wait_ends(served.as_ref().err());
         served
     }
 
@@ -133,6 +137,7 @@ impl Held {
         if let Some(line) = &mut self.line {
             line.failed(&problem);
         }
+        self.witness.wait_ends(Some(&problem));
         problem
     }
 

@@ -11,6 +11,7 @@ mod park;
 mod replay;
 mod reservation;
 mod test_match;
+mod witness;
 
 pub use call::Call;
 pub use embeddings::{Batch, Vectors};
@@ -19,3 +20,4 @@ pub use nearest::Explainer;
 pub use park::{Answers, Parking, Resolved};
 pub use replay::Calls;
 pub use reservation::Reservations;
+pub use witness::Witness;

@@ -73,6 +73,31 @@ impl Explainer {
         call: &Call,
         recording: Option<&Recording>,
     ) -> Problem {
+        let has_permit = self.gate.permit::<action::ReadEntries>(who).is_ok();
+        // Every process of the machine can call an open `/v1`, the answerer's runs among them.
+        let may_read = has_permit && who.actor() != Actor::Open;
+        let nearest = match recording {
+            Some(_) => None,
+            None => match self.nearest(call).await {
+                Ok(nearest) if may_read => nearest,
+                Ok(nearest) => nearest.map(without_stored_text),
+                Err(problem) => return problem,
+            },
+        };
+        let missed = call.missed(nearest, recording.map(|recording| recording.id));
+        let problem = Self::explain(who, has_permit, call, recording, missed.nearest.clone());
+        call.witness.missed(&missed, &problem);
+        problem
+    }
+
+    /// `has_permit` is whether the caller's role may read entries.
+    fn explain(
+        who: &Principal,
+        has_permit: bool,
+        call: &Call,
+        recording: Option<&Recording>,
+        nearest: Option<Nearest>,
+    ) -> Problem {
         let project = &call.project.id;
         let cause = match call.project.mode {
             Mode::Replay => format!("project '{project}' is in replay mode"),
@@ -93,14 +118,6 @@ impl Explainer {
             );
             return Problem::new(Code::NO_MATCH, message).with(Extra::NoMatch { nearest: None });
         }
-        let has_permit = self.gate.permit::<action::ReadEntries>(who).is_ok();
-        // Every process of the machine can call an open `/v1`, the answerer's runs among them.
-        let may_read = has_permit && who.actor() != Actor::Open;
-        let nearest = match self.nearest(call).await {
-            Ok(nearest) if may_read => nearest,
-            Ok(nearest) => nearest.map(without_stored_text),
-            Err(problem) => return problem,
-        };
         let miss = nearest.as_ref().map(|it| Miss::Differs {
             entry: it.entry_id,
             at: it.differs_at.clone(),

@@ -92,10 +92,11 @@ impl Parking {
     ) -> Result<Resolved> {
         let (stored, project) = self.projects.current(&mut tx, &call.project.id).await?;
         if project.settings != call.project.settings {
-            call = Call::new(project, call.request, call.api, call.n);
+            call = Call::new(project, call.request, call.api, call.n).with(call.witness);
         }
         let recording = current_recording(&mut tx, &call).await?;
         let recording = recording.as_ref();
+        call.project.note_needed(recording);
         let (id, key) = (&stored.id, call.key_of(recording));
         let is_counted = call.demand().is_counted(recording);
         let samples = choose_samples(&mut tx, &call, recording).await?;
@@ -143,7 +144,7 @@ impl Parking {
             None
         };
         tx.commit().await?;
-        let held = Held::new(&self.room, &call.project, choices, reservation);
+        let held = Held::new(&self.room, call, choices, reservation);
         Ok((Box::new(held), differs))
     }
 

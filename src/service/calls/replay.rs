@@ -4,8 +4,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Answers, Call, Explainer, Parking, Resolved};
-use crate::call::{Answer, AnswerRef, Request, shorten};
+use super::witness::call_error;
+use super::{Answers, Call, Explainer, Parking, Resolved, Witness};
+use crate::call::{Answer, AnswerRef, Request};
 use crate::model::{CallOutcome, Recording};
 use crate::policy::action;
 use crate::service::gate::Permit;
@@ -32,6 +33,12 @@ impl Calls {
         self.projects.named(permit, name).await
     }
 
+    pub fn witness(&self, project: &Arc<Project>, path: &str) -> Witness {
+        let run = self.session.run_notes();
+        run.map(|run| Witness::new(project.clone(), path, run.clone()))
+            .unwrap_or_default()
+    }
+
     pub async fn call(&self, permit: Calling<'_>, call: Call) -> Result<Resolved> {
         let mut line = CallLine::begin(
             &self.journal,
@@ -56,6 +63,7 @@ impl Calls {
     async fn replay_or_park(&self, permit: &Calling<'_>, call: Call) -> Result<Resolved> {
         let recording = self.recording(&call).await?;
         let (recording, demand) = (recording.as_deref(), call.demand());
+        call.project.note_needed(recording);
         // Where the choice depends on earlier calls, it is counted in the database.
         if !demand.is_counted(recording)
             && let Some(served) = call.all_of(recording, &demand.choose(recording, &HashMap::new()))
@@ -101,31 +109,32 @@ impl Calls {
         Ok(entry
             .filter(|entry| entry.project == project.id)
             .and_then(|entry| {
+                project.note_needed(Some(&entry.recording));
                 let answer =
                     Answer::clone(&entry.recording.responses.get(reference.sample)?.answer);
                 Some((entry.request, answer))
             }))
     }
 
-    /// Tells the summary of `semula run` of an app's POST that ended in this problem. The path and
-    /// the field are the app's own words, and so are redacted.
-    pub async fn note_refusal(&self, path: &str, problem: &Problem) {
-        let Some((id, summary)) = self.session.summary().filter(|_| problem.code.is_refusal())
-        else {
+    /// Tells of an app's POST that ended in this problem. It has no witness if that came before
+    /// its project was known.
+    pub async fn note_problem(&self, path: &str, witness: &Witness, problem: &Problem) {
+        witness.failed(problem);
+        let Some((id, summary)) = self.session.summary() else {
             return;
         };
         let project = self.projects.get(id).await.ok();
-        let redacted = |text: &str| {
-            project
-                .as_ref()
-                .map(|project| shorten(&project.redacted(text), 100))
-                .unwrap_or_default()
-        };
-        summary.refusal(Refusal {
-            path: redacted(path),
-            status: problem.code.0,
-            code: problem.code.1.into(),
-            field: problem.param.as_deref().map(redacted),
-        });
+        if let Some(run) = self.session.run_notes().filter(|_| !witness.is_watching()) {
+            run.error(call_error(project.as_deref(), path, problem));
+        }
+        if problem.code.is_refusal() {
+            let error = call_error(project.as_deref(), path, problem);
+            summary.refusal(Refusal {
+                path: error.path.unwrap_or_default(),
+                status: problem.code.0,
+                code: error.code,
+                field: error.field,
+            });
+        }
     }
 }

@@ -27,6 +27,7 @@ use crate::wire::{Code, Extra, Problem, Result, Unread, field, must_be};
 type Reading<'p> = Permit<'p, action::ReadEntries>;
 type Writing<'p> = Permit<'p, action::WriteEntry>;
 
+#[derive(Clone)]
 pub struct Entries {
     pub(in crate::service) store: Arc<Store>,
     pub(in crate::service) gate: Arc<Gate>,
@@ -270,9 +271,21 @@ impl Entries {
         if forced {
             self.gate.permit::<action::ForceEntry>(permit.principal())?;
         }
+        let version = || Ok(asked.read()?.version);
+        self.delete_at(permit, id, version, forced).await
+    }
+
+    /// `version` is read once the entry is found, so that a 404 comes before a 400.
+    pub(in crate::service) async fn delete_at(
+        &self,
+        permit: Permit<'_, action::DeleteEntry>,
+        id: &str,
+        version: impl FnOnce() -> Result<i64>,
+        forced: bool,
+    ) -> Result<Deleted<Id>> {
         let mut tx = self.store.write().await?;
         let entry = covered_entry(&permit, &mut tx, id).await?;
-        check_write(&entry, asked.read()?.version, forced)?;
+        check_write(&entry, version()?, forced)?;
         let id = entry.recording.id;
         tx.delete_entry(&entry).await?;
         tx.audit(

@@ -8,7 +8,7 @@ use super::rerecord::Rerecord;
 use crate::call::{AnswerRef, Api, CallKeys, Id, KeyVersion, Keying, Request, Served};
 use crate::model::{Entry, ProjectId, Recording, Response, Routes, Settings, StoredProject, Taker};
 use crate::policy::{Mode, Quotas};
-use crate::service::journal::Summary;
+use crate::service::journal::{RunNotes, Summary};
 use crate::store::StoreError;
 use crate::wire::{Problem, Result};
 
@@ -44,6 +44,7 @@ pub struct Project {
     /// Added to the error of an embedding with no recording.
     pub how_to_embed: String,
     pub summary: Summary,
+    pub run_notes: Option<Arc<RunNotes>>,
     pub(super) rerecord: Arc<Rerecord>,
     pub(super) mirror: Option<Arc<Mirror>>,
     /// The run and the stored settings that this was resolved from.
@@ -136,6 +137,13 @@ impl Project {
     /// Whether [`Self::is_superseded`] can hold for any entry.
     pub fn may_replace_entries(&self) -> bool {
         self.rerecord.is_on()
+    }
+
+    /// An app's call depends on this entry, so it is not unused.
+    pub fn note_needed(&self, recording: Option<&Recording>) {
+        if let (Some(notes), Some(recording)) = (&self.run_notes, recording) {
+            notes.need(recording.id);
+        }
     }
 
     /// A parked call has been given this answer.

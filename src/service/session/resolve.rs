@@ -9,7 +9,7 @@ use crate::model::{
     Actor, Generation, ProjectId, Routes, Settings, SourceKind, StoredProject, Taker,
 };
 use crate::policy::{Approved, Mode, Quotas};
-use crate::service::journal::Summary;
+use crate::service::journal::{RunNotes, Summary};
 use crate::wire::Result;
 
 /// What this server adds to every project's stored settings.
@@ -91,6 +91,7 @@ impl Session {
             how_to_pass_ceiling: "Run again to go on from here, or raise --max-misses.".into(),
             how_to_resume: "Then run again to go on from here.",
             summary: run.summary.clone(),
+            run_notes: run.notes.clone(),
             rerecord: run.rerecord.clone(),
             mirror: run.mirror.clone(),
             ..served
@@ -140,6 +141,7 @@ impl Session {
                 r#"Start the server with SEMULA_UPSTREAM_URL, and record with: semula project settings {id} --set '{{"record_through": true}}'"#
             ),
             summary: Summary::default(),
+            run_notes: None,
             rerecord: Arc::default(),
             mirror: None,
             source: (stored.run, stored.settings.clone()),
@@ -172,6 +174,11 @@ impl Session {
             .as_ref()
             .filter(|run| run.flags.project == *project && who != Actor::Run);
         run.is_some_and(|run| run.release_switch(source))
+    }
+
+    /// Where the run's calls that go wrong are noted, whatever their project.
+    pub fn run_notes(&self) -> Option<&Arc<RunNotes>> {
+        self.run.as_ref()?.notes.as_ref()
     }
 
     /// For a call that was refused before its project was known: the summary that is being kept,

@@ -9,7 +9,7 @@ use crate::bundle::Recordings;
 use crate::call::Time;
 use crate::model::{ProjectId, Routes, Settings, SourceKind};
 use crate::policy::Mode;
-use crate::service::journal::Summary;
+use crate::service::journal::{RunNotes, Summary};
 
 /// The ceiling of a run for which neither the flags nor the project set one.
 const DEFAULT_MAX_MISSES: u32 = 200;
@@ -27,6 +27,8 @@ pub struct RunFlags {
     pub max_failures: Option<Option<u32>>,
     /// Unpinned answers that are older are replaced.
     pub rerecord_before: Option<Time>,
+    /// For `--report` and `--unused`.
+    pub takes_notes: bool,
 }
 
 /// A `semula run` that is under way.
@@ -34,6 +36,7 @@ pub struct RunState {
     pub flags: RunFlags,
     pub began: Time,
     pub summary: Summary,
+    pub notes: Option<Arc<RunNotes>>,
     /// The number of the project's run when this began. An admin may start further ones.
     pub first_run: OnceLock<i64>,
     /// Whether each is on whatever is stored. An admin can end that.
@@ -58,6 +61,7 @@ impl RunState {
         Self {
             holds_answerer: flags.routes.has(SourceKind::Answerer).into(),
             holds_upstream: flags.routes.has(SourceKind::Upstream).into(),
+            notes: flags.takes_notes.then(Arc::default),
             flags,
             began,
             summary,

@@ -73,6 +73,7 @@ impl Server {
             max_misses,
             max_failures: None,
             rerecord_before: None,
+            takes_notes: false,
         };
         let run = RunSetup {
             flags,
