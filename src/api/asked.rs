@@ -7,6 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use super::app::App;
 use super::body::{Arriving, Received};
 use super::budget::Share;
+use super::bundle_body::BundleBody;
 use crate::model::{Actor, Origin};
 use crate::policy::Action;
 use crate::service::{Permit, Principal, Service};
@@ -61,16 +62,22 @@ impl Asked {
         self.service().gate.permit(&self.who)
     }
 
+    fn arriving(&self) -> Arriving {
+        let body = self.body.lock();
+        body.map(|mut body| std::mem::take(&mut *body))
+            .unwrap_or_default()
+    }
+
     pub async fn body(&self) -> Result<Received> {
-        let body = self
-            .body
-            .lock()
-            .map(|mut body| std::mem::take(&mut *body))
-            .unwrap_or_default();
-        self.app
-            .intake
-            .read(&self.service().gate, &self.who, body)
-            .await
+        let gate = &self.service().gate;
+        self.app.intake.read(gate, &self.who, self.arriving()).await
+    }
+
+    /// As in [`Self::body`], the sender's token is judged again at the end.
+    pub async fn bundle(&self) -> Result<BundleBody> {
+        let body = self.app.intake.read_bundle(self.arriving()).await?;
+        self.service().gate.check_after_body(&self.who).await?;
+        Ok(body)
     }
 
     /// The query string and the JSON body together.

@@ -1,44 +1,39 @@
 //! Reading a request's body within limits of size, time and memory.
 
-use std::time::Duration;
-
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_ENCODING;
-use http_body_util::BodyExt;
 use serde_json::Value;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::Instant;
 
 use super::budget::{Budget, MEMORY_FOR_BODIES, MEMORY_FOR_PARSING, Share, parsed_size};
+use super::upload::{LONGEST_UPLOAD, Upload};
+use crate::bundle::MOST_WHOLE_BYTES;
 use crate::call::{parse_json, quoted};
 use crate::service::{Gate, Lane, Principal};
 use crate::wire::requests::ANSWER_FIELDS;
 use crate::wire::{Code, Fields, Problem, Result};
 
-const SMALL_BODY: usize = 64 << 10;
 /// A body up to this size is not even looked at for its size when parsed.
 const TINY_BODY: usize = 2 << 10;
 const SMALL_WHEN_PARSED: usize = 512 << 10;
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-const LONGEST_UPLOAD: Duration = Duration::from_secs(120);
-/// Else a few trickling bodies could hold all of the shared memory for the whole of
-/// [`LONGEST_UPLOAD`].
-const SLOWEST_BYTES_PER_SECOND: f64 = 65_536.0;
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const LONGEST_DISCARD: Duration = Duration::from_secs(2);
+pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// Reads bodies, and keeps count of the memory that they take.
 pub struct Intake {
-    limit: usize,
-    raw: Budget,
-    parsed: Budget,
+    pub(super) limit: usize,
+    pub(super) import_limit: u64,
+    pub(super) raw: Budget,
+    pub(super) parsed: Budget,
+    /// Imports that pass `limit` take turns.
+    pub(super) large_imports: Budget,
 }
 
 /// A body that has not been read yet.
 #[derive(Default)]
 pub struct Arriving {
-    body: Body,
-    encoding: Option<String>,
+    pub(super) body: Body,
+    pub(super) encoding: Option<String>,
 }
 
 impl Arriving {
@@ -54,7 +49,7 @@ impl Arriving {
 }
 
 pub struct Received {
-    encoding: Option<String>,
+    pub(super) encoding: Option<String>,
     pub bytes: Vec<u8>,
     /// To be kept for as long as anything that was parsed from it.
     pub shares: Vec<Share>,
@@ -109,13 +104,15 @@ impl Received {
 }
 
 impl Intake {
-    pub fn new(quota: Option<u64>) -> Self {
+    pub fn new(quota: Option<u64>, import_quota: Option<u64>) -> Self {
         let limit = quota
             .and_then(|bytes| usize::try_from(bytes).ok())
             .unwrap_or(usize::MAX)
             .min(MEMORY_FOR_BODIES);
         Self {
             limit,
+            import_limit: import_quota.unwrap_or(u64::MAX).min(MOST_WHOLE_BYTES),
+            large_imports: Budget::new(1),
             raw: Budget::new(MEMORY_FOR_BODIES),
             parsed: Budget::new(MEMORY_FOR_PARSING),
         }
@@ -143,52 +140,18 @@ impl Intake {
         })
     }
 
-    pub(super) async fn receive(&self, mut body: Body) -> Result<Received> {
-        let limit = self.limit;
-        let announced = body
-            .size_hint()
-            .exact()
-            .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        if announced.is_some_and(|length| length > limit) {
-            return Err(too_large(limit, body).await);
+    pub(super) async fn receive(&self, body: Body) -> Result<Received> {
+        let mut upload = Upload::begin(body, self.limit as u64, self.limit, &self.raw).await?;
+        let mut bytes = Vec::new();
+        while let Some(data) = upload.next().await? {
+            bytes.reserve_exact(upload.length_to_hold().saturating_sub(bytes.len()));
+            bytes.extend_from_slice(&data);
         }
-        let (deadline, mut due) = (
-            Instant::now() + LONGEST_UPLOAD,
-            Instant::now() + LONGEST_PAUSE,
-        );
-        let mut received = Received {
+        Ok(Received {
             encoding: None,
-            bytes: Vec::new(),
-            shares: Vec::new(),
-        };
-        while !body.is_end_stream() {
-            let frame = timeout_at(deadline.min(due), body.frame()).await;
-            let Some(frame) = frame.map_err(|_| too_slow())? else {
-                break;
-            };
-            let frame = frame.map_err(|_| {
-                Problem::new(Code::INVALID_REQUEST, "The body broke off before its end.")
-            })?;
-            let Some(data) = frame.data_ref() else {
-                continue;
-            };
-            let length = received.bytes.len() + data.len();
-            if length > limit {
-                return Err(too_large(limit, body).await);
-            }
-            let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_BYTES_PER_SECOND);
-            due = (due + earned).min(Instant::now() + LONGEST_PAUSE);
-            if length > SMALL_BODY && received.shares.is_empty() {
-                let share = self.raw.share(announced.unwrap_or(limit), deadline);
-                received.shares.push(share.await?);
-                received
-                    .bytes
-                    .reserve_exact(announced.unwrap_or(0).saturating_sub(received.bytes.len()));
-                due = Instant::now() + LONGEST_PAUSE;
-            }
-            received.bytes.extend_from_slice(data);
-        }
-        Ok(received)
+            bytes,
+            shares: upload.share.into_iter().collect(),
+        })
     }
 
     /// Waits until there is memory to parse a body, unless it needs little.
@@ -203,23 +166,4 @@ impl Intake {
         }
         Ok(())
     }
-}
-
-/// Discards what still arrives for a moment: a client that is cut off while it writes never reads
-/// the reason.
-async fn too_large(limit: usize, mut body: Body) -> Problem {
-    let _ = timeout(LONGEST_DISCARD, async {
-        while let Some(Ok(_)) = body.frame().await {}
-    })
-    .await;
-    let message = format!(
-        "The body is larger than {limit} bytes. Send less, or raise SEMULA_QUOTA_BODY_BYTES."
-    );
-    Problem::new(Code::REQUEST_TOO_LARGE, message)
-}
-
-fn too_slow() -> Problem {
-    let message = "The body arrived too slowly: it may fall 10 s behind a rate of 64 KiB/s, and \
-                   take 120 s in all.";
-    Problem::new(Code::REQUEST_TIMEOUT, message)
 }

@@ -8,9 +8,8 @@ use futures_util::stream::try_unfold;
 
 use super::asked::Asked;
 use super::reply;
-use crate::bundle::parse_bundle_text;
 use crate::call::Id;
-use crate::wire::{Code, Fields, Problem, Result};
+use crate::wire::{Fields, Result};
 
 /// A failure part-way breaks the connection, so the client never takes half a bundle for a whole
 /// one.
@@ -35,20 +34,12 @@ pub async fn export(asked: Asked) -> Result<Response> {
 
 pub async fn import(asked: Asked) -> Result<Response> {
     let permit = asked.permit()?;
-    // Kept to the end, with its share of the memory for bodies, so that large imports wait for each
-    // other.
-    let mut received = asked.body().await?;
-    let bytes = std::mem::take(&mut received.bytes);
-    let body = received.work(move || parse_bundle_text(&bytes)).await?;
-    let body = body.map_err(|fault| {
-        received.unreadable(Problem::new(
-            Code::INVALID_JSON,
-            format!("The body {fault}"),
-        ))
-    })?;
-    let request = Fields::from_json(body)?.with_query(&asked.query).into();
-    reply::json(
-        200,
-        &asked.service().importer.import(permit, request).await?,
-    )
+    let (importer, body) = (&asked.service().importer, asked.bundle().await?);
+    let request = Fields::from_json(body.rest)?
+        .with_query(&asked.query)
+        .into();
+    let importing = importer.read(&permit, request, body.gathered).await?;
+    let room = asked.app.intake.room_to_judge(importing.longest_request());
+    let _memory = (body.shares, room.await?);
+    reply::json(200, &importer.import(&permit, importing).await?)
 }

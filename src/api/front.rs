@@ -18,6 +18,7 @@ use super::places::Stay;
 use super::route::Route;
 use super::{admin, reply, v1};
 use crate::dialect::Dialect;
+use crate::policy::Quotas;
 use crate::service::{Service, Witness};
 use crate::wire::replies::Health;
 use crate::wire::{Code, Problem, Result};
@@ -28,9 +29,9 @@ pub struct Front {
 }
 
 impl Front {
-    pub fn new(service: Arc<Service>, body_limit: Option<u64>) -> Self {
+    pub fn new(service: Arc<Service>, quotas: Quotas) -> Self {
         let app = Arc::new(App {
-            intake: Intake::new(body_limit),
+            intake: Intake::new(quotas.body_bytes, quotas.import_bytes),
             service,
         });
         Self {

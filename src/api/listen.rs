@@ -14,6 +14,7 @@ use tokio::time::sleep;
 use super::front::Front;
 use super::places::{Places, Stay};
 use super::stall::CutWhenStalled;
+use crate::policy::Quotas;
 use crate::secret::log::log;
 use crate::service::Service;
 
@@ -23,13 +24,8 @@ const LARGEST_HEAD: usize = 64 << 10;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(200);
 
 /// Returns once the service is stopping and every reply is sent.
-pub async fn serve(
-    listener: TcpListener,
-    service: Arc<Service>,
-    body_limit: Option<u64>,
-    places: Places,
-) {
-    let front = Arc::new(Front::new(service.clone(), body_limit));
+pub async fn serve(listener: TcpListener, service: Arc<Service>, quotas: Quotas, places: Places) {
+    let front = Arc::new(Front::new(service.clone(), quotas));
     let accepting = async {
         while let Some((accepted, place)) = places.admit(listener.accept()).await {
             match accepted {

@@ -10,6 +10,7 @@ mod asked;
 mod body;
 mod budget;
 mod bundle;
+mod bundle_body;
 mod front;
 mod listen;
 #[cfg(feature = "mcp")]
@@ -20,6 +21,7 @@ mod route;
 mod stall;
 #[cfg(test)]
 mod tests;
+mod upload;
 mod v1;
 
 pub use listen::serve;

@@ -4,9 +4,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::directory::{Contents, Directory};
-use super::format::{Bundle, BundledAlias, BundledEntry, Item, Manifest};
+use super::directory::Directory;
+use super::format::{BundledAlias, BundledEntry, Manifest};
+use super::gather::Bundle;
+use super::item::Item;
 use super::portable;
+use super::reading::Contents;
 use crate::call::{Id, Keying};
 use crate::model::Settings;
 use crate::wire::{Problem, Result};
@@ -25,20 +28,17 @@ pub struct Collection {
 impl Collection {
     /// Takes no lock and writes nothing.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::read(&Directory::open(path)?)
+        Self::of(Directory::open(path)?.read_existing()?)
     }
 
-    pub(super) fn read(directory: &Directory) -> Result<Self> {
-        let Contents {
-            bundle,
-            mut notices,
-            ..
-        } = directory.read_existing()?;
+    pub(super) fn of(contents: Contents) -> Result<Self> {
+        let mut notices = contents.notices;
         let Bundle {
             manifest,
             entries,
             aliases,
-        } = Bundle::read(bundle)?;
+            ..
+        } = contents.bundle;
         let settings = portable::read(manifest.label, manifest.settings.clone(), &mut notices)?;
         Ok(Self {
             keying: settings.compile().map_err(Problem::invalid_settings)?,
@@ -66,10 +66,14 @@ impl Collection {
     }
 
     pub fn aliases(&self) -> impl Iterator<Item = Result<(Id, BundledAlias)>> {
-        (self.aliases.iter()).map(|item| Ok((item.place.id, item.clone().alias(&self.keying)?)))
+        (self.aliases.iter()).map(|item| Ok((item.place.id, item.alias(&self.keying)?)))
+    }
+
+    pub(super) fn items(&self) -> impl Iterator<Item = &Item> {
+        self.entries.values().chain(&self.aliases)
     }
 
     fn judge(&self, item: &Item) -> Result<BundledEntry> {
-        item.clone().entry(&self.keying, self.settings.legacy_match)
+        item.entry(&self.keying, self.settings.legacy_match)
     }
 }

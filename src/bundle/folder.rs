@@ -23,6 +23,15 @@ pub enum Durability {
     Cached,
 }
 
+impl Durability {
+    fn sync(self, file: &File) -> io::Result<()> {
+        match self {
+            Self::Synced => file.sync_all(),
+            Self::Cached => Ok(()),
+        }
+    }
+}
+
 pub struct Folder(File);
 
 impl Folder {
@@ -102,20 +111,28 @@ impl Folder {
     /// A reader sees the old file or the new one, whole. A link of that name is replaced, not
     /// written through.
     pub fn replace(&self, name: &str, text: &str, durability: Durability) -> io::Result<()> {
-        let sync = |file: &File| {
-            if durability == Durability::Synced {
-                file.sync_all()
-            } else {
-                Ok(())
-            }
-        };
-        let (draft, mut file) = self.draft()?;
-        let written = file.write_all(text.as_bytes()).and_then(|()| sync(&file));
-        if let Err(error) = written.and_then(|()| Ok(renameat(&self.0, &draft, &self.0, name)?)) {
+        let draft = self.write_draft(text, durability)?;
+        self.move_draft(&draft, self, name).inspect_err(|_| {
             let _ = self.remove(&draft);
-            return Err(error);
+        })?;
+        durability.sync(&self.0)
+    }
+
+    /// Returns its name, which no reader looks at.
+    pub fn write_draft(&self, text: &str, durability: Durability) -> io::Result<String> {
+        let (draft, mut file) = self.draft()?;
+        let written = file.write_all(text.as_bytes());
+        match written.and_then(|()| durability.sync(&file)) {
+            Ok(()) => Ok(draft),
+            Err(error) => {
+                let _ = self.remove(&draft);
+                Err(error)
+            }
         }
-        sync(&self.0)
+    }
+
+    pub fn move_draft(&self, draft: &str, to: &Self, name: &str) -> io::Result<()> {
+        Ok(renameat(&self.0, draft, &to.0, name)?)
     }
 
     fn draft(&self) -> io::Result<(String, File)> {

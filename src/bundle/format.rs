@@ -2,7 +2,6 @@
 //! replay changes.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -13,9 +12,9 @@ use crate::call::{
     Id, Invalid, KeyVersion, Keying, Request, StoredKeys, Time, chat, judge_payload, quoted,
 };
 use crate::model::{Alias, Entry, ProjectId, Provenance, Response, Responses, Selection, is_name};
-use crate::wire::{Code, Problem, Result};
+use crate::wire::{Code, Problem};
 
-type Checked<T> = std::result::Result<T, Invalid>;
+type Checked<T> = Result<T, Invalid>;
 
 pub const MANIFEST: &str = "semula.json";
 
@@ -79,22 +78,9 @@ pub struct Manifest {
     pub settings: Map<String, Value>,
 }
 
-/// An entry or an alias of which only the id has been read.
-#[derive(Clone)]
-pub struct Item {
-    pub place: Place,
-    fields: Fields,
-}
-
-pub struct Bundle {
-    pub manifest: Manifest,
-    pub entries: Vec<Item>,
-    pub aliases: Vec<Item>,
-}
-
-pub struct BundledEntry {
+pub struct BundledEntry<R = Request> {
     pub keys: StoredKeys,
-    pub request: Request,
+    pub request: R,
     pub responses: Responses,
     pub pinned: bool,
     pub selection: Selection,
@@ -103,31 +89,36 @@ pub struct BundledEntry {
     pub updated_at: Option<Time>,
 }
 
-pub struct BundledAlias {
+pub struct BundledAlias<R = Request> {
     pub keys: StoredKeys,
     pub entry: Id,
-    pub request: Request,
+    pub request: R,
     pub created_at: Option<Time>,
 }
 
-impl Bundle {
-    pub fn read(bundle: Value) -> Result<Self> {
-        let refuse = |invalid| Problem::invalid(Code::INVALID_BUNDLE, invalid);
-        let in_manifest = |invalid| in_file(MANIFEST, refuse(invalid));
-        let bundle = Field {
-            value: bundle,
-            path: "bundle".into(),
-        };
-        let mut fields = bundle.object().map_err(refuse)?;
-        fields.path.clear();
-        let manifest = manifest(&mut fields).map_err(in_manifest)?;
-        let [entries, aliases] = Kind::BOTH.map(|kind| items(&mut fields, kind).map_err(refuse));
-        fields.finish().map_err(in_manifest)?;
-        Ok(Self {
-            manifest,
-            entries: entries?,
-            aliases: aliases?,
-        })
+impl<R> BundledEntry<R> {
+    pub fn with_request<Other>(self, request: Other) -> BundledEntry<Other> {
+        BundledEntry {
+            request,
+            keys: self.keys,
+            responses: self.responses,
+            pinned: self.pinned,
+            selection: self.selection,
+            version: self.version,
+            created_at: self.created_at,
+            updated_at: self.updated_at,
+        }
+    }
+}
+
+impl<R> BundledAlias<R> {
+    pub fn with_request<Other>(self, request: Other) -> BundledAlias<Other> {
+        BundledAlias {
+            request,
+            keys: self.keys,
+            entry: self.entry,
+            created_at: self.created_at,
+        }
     }
 }
 
@@ -167,39 +158,11 @@ pub fn manifest(fields: &mut Fields) -> Checked<Manifest> {
     })
 }
 
-fn items(bundle: &mut Fields, kind: Kind) -> Checked<Vec<Item>> {
-    let mut seen = HashSet::new();
-    bundle.list(kind.name(), |item| {
-        let mut fields = item.object()?;
-        let place = Place {
-            kind,
-            index: seen.len(),
-            id: id(&mut fields, "id")?,
-        };
-        if !seen.insert(place.id) {
-            return Err(fields.invalid(
-                "id",
-                format_args!("is {}, which the bundle has already", place.id),
-            ));
-        }
-        // From here on, errors name the file.
-        fields.path.clear();
-        Ok(Item { place, fields })
-    })
-}
-
-impl Item {
-    /// Redacts the request, and judges each answer as if it had just been given.
-    pub fn entry(self, keying: &Keying, legacy_match: bool) -> Result<BundledEntry> {
-        entry(self.fields, keying, legacy_match).map_err(|invalid| self.place.refuse(invalid))
-    }
-
-    pub fn alias(self, keying: &Keying) -> Result<BundledAlias> {
-        alias(self.fields, keying).map_err(|invalid| self.place.refuse(invalid))
-    }
-}
-
-fn entry(mut fields: Fields, keying: &Keying, legacy_match: bool) -> Checked<BundledEntry> {
+pub(super) fn entry(
+    mut fields: Fields,
+    keying: &Keying,
+    legacy_match: bool,
+) -> Checked<BundledEntry> {
     let (request, keys) = request(&mut fields, keying)?;
     let version = fields
         .take("version")
@@ -227,7 +190,7 @@ fn entry(mut fields: Fields, keying: &Keying, legacy_match: bool) -> Checked<Bun
     fields.finish().map(|()| entry)
 }
 
-fn alias(mut fields: Fields, keying: &Keying) -> Checked<BundledAlias> {
+pub(super) fn alias(mut fields: Fields, keying: &Keying) -> Checked<BundledAlias> {
     let (entry, (request, keys)) = (id(&mut fields, "entry_id")?, request(&mut fields, keying)?);
     let created_at = time(&mut fields, "created_at")?;
     fields.finish().map(|()| BundledAlias {
@@ -304,7 +267,7 @@ fn responses(request: &Request, list: Field) -> Checked<Responses> {
     }
 }
 
-fn id(fields: &mut Fields, name: &str) -> Checked<Id> {
+pub(super) fn id(fields: &mut Fields, name: &str) -> Checked<Id> {
     let id = Id::parse(&fields.need_text(name)?);
     id.ok_or_else(|| fields.invalid(name, "must be a ULID, such as 01K00000000000000000000001"))
 }

@@ -1,7 +1,7 @@
 //! Recordings in git: a project as one JSON document over HTTP, and as a directory of files on
 //! disk.
 //!
-//! `format`, `label`, `portable` and `text` are pure. Only `folder` touches the disk.
+//! Only `folder` touches the disk, and only `directory` and the files that use it call that.
 
 mod collection;
 mod credentials;
@@ -9,17 +9,28 @@ mod directory;
 mod editor;
 mod folder;
 pub mod format;
+mod gather;
+mod item;
 mod label;
 pub mod portable;
+mod reading;
 mod recordings;
+pub mod shared;
+mod sieve;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod text;
+mod writer;
 
 pub use collection::Collection;
 pub use credentials::holds_credential;
-pub use directory::Directory;
-pub use editor::{Editor, Removed};
+pub use directory::{Directory, MOST_BYTES};
+pub use editor::{Editor, Removed, Upgraded};
+pub use gather::{Bundle, Gatherer, MOST_HELD_BYTES, MOST_WHOLE_BYTES};
+pub use item::Item;
 pub use label::Label;
 pub use recordings::{Loaded, Recordings};
+pub use sieve::{Sieve, Sifted};
+pub use staging::{Staging, Written};
 pub use text::parse_bundle_text;

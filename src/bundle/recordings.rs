@@ -4,27 +4,32 @@ use std::borrow::Cow;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::directory::{Contents, Directory, MOST_BYTES, file_name};
+use super::directory::{Directory, MOST_BYTES};
 use super::folder::Durability;
-use super::format::{Bundle, Kind, MANIFEST, Manifest, entry_json, manifest_json};
+use super::format::{Kind, MANIFEST, entry_json, manifest_json};
+use super::gather::{Bundle, MOST_WHOLE_BYTES};
+use super::reading::Contents;
 use super::text::render;
+use super::writer::Writer;
 use super::{Label, portable};
-use crate::call::{Id, Time};
+use crate::call::Time;
+use crate::call::sharing::LONG_REQUEST;
 use crate::model::{Entry, ProjectId, Settings};
 use crate::wire::Result;
 
+const COULD_SHARE: &str = "This directory is semula/1, which holds every long request whole. \
+    `semula recordings upgrade` stores what they repeat once, in a form that semula 0.1 cannot read.";
+
 /// A directory that this run records to.
 pub struct Recordings {
-    directory: Directory,
-    /// How much of [`MOST_BYTES`] is used: a run must not write what the next one would refuse to
-    /// read.
+    writer: Writer,
+    /// How much of [`MOST_BYTES`] and of [`MOST_WHOLE_BYTES`] is used: a run must not write what
+    /// the next one would refuse to read.
     bytes: u64,
+    whole_bytes: u64,
     /// An entry did not fit.
     is_full: bool,
-    label: Label,
-    settings: Settings,
+    has_told_of_sharing: bool,
 }
 
 /// What a directory held when the run began.
@@ -37,18 +42,16 @@ pub struct Loaded {
 impl Loaded {
     /// For replay: no lock, no writing.
     pub fn read(path: &Path, project: Option<&ProjectId>) -> Result<Self> {
-        Self::new(Directory::open(path)?.read_existing()?, project)
+        let directory = Directory::open(path)?;
+        directory.bytes_for_a_run()?;
+        Ok(Self::new(directory.read_existing()?, project))
     }
 
-    fn new(
-        Contents {
+    fn new(contents: Contents, project: Option<&ProjectId>) -> Self {
+        let Contents {
             bundle,
             mut notices,
-            ..
-        }: Contents,
-        project: Option<&ProjectId>,
-    ) -> Result<Self> {
-        let bundle = Bundle::read(bundle)?;
+        } = contents;
         let own = &bundle.manifest.id;
         notices.extend(project.filter(|asked| *asked != own).map(|asked| {
             format!(
@@ -56,11 +59,11 @@ impl Loaded {
                  those of '{asked}'. To keep the two apart, give '{asked}' a directory of its own."
             )
         }));
-        Ok(Self {
+        Self {
             project: project.unwrap_or(&bundle.manifest.id).clone(),
             bundle,
             notices,
-        })
+        }
     }
 }
 
@@ -69,6 +72,7 @@ impl Recordings {
     /// a new label.
     pub fn open(path: &Path, project: Option<&ProjectId>) -> Result<(Self, Loaded)> {
         let directory = Directory::open_to_write(path)?;
+        let mut bytes = directory.bytes_for_a_run()?;
         let contents = match directory.read()? {
             Some(contents) => contents,
             None => {
@@ -79,108 +83,69 @@ impl Recordings {
                     .root
                     .replace(MANIFEST, &manifest, Durability::Synced);
                 written.map_err(|error| directory.failed(MANIFEST, &error))?;
+                bytes += manifest.len() as u64;
                 directory.read_existing()?
             }
         };
         // Found out now, not after the first answer has been paid for.
         let writable = directory
-            .folder(Kind::Entries)?
+            .folder(Kind::Entries.name())?
             .as_ref()
             .unwrap_or(&directory.root)
             .check_writable();
         writable.map_err(|error| directory.failed(Kind::Entries.name(), &error))?;
-        let (bytes, loaded) = (contents.bytes, Loaded::new(contents, project)?);
-        let Manifest {
-            label, settings, ..
-        } = &loaded.bundle.manifest;
-        let settings = portable::read(*label, settings.clone(), &mut Vec::new())?;
-        Ok((
-            Self {
-                directory,
-                bytes,
-                is_full: false,
-                label: *label,
-                settings,
-            },
-            loaded,
-        ))
+        let recordings = Self {
+            writer: Writer::new(directory, &contents.bundle)?,
+            bytes,
+            whole_bytes: contents.bundle.whole_bytes,
+            is_full: false,
+            has_told_of_sharing: false,
+        };
+        Ok((recordings, Loaded::new(contents, project)))
     }
 
+    /// `more_bytes` counts a request whole, though most of a long one may be here already.
     pub fn has_room(&self, more_bytes: u64) -> bool {
-        more_bytes == 0 || (!self.is_full && self.bytes + more_bytes <= MOST_BYTES)
+        let may_share = self.writer.label == Label::Two && more_bytes >= LONG_REQUEST as u64;
+        let certain_bytes = if may_share { 1 } else { more_bytes };
+        more_bytes == 0
+            || (!self.is_full
+                && self.bytes + certain_bytes <= MOST_BYTES
+                && self.whole_bytes + more_bytes <= MOST_WHOLE_BYTES)
     }
 
     /// Raises the bundle's label if the entry needs that, and then returns what to tell the user.
     pub fn make_fit_for(&mut self, entry: &Entry) -> io::Result<Option<String>> {
-        let needed =
-            || Label::for_settings(&self.settings).max(Label::for_entry(entry, &self.settings));
-        if self.label == Label::Two || needed() == Label::One {
-            return Ok(None);
-        }
-        self.relabel()?;
-        self.label = Label::Two;
-        Ok(Some(format!(
-            "Entry {} needs more than semula/1 can hold, so {MANIFEST} now says semula/2, which \
-             semula 0.1 cannot read.",
-            entry.recording.id
-        )))
+        let what = format_args!("Entry {}", entry.recording.id);
+        (self.writer).make_fit_for(what, |settings| Label::for_entry(entry, settings))
     }
 
     /// `oldest_stale` is the time of the oldest answer that `--rerecord` has still to replace.
     /// `semula/1` has no time for each answer, so there the entry keeps that one, and
-    /// `--rerecord-before` comes back to it.
-    pub fn store(&mut self, entry: &Entry, oldest_stale: Option<Time>) -> io::Result<()> {
-        let mut entry = Cow::Borrowed(entry);
-        if let (Label::One, Some(oldest)) = (self.label, oldest_stale) {
+    /// `--rerecord-before` comes back to it. Returns what to tell the user.
+    pub fn store(
+        &mut self,
+        entry: &Entry,
+        oldest_stale: Option<Time>,
+    ) -> io::Result<Option<String>> {
+        let (label, mut entry) = (self.writer.label, Cow::Borrowed(entry));
+        if let (Label::One, Some(oldest)) = (label, oldest_stale) {
             entry.to_mut().recording.updated_at = oldest;
         }
-        self.write(
-            entry.recording.id,
-            &render(entry_json(self.label, &entry, &entry.request)),
-        )
-    }
-
-    /// Only the label changes, unless it was the label that gave the bundle the Python semula's
-    /// matching.
-    fn relabel(&self) -> io::Result<()> {
-        let mut manifest = self
-            .directory
-            .manifest()
-            .ok()
-            .flatten()
-            .ok_or(ErrorKind::InvalidData)?;
-        *manifest.get_mut("format").ok_or(ErrorKind::InvalidData)? = Label::Two.name().into();
-        let project = manifest
-            .get_mut("project")
-            .and_then(Value::as_object_mut)
-            .ok_or(ErrorKind::InvalidData)?;
-        let mut given = project
-            .get("settings")
-            .and_then(Value::as_object)
-            .cloned()
-            .unwrap_or_default();
-        if portable::is_from_python(Label::One, &given) {
-            given.extend(portable::exported(&self.settings));
-            project.insert("settings".into(), given.into());
-        }
-        self.directory
-            .root
-            .replace(MANIFEST, &render(manifest), Durability::Synced)
-    }
-
-    fn write(&mut self, id: Id, text: &str) -> io::Result<()> {
-        // Opened each time: git removes a folder when it removes the last file in it.
-        let (folder, name) = (
-            self.directory.root.make_folder(Kind::Entries.name())?,
-            file_name(id),
-        );
-        let afterwards = self.bytes.saturating_sub(folder.size_of(&name)) + text.len() as u64;
-        if afterwards > MOST_BYTES {
+        let request_bytes = serde_json::to_string(&*entry.request)?.len() as u64;
+        let item = entry_json(label, &entry, &entry.request);
+        let files = (self.writer).files_for(Kind::Entries, entry.recording.id, item)?;
+        let replaced = self.writer.bytes_replaced_by(&files);
+        let bytes = self.bytes.saturating_sub(replaced) + files.bytes();
+        let whole_bytes = self.whole_bytes + if replaced == 0 { request_bytes } else { 0 };
+        if bytes > MOST_BYTES || whole_bytes > MOST_WHOLE_BYTES {
             self.is_full = true;
             return Err(ErrorKind::FileTooLarge.into());
         }
-        folder.replace(&name, text, Durability::Synced)?;
-        self.bytes = afterwards;
-        Ok(())
+        self.writer.write(&files)?;
+        (self.bytes, self.whole_bytes) = (bytes, whole_bytes);
+        let could_share = label == Label::One && request_bytes >= LONG_REQUEST as u64;
+        let is_news = could_share && !std::mem::replace(&mut self.has_told_of_sharing, true);
+        Ok(is_news.then(|| COULD_SHARE.into()))
     }
 }

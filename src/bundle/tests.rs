@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::format::{Bundle, alias_json, entry_json};
+use super::format::{alias_json, entry_json};
 use super::text::render;
-use super::{Label, holds_credential, parse_bundle_text, portable};
+use super::{Gatherer, Label, Sieve, holds_credential, parse_bundle_text, portable};
 use crate::call::{Scrub, Time};
 use crate::model::{Alias, Entry, Origin, ProjectId, Recording, Settings};
 use crate::wire::{Problem, Result};
@@ -52,7 +52,8 @@ fn bundle(changes: Value) -> Value {
 }
 
 fn read_entry(item: Value) -> Result<Entry> {
-    let item = Bundle::read(bundle(json!({"entries": [item]})))?
+    let item = Gatherer::default()
+        .finish(bundle(json!({"entries": [item]})))?
         .entries
         .remove(0);
     let id = item.place.id;
@@ -123,7 +124,8 @@ fn what_the_api_adds_to_an_entry_is_passed_over() {
 #[test]
 fn an_alias_is_written_as_it_was_read() {
     let given = json!({"id": OTHER_ID, "entry_id": ID, "created_at": THEN, "request": request()});
-    let item = Bundle::read(bundle(json!({"aliases": [given]})))
+    let item = Gatherer::default()
+        .finish(bundle(json!({"aliases": [given]})))
         .ok()
         .unwrap()
         .aliases
@@ -209,12 +211,15 @@ fn a_bad_manifest_is_refused_with_its_field() {
         (json!({"command": "sh"}), "command"),
     ];
     for (changes, field) in faults {
-        let (message, param) = refusal(Bundle::read(bundle(changes)));
+        let (message, param) = refusal(Gatherer::default().finish(bundle(changes)));
         assert!(message.starts_with("semula.json: "), "{message}");
         assert_eq!(param, field);
     }
     let twice = bundle(json!({"entries": [entry(json!({})), entry(json!({}))]}));
-    assert_eq!(refusal(Bundle::read(twice)).1, "entries[1].id");
+    assert_eq!(
+        refusal(Gatherer::default().finish(twice)).1,
+        "entries[1].id"
+    );
 }
 
 #[test]
@@ -323,4 +328,36 @@ fn a_credential_in_an_answer_is_noticed() {
         json!({"responses": [answer(&key)]})
     )));
     assert!(!holds_credential(&entry(json!({}))));
+}
+
+/// The document as it is put together from what the sieve gives, or None where that is no JSON.
+fn sifted(text: &str, piece_bytes: usize) -> Option<(Value, usize)> {
+    let mut sieve = Sieve::of_export();
+    let pieces = text.as_bytes().chunks(piece_bytes);
+    let items: Vec<_> = pieces.flat_map(|piece| sieve.push(piece)).collect();
+    let mut document = parse_bundle_text(&sieve.rest()).ok()?;
+    for item in &items {
+        let list = document[item.kind.name()].as_array_mut()?;
+        assert_eq!(item.index, list.len());
+        list.push(parse_bundle_text(&item.json).ok()?);
+    }
+    Some((document, items.len()))
+}
+
+#[test]
+fn the_sieve_changes_neither_what_a_document_says_nor_whether_it_is_json() {
+    let text = r#"{"entries" : [ {"a":"],\"\\"}, [1,{}] ,7], "p":{"entries":[1,2]},"x":[3,4],"aliases":[ ]}"#;
+    for piece_bytes in [1, 2, 7, 1000] {
+        let whole = parse_bundle_text(text.as_bytes()).unwrap();
+        assert_eq!(sifted(text, piece_bytes), Some((whole, 3)));
+    }
+    for at in 0..text.len() {
+        for put in ["", ",", "]", "}", "[", "\"", "\\", " "] {
+            for rest in [&text[at..], &text[at + 1..], ""] {
+                let changed = [&text[..at], put, rest].concat();
+                let whole = parse_bundle_text(changed.as_bytes()).ok();
+                assert_eq!(sifted(&changed, 5).map(|it| it.0), whole, "{changed}");
+            }
+        }
+    }
 }

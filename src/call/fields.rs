@@ -109,7 +109,6 @@ impl Field {
 }
 
 /// The members of an object that have not been taken yet. A null member counts as absent.
-#[derive(Clone)]
 pub struct Fields {
     members: Map<String, Value>,
     pub path: String,

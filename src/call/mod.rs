@@ -33,6 +33,7 @@ mod reported;
 pub mod request;
 mod schema;
 mod shape;
+pub mod sharing;
 mod spelling;
 mod stop;
 mod stream;

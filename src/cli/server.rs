@@ -176,7 +176,7 @@ impl Running {
         tasks.spawn(api::serve(
             listener,
             service.clone(),
-            settings.quotas.body_bytes,
+            settings.quotas,
             api::Places::new(descriptors_for_connections(slots), run.is_none()),
         ));
         let who = Arc::new(worker_principal);

@@ -50,14 +50,15 @@ impl Recording {
     }
 }
 
+/// An import keeps its requests in another form, since all of them may not fit in memory whole.
 #[derive(Clone)]
-pub struct Entry {
+pub struct Entry<R = Arc<Request>> {
     pub recording: Recording,
     pub project: ProjectId,
     pub origin: Origin,
     pub version: i64,
     pub hit_count: u64,
-    pub request: Arc<Request>,
+    pub request: R,
 }
 
 impl Entry {
@@ -90,14 +91,25 @@ impl Entry {
             request: Arc::new(request),
         }
     }
+
+    pub fn without_request(self) -> Entry<()> {
+        Entry {
+            recording: self.recording,
+            project: self.project,
+            origin: self.origin,
+            version: self.version,
+            hit_count: self.hit_count,
+            request: (),
+        }
+    }
 }
 
-/// A further request that an entry serves. Aliases come from bundles only.
-pub struct Alias {
+/// A further request that an entry serves. Aliases come only from bundles.
+pub struct Alias<R = Request> {
     pub id: Id,
     pub project: ProjectId,
     pub entry: Id,
     pub keys: StoredKeys,
     pub created_at: Time,
-    pub request: Request,
+    pub request: R,
 }

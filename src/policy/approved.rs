@@ -72,6 +72,8 @@ pub struct Quotas {
     pub bytes: Option<u64>,
     pub parked_per_project: Option<u64>,
     pub body_bytes: Option<u64>,
+    /// The body of an import.
+    pub import_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

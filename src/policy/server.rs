@@ -75,6 +75,13 @@ pub fn read(reader: &mut Reader, options: &Options) -> Option<ServerSettings> {
     let stored_bytes = quota(reader, "SEMULA_QUOTA_BYTES", bytes);
     let parked = quota(reader, "SEMULA_QUOTA_PARKED_PER_PROJECT", count);
     let body_bytes = quota(reader, "SEMULA_QUOTA_BODY_BYTES", bytes);
+    // So that what an export writes can be imported, unless somebody has decided on a body's size.
+    let import_bytes = match hosted == Some(false) && !reader.has("SEMULA_QUOTA_BODY_BYTES") {
+        true => {
+            stored_bytes.map(|most| most.map(|most| most.max(body_bytes.flatten().unwrap_or(0))))
+        }
+        false => body_bytes,
+    };
     let cache_bytes = reader.parsed("SEMULA_CACHE_BYTES", bytes);
     let log_level = reader.parsed("SEMULA_LOG", word(&LEVELS));
     let log_format = reader.parsed(
@@ -98,6 +105,7 @@ pub fn read(reader: &mut Reader, options: &Options) -> Option<ServerSettings> {
             bytes: stored_bytes?,
             parked_per_project: parked?,
             body_bytes: body_bytes?,
+            import_bytes: import_bytes?,
         },
         log_level: log_level?,
         log_format: log_format?,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::catalog::{Entries, Importer, add_project, save_settings};
+use super::catalog::{Entries, Importer, Importing, add_project, save_settings};
 use super::gate::{Gate, Principal, no_such_project};
 use super::journal::{Journal, Tally};
 use super::live::Projects;
@@ -53,12 +53,12 @@ impl Run {
             mut notices,
         } = loaded;
         let permit = self.gate.permit::<action::Import>(&self.who)?;
-        notices.extend(
-            self.importer
-                .import_bundle(&permit, bundle, Some(project), false)
-                .await?
-                .notices,
-        );
+        let importing = Importing {
+            bundle,
+            project: Some(project),
+            force: false,
+        };
+        notices.extend(self.importer.import(&permit, importing).await?.notices);
         Ok(notices)
     }
 

@@ -1,31 +1,16 @@
 //! Aliases: further requests that an entry serves.
 
 use super::entries::ROWS_PER_PAGE;
-use super::value::{Row, json, one_of, params};
+use super::requests::{Storable, WALK_BYTES};
+use super::value::{Filter, Row, one_of, params};
 use super::{Db, Result, Tx};
 use crate::call::Id;
-use crate::model::{Alias, ProjectId};
-
-const SELECT: &str = "SELECT id, project, entry_id, key_version, match_key, fallback_key, \
-    created_at, request FROM aliases";
-
-fn read(row: &mut Row) -> Result<Alias> {
-    Ok(Alias {
-        id: row.column()?,
-        project: row.column()?,
-        entry: row.column()?,
-        keys: row.keys()?,
-        created_at: row.column()?,
-        request: row.request()?,
-    })
-}
+use crate::model::{Alias, Page, ProjectId};
 
 impl Db {
-    /// Of any project.
-    pub async fn aliases_by_id(&mut self, ids: &[Id]) -> Result<Vec<Alias>> {
-        let (list, params) = one_of(ids);
-        self.all(&format!("{SELECT} WHERE id IN ({list})"), params, read)
-            .await
+    /// The next few of those with these ids, of any project.
+    pub async fn aliases_among(&mut self, ids: &[Id], after: Option<Id>) -> Result<Vec<Alias>> {
+        self.next_aliases(Filter::among("id", ids), after).await
     }
 
     pub async fn aliases_after(
@@ -33,45 +18,57 @@ impl Db {
         project: &ProjectId,
         after: Option<Id>,
     ) -> Result<Vec<Alias>> {
-        let after = after.map(|id| id.to_string()).unwrap_or_default();
-        let sql = format!("{SELECT} WHERE project = $1 AND id > $2 ORDER BY id LIMIT $3");
-        self.all(&sql, params![project, after, ROWS_PER_PAGE], read)
-            .await
+        let filter = Filter::default().and("project = ?", Some(project));
+        self.next_aliases(filter, after).await
+    }
+
+    async fn next_aliases(&mut self, filter: Filter, after: Option<Id>) -> Result<Vec<Alias>> {
+        let page = Page {
+            limit: ROWS_PER_PAGE,
+            offset: 0,
+        };
+        let (rest, params) = filter.and("id > ?", after).paged("id", page);
+        let sql = format!(
+            "SELECT id, project, entry_id, key_version, match_key, fallback_key, created_at, \
+             project, request FROM aliases {rest}"
+        );
+        let read = |row: &mut Row| {
+            let (id, project, entry) = (row.column()?, row.column()?, row.column()?);
+            Ok((id, project, entry, row.keys()?, row.column()?))
+        };
+        let alias = |((id, project, entry, keys, created_at), request)| Alias {
+            id,
+            project,
+            entry,
+            keys,
+            created_at,
+            request,
+        };
+        let rows = self.with_requests(&sql, params, WALK_BYTES, read).await?;
+        Ok(rows.into_iter().map(alias).collect())
     }
 }
 
 impl Tx {
     /// Adds or replaces them. The caller updates the project in the same transaction, which tells
     /// the caches.
-    pub async fn put_aliases(&mut self, aliases: &[Alias]) -> Result<()> {
+    pub async fn put_aliases(&mut self, aliases: &[Alias<impl Storable>]) -> Result<()> {
         let (list, ids) = one_of(&aliases.iter().map(|alias| alias.id).collect::<Vec<_>>());
-        self.run(&format!("DELETE FROM aliases WHERE id IN ({list})"), ids)
-            .await?;
-        let row = |Alias {
-                       id,
-                       project,
-                       entry,
-                       keys,
-                       created_at,
-                       request,
-                   }: &Alias| {
-            Ok(params![
-                id,
-                project,
-                entry,
-                keys.version,
-                keys.own,
-                keys.fallback,
-                created_at,
-                json(request)?
-            ])
-        };
-        let rows = aliases.iter().map(row).collect::<Result<_>>()?;
-        self.insert(
-            "aliases (id, project, entry_id, key_version, match_key, fallback_key, created_at, \
-             request)",
-            rows,
-        )
-        .await
+        let old = format!("DELETE FROM aliases WHERE id IN ({list}) RETURNING project, request");
+        self.release_requests(&old, ids).await?;
+        let mut rows = Vec::new();
+        for alias in aliases {
+            let mut row = params![alias.id, alias.project, alias.entry, alias.created_at];
+            row.extend(params![
+                alias.keys.version,
+                alias.keys.own,
+                alias.keys.fallback
+            ]);
+            row.extend(self.keep_request(&alias.project, &alias.request).await?);
+            rows.push(row);
+        }
+        let columns = "aliases (id, project, entry_id, created_at, key_version, match_key, \
+                       fallback_key, request_bytes, request)";
+        self.insert(columns, rows).await
     }
 }

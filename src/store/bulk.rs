@@ -1,11 +1,11 @@
 //! Entries by the page and by the batch, for export and import.
 
 use super::connection::PARAMS_PER_STATEMENT;
-use super::entries::{RECORDING, REST, TABLES, read_entry};
-use super::value::{Row, json, one_of, params};
+use super::requests::{Storable, WALK_BYTES};
+use super::value::{Filter, Row, json, one_of, params};
 use super::{Db, Result, Tx};
 use crate::call::Id;
-use crate::model::{Entry, ProjectId, Recording};
+use crate::model::{Entry, Page, ProjectId, Recording};
 
 pub const IDS_PER_LOOKUP: usize = PARAMS_PER_STATEMENT;
 
@@ -20,15 +20,11 @@ impl Db {
         Ok(first.is_some())
     }
 
-    /// Of any project.
-    pub async fn entries_by_id(&mut self, ids: &[Id]) -> Result<Vec<Entry>> {
-        let (list, params) = one_of(ids);
-        self.all(
-            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id IN ({list})"),
-            params,
-            read_entry,
-        )
-        .await
+    /// The next few of those with these ids, of any project.
+    pub async fn entries_among(&mut self, ids: &[Id], after: Option<Id>) -> Result<Vec<Entry>> {
+        let filter = Filter::among("e.id", ids).and("e.id > ?", after);
+        self.page_of_entries(filter, Page::EVERYTHING, WALK_BYTES)
+            .await
     }
 
     /// Those of the ids that are entries of this project.
@@ -55,31 +51,27 @@ impl Db {
 impl Tx {
     /// Like [`Self::update_entry`], with the request. Its history, hits and aliases stay.
     /// The caller tells the caches of the old keys in the same transaction.
-    pub async fn replace_entry(&mut self, entry: &Entry, probes: &[String]) -> Result<()> {
+    pub async fn replace_entry(
+        &mut self,
+        entry: &Entry<impl Storable>,
+        probes: &[String],
+    ) -> Result<()> {
         self.update_entry(entry).await?;
-        let (
-            Recording {
-                id,
-                keys,
-                params,
-                created_at,
-                ..
-            },
-            request,
-        ) = (&entry.recording, json(&*entry.request)?);
+        let Recording {
+            id,
+            keys,
+            params,
+            created_at,
+            ..
+        } = &entry.recording;
+        let mut values = params![id, keys.version, keys.own, keys.fallback];
+        values.extend(params![json(params)?, entry.origin, created_at]);
+        values.extend(self.keep_request(&entry.project, &entry.request).await?);
+        let old = "SELECT project, request FROM entries WHERE id = $1";
+        self.release_requests(old, params![id]).await?;
         let sql = "UPDATE entries SET key_version = $2, match_key = $3, fallback_key = $4, \
                    param_hashes = $5, origin = $6, created_at = $7, request_bytes = $8, \
                    request = $9 WHERE id = $1";
-        let mut values = params![
-            id,
-            keys.version,
-            keys.own,
-            keys.fallback,
-            json(params)?,
-            entry.origin,
-            created_at
-        ];
-        values.extend(params![request.len() as u64, request]);
         self.run(sql, values).await?;
         self.replace_probes(&entry.project, *id, probes).await
     }

@@ -162,18 +162,18 @@ impl Db {
         Ok(self.execute(sql, Some(&params)).await?.changed)
     }
 
+    pub(super) async fn rows(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
+        Ok(self.execute(sql, Some(params)).await?.rows)
+    }
+
     pub(super) async fn all<T>(
         &mut self,
         sql: &str,
         params: Vec<Param>,
         read: fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.execute(sql, Some(&params))
-            .await?
-            .rows
-            .into_iter()
-            .map(|mut row| read(&mut row))
-            .collect()
+        let rows = self.rows(sql, &params).await?;
+        rows.into_iter().map(|mut row| read(&mut row)).collect()
     }
 
     pub(super) async fn first<T>(

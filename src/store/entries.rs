@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::value::{Filter, Row, json, one_of, params, stored_by_name};
+use super::requests::{MAY_HOLD, Storable, WALK_BYTES};
+use super::value::{Filter, Param, Row, json, one_of, params, stored_by_name};
 use super::{Change, Db, Result, Tx};
 use crate::call::{CallKeys, Id, Key};
 use crate::model::{Entry, Origin, Page, ProjectId, Recording, Selection};
@@ -16,16 +17,15 @@ stored_by_name!(Selection);
 
 #[derive(Default)]
 pub struct EntryFilter {
+    /// Finds every entry that stores it, and perhaps long ones that do not.
     pub text: Option<String>,
     pub pinned: Option<bool>,
     pub origin: Option<Origin>,
     pub never_hit: Option<bool>,
 }
 
-pub(super) const RECORDING: &str = "e.id, e.key_version, e.match_key, e.fallback_key, e.pinned, \
+const RECORDING: &str = "e.id, e.key_version, e.match_key, e.fallback_key, e.pinned, \
     e.selection, e.responses, e.param_hashes, e.created_at, e.updated_at";
-pub(super) const REST: &str = "e.project, e.origin, e.version, h.hit_count, e.request";
-pub(super) const TABLES: &str = "entries e JOIN hits h ON h.entry_id = e.id";
 
 fn read_recording(row: &mut Row) -> Result<Recording> {
     Ok(Recording {
@@ -37,17 +37,6 @@ fn read_recording(row: &mut Row) -> Result<Recording> {
         params: row.json()?,
         created_at: row.column()?,
         updated_at: row.column()?,
-    })
-}
-
-pub(super) fn read_entry(row: &mut Row) -> Result<Entry> {
-    Ok(Entry {
-        recording: read_recording(row)?,
-        project: row.column()?,
-        origin: row.column()?,
-        version: row.column()?,
-        hit_count: row.column()?,
-        request: Arc::new(row.request()?),
     })
 }
 
@@ -63,8 +52,7 @@ impl EntryFilter {
                     .replace('_', "!_")
             )
         });
-        let found = "(LOWER(e.request) LIKE LOWER(?) ESCAPE '!' OR LOWER(e.responses) LIKE \
-                     LOWER(?) ESCAPE '!')";
+        let found = format!("({MAY_HOLD} OR LOWER(e.responses) LIKE LOWER(?) ESCAPE '!')");
         let never_hit = "(SELECT CASE WHEN hit_count = 0 THEN 1 ELSE 0 END FROM hits \
                          WHERE entry_id = e.id) = ?";
         Ok(Filter::default()
@@ -72,7 +60,7 @@ impl EntryFilter {
             .and("e.pinned = ?", self.pinned)
             .and("e.origin = ?", self.origin)
             .and(never_hit, self.never_hit)
-            .and(found, needle))
+            .and(&found, needle))
     }
 }
 
@@ -121,39 +109,72 @@ impl Db {
         .await
     }
 
-    pub async fn entry(&mut self, id: Id) -> Result<Option<Entry>> {
-        self.first(
-            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} WHERE e.id = $1"),
-            params![id],
-            read_entry,
-        )
-        .await
+    /// `rest` is what follows `FROM entries e`.
+    async fn select_entries(&mut self, rest: &str, params: Vec<Param>) -> Result<Vec<Entry>> {
+        let sql = format!(
+            "SELECT {RECORDING}, e.project, e.origin, e.version, h.hit_count, e.project, e.request \
+             FROM entries e JOIN hits h ON h.entry_id = e.id {rest}"
+        );
+        let read = |row: &mut Row| {
+            let (recording, project) = (read_recording(row)?, row.column()?);
+            Ok((
+                recording,
+                project,
+                row.column()?,
+                row.column()?,
+                row.column()?,
+            ))
+        };
+        let entry = |((recording, project, origin, version, hit_count), request)| Entry {
+            recording,
+            project,
+            origin,
+            version,
+            hit_count,
+            request: Arc::new(request),
+        };
+        let rows = self.with_requests(&sql, params, u64::MAX, read).await?;
+        Ok(rows.into_iter().map(entry).collect())
     }
 
-    /// The page ends early at [`PAGE_BYTES`], but has its first entry whatever its size.
+    /// The page ends early at `most_bytes`, but has its first entry whatever its size.
+    pub(super) async fn page_of_entries(
+        &mut self,
+        filter: Filter,
+        page: Page,
+        most_bytes: u64,
+    ) -> Result<Vec<Entry>> {
+        let (rest, params) = filter.clone().paged("e.id", page);
+        let sizes = format!("SELECT request_bytes + response_bytes FROM entries e {rest}");
+        let (mut limit, mut bytes) = (0, 0);
+        for size in self.all(&sizes, params, Row::column::<u64>).await? {
+            bytes += size;
+            limit += u32::from(limit == 0 || bytes <= most_bytes);
+        }
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
+        let (rest, params) = filter.paged("e.id", Page { limit, ..page });
+        self.select_entries(&rest, params).await
+    }
+
+    pub async fn entry(&mut self, id: Id) -> Result<Option<Entry>> {
+        let found = self.select_entries("WHERE e.id = $1", params![id]).await?;
+        Ok(found.into_iter().next())
+    }
+
+    /// The page ends early at [`PAGE_BYTES`].
     pub async fn entries(
         &mut self,
         project: &ProjectId,
         filter: &EntryFilter,
         page: Page,
     ) -> Result<Vec<Entry>> {
-        let (rest, params) = filter.of(project)?.paged("e.id", page);
-        let sizes = format!("SELECT request_bytes + response_bytes FROM entries e {rest}");
-        let (mut limit, mut bytes) = (0, 0);
-        for size in self.all(&sizes, params, Row::column::<u64>).await? {
-            bytes += size;
-            limit += u32::from(limit == 0 || bytes <= PAGE_BYTES);
-        }
-        let (rest, params) = filter.of(project)?.paged("e.id", Page { limit, ..page });
-        self.all(
-            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"),
-            params,
-            read_entry,
-        )
-        .await
+        self.page_of_entries(filter.of(project)?, page, PAGE_BYTES)
+            .await
     }
 
-    /// The next few after this one, whatever their size.
+    /// The next few after this one.
     pub async fn entries_after(
         &mut self,
         project: &ProjectId,
@@ -164,16 +185,8 @@ impl Db {
             limit: ROWS_PER_PAGE,
             offset: 0,
         };
-        let (rest, params) = filter
-            .of(project)?
-            .and("e.id > ?", after)
-            .paged("e.id", page);
-        self.all(
-            &format!("SELECT {RECORDING}, {REST} FROM {TABLES} {rest}"),
-            params,
-            read_entry,
-        )
-        .await
+        let filter = filter.of(project)?.and("e.id > ?", after);
+        self.page_of_entries(filter, page, WALK_BYTES).await
     }
 
     pub async fn count_entries(
@@ -192,11 +205,11 @@ impl Db {
         Ok(self.scalar(&sql, params).await?.unwrap_or(0))
     }
 
+    /// Each request counts whole, since matching and exporting it take as long as if it were.
     pub async fn stored_bytes(&mut self, project: &ProjectId) -> Result<u64> {
         let entries = "SELECT COALESCE(SUM(request_bytes + response_bytes), 0) FROM entries \
                        WHERE project = $1";
-        let aliases =
-            "SELECT COALESCE(SUM(OCTET_LENGTH(request)), 0) FROM aliases WHERE project = $1";
+        let aliases = "SELECT COALESCE(SUM(request_bytes), 0) FROM aliases WHERE project = $1";
         let sql = format!("SELECT CAST(({entries}) + ({aliases}) AS BIGINT)");
         Ok(self.scalar(&sql, params![project]).await?.unwrap_or(0))
     }
@@ -221,7 +234,10 @@ impl Db {
 impl Tx {
     /// Each entry comes with its request's probes, which are better made before the write lock is
     /// taken.
-    pub async fn insert_entries(&mut self, entries: &[(&Entry, &[String])]) -> Result<()> {
+    pub async fn insert_entries(
+        &mut self,
+        entries: &[(&Entry<impl Storable>, &[String])],
+    ) -> Result<()> {
         let mut rows = Vec::new();
         for (entry, _) in entries {
             let Recording {
@@ -234,7 +250,7 @@ impl Tx {
                 created_at,
                 updated_at,
             } = &entry.recording;
-            let (request, responses) = (json(&*entry.request)?, json(responses)?);
+            let responses = json(responses)?;
             let mut row = params![
                 id,
                 entry.project,
@@ -250,15 +266,15 @@ impl Tx {
                 entry.version,
                 created_at,
                 updated_at,
-                request.len() as u64,
-                responses.len() as u64
+                responses.len() as u64,
+                responses
             ]);
-            row.extend(params![responses, request]);
+            row.extend(self.keep_request(&entry.project, &entry.request).await?);
             rows.push(row);
         }
         let columns = "entries (id, project, key_version, match_key, fallback_key, param_hashes, \
-                       origin, pinned, selection, version, created_at, updated_at, request_bytes, \
-                       response_bytes, responses, request)";
+                       origin, pinned, selection, version, created_at, updated_at, response_bytes, \
+                       responses, request_bytes, request)";
         self.insert(columns, rows).await?;
         let hits = entries
             .iter()
@@ -275,7 +291,7 @@ impl Tx {
     }
 
     /// Writes everything but the request.
-    pub async fn update_entry(&mut self, entry: &Entry) -> Result<()> {
+    pub async fn update_entry<R>(&mut self, entry: &Entry<R>) -> Result<()> {
         let Recording {
             id,
             pinned,
@@ -303,12 +319,14 @@ impl Tx {
     pub async fn delete_entry(&mut self, entry: &Entry) -> Result<()> {
         self.announce_entry(entry).await?;
         self.ask_for_erasure().await?;
-        self.run(
-            "DELETE FROM entries WHERE id = $1",
-            params![entry.recording.id],
-        )
-        .await
-        .map(drop)
+        for sql in [
+            "DELETE FROM aliases WHERE entry_id = $1 RETURNING project, request",
+            "DELETE FROM entries WHERE id = $1 RETURNING project, request",
+        ] {
+            self.release_requests(sql, params![entry.recording.id])
+                .await?;
+        }
+        Ok(())
     }
 
     pub async fn add_revisions(&mut self, revisions: &[(Id, Revision)]) -> Result<()> {
@@ -323,7 +341,7 @@ impl Tx {
     }
 
     /// Tells the caches that what it serves has changed.
-    pub async fn announce_entry(&mut self, entry: &Entry) -> Result<()> {
+    pub async fn announce_entry<R>(&mut self, entry: &Entry<R>) -> Result<()> {
         let sql = "SELECT key_version, match_key, fallback_key FROM aliases WHERE entry_id = $1";
         let all = self
             .all(sql, params![entry.recording.id], Row::keys)

@@ -1,5 +1,6 @@
 //! The drivers' errors quote URLs and row values, so they are reduced to these.
 
+use crate::call::sharing::Digest;
 use crate::secret::log::log;
 use crate::wire::{Code, Problem};
 
@@ -25,6 +26,7 @@ pub enum StoreError {
     NotWritable,
     DiskFull,
     Damaged,
+    DamagedPart(Digest),
     NewerRelease,
     Other,
 }
@@ -69,6 +71,9 @@ impl StoreError {
             }
             Self::DiskFull => "the database's disk is full; free some space",
             Self::Damaged => "the database is damaged or is not semula's; restore a backup",
+            Self::DamagedPart(_) => {
+                "a row of shared_parts is missing or altered; restore a backup of the database"
+            }
             Self::NewerRelease => {
                 "the database was written by a newer release and was left untouched; upgrade semula"
             }
@@ -80,9 +85,10 @@ impl StoreError {
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         log!(ERROR, "storage failed", cause = error.cause());
-        Self::new(
-            Code::STORAGE_UNAVAILABLE,
-            format!("semula cannot use its storage: {}.", error.cause()),
-        )
+        let mut message = format!("semula cannot use its storage: {}.", error.cause());
+        if let StoreError::DamagedPart(digest) = error {
+            message += &format!(" Its digest is {digest}.");
+        }
+        Self::new(Code::STORAGE_UNAVAILABLE, message)
     }
 }

@@ -1,6 +1,7 @@
 //! What is derived from stored requests, and can be made again: keys, the hashes of parameters, and
 //! the probes that find near requests.
 
+use super::requests::WALK_BYTES;
 use super::value::{Row, json, params};
 use super::{Db, Result, Tx};
 use crate::call::{Id, Key, KeyVersion, ParamHashes, Request, StoredKeys};
@@ -38,19 +39,19 @@ impl Db {
             Keyed::Parked => (current.as_str(), "parked_requests"),
         };
         let sql = format!(
-            "SELECT id, {version}, request FROM {table} WHERE project = $1 AND id > $2 \
+            "SELECT id, {version}, project, request FROM {table} WHERE project = $1 AND id > $2 \
              ORDER BY id LIMIT $3"
         );
         let after = after.map(|id| id.to_string()).unwrap_or_default();
-        let read = |row: &mut Row| {
-            Ok(KeyedRequest {
-                id: row.column()?,
-                version: row.column()?,
-                request: row.request()?,
-            })
+        let read = |row: &mut Row| Ok((row.column()?, row.column()?));
+        let params = params![project, after, ROWS_PER_PAGE];
+        let rows = self.with_requests(&sql, params, WALK_BYTES, read).await?;
+        let keyed = |((id, version), request)| KeyedRequest {
+            id,
+            version,
+            request,
         };
-        self.all(&sql, params![project, after, ROWS_PER_PAGE], read)
-            .await
+        Ok(rows.into_iter().map(keyed).collect())
     }
 
     /// The entries that sort beside any of these probes.

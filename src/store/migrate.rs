@@ -3,12 +3,14 @@
 use super::value::params;
 use super::{Db, Result, StoreError, Tx};
 
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_key_versions.sql"),
     include_str!("migrations/0003_spending.sql"),
     include_str!("migrations/0004_upstream.sql"),
+    include_str!("migrations/0005_shared_parts.sql"),
 ];
+const FIRST_WITH_PARTS: usize = 5;
 
 impl Db {
     pub(super) async fn schema_version(&mut self, is_postgres: bool) -> Result<usize> {
@@ -49,6 +51,9 @@ impl Tx {
         for (migration, number) in MIGRATIONS.iter().zip(1..).skip(version) {
             self.script(migration).await?;
             self.set_meta("schema_version", number).await?;
+        }
+        if version < FIRST_WITH_PARTS {
+            self.split_long_requests().await?;
         }
         Ok(())
     }

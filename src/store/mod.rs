@@ -24,6 +24,7 @@ mod projects;
 mod prune;
 #[cfg(feature = "postgres")]
 mod replicas;
+mod requests;
 mod samples;
 mod sqlite;
 mod tokens;

@@ -103,14 +103,15 @@ impl Db {
                       WHERE parked_requests.id = request_id AND status = 'pending'";
         let answered = "SELECT request FROM entries WHERE entries.id = pending.entry_id";
         let sql = format!(
-            "SELECT {COLUMNS}, COALESCE(({parked}), ({answered})) FROM pending WHERE id = $1"
+            "SELECT {COLUMNS}, project, COALESCE(({parked}), ({answered})) FROM pending \
+             WHERE id = $1"
         );
-        self.first(&sql, params![id], |row| Ok((read(row)?, row.request()?)))
-            .await
+        let found = self.with_requests(&sql, params![id], u64::MAX, read);
+        Ok(found.await?.pop())
     }
 
     pub async fn request_bytes(&mut self, id: Id) -> Result<u64> {
-        let sql = "SELECT CAST(OCTET_LENGTH(request) AS BIGINT) FROM parked_requests \
+        let sql = "SELECT request_bytes FROM parked_requests \
                    WHERE id = (SELECT request_id FROM pending WHERE id = $1)";
         Ok(self.scalar(sql, params![id]).await?.unwrap_or(0))
     }
@@ -260,9 +261,10 @@ impl Db {
 impl Tx {
     pub async fn park(&mut self, call: NewPending<'_>) -> Result<()> {
         let (request_id, now) = (Id::new(), self.now());
-        let request = params![request_id, call.project, json(call.request)?];
-        self.insert("parked_requests (id, project, request)", vec![request])
-            .await?;
+        let mut request = params![request_id, call.project];
+        request.extend(self.keep_request(call.project, call.request).await?);
+        let columns = "parked_requests (id, project, request_bytes, request)";
+        self.insert(columns, vec![request]).await?;
         let last_message = json(&call.request.last_message())?;
         let row = |(sample, id): &(u32, Id)| {
             let mut row = params![id, call.project, call.key, sample, call.run];
@@ -329,8 +331,8 @@ impl Tx {
         let sql = "DELETE FROM parked_requests \
                    WHERE id = (SELECT request_id FROM pending WHERE id = $1) AND NOT EXISTS \
                    (SELECT 1 FROM pending WHERE request_id = parked_requests.id \
-                   AND status = 'pending' AND pending.id <> $1)";
-        self.run(sql, params![id]).await.map(drop)
+                   AND status = 'pending' AND pending.id <> $1) RETURNING project, request";
+        self.release_requests(sql, params![id]).await
     }
 
     pub async fn mark_answered(&mut self, call: &Pending, entry: Id) -> Result<()> {

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
+use rusqlite::ErrorCode;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{ErrorCode, OpenFlags};
 use tokio::task::block_in_place;
 
 use super::error::{Result, StoreError};
@@ -24,11 +24,8 @@ impl Connection {
             let connection = match file {
                 Some(file) => rusqlite::Connection::open(file)?,
                 // Shared by the connections of this process, and kept until the last one closes.
-                None => rusqlite::Connection::open_with_flags_and_vfs(
-                    "/semula",
-                    OpenFlags::default(),
-                    "memdb",
-                )?,
+                // The `memdb` file system would do that too, but is full at 1 GiB.
+                None => rusqlite::Connection::open("file:semula?mode=memory&cache=shared")?,
             };
             connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
             // Else a statement with a bound LIMIT is planned again at each use.

@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Result, StoreError};
-use crate::call::{Id, Key, KeyVersion, Request, StoredKeys, Time};
+use crate::call::{Id, Key, KeyVersion, StoredKeys, Time};
 use crate::model::Page;
 use crate::runner::{Failure, Reason};
 
 /// A parameter, or a column. NULL has a type, because PostgreSQL asks for one.
+#[derive(Clone)]
 pub enum Param {
     Number(Option<i64>),
     Text(Option<String>),
@@ -153,10 +154,6 @@ impl Row {
         Ok(reason.map(|reason| Failure { reason, status }))
     }
 
-    pub fn request(&mut self) -> Result<Request> {
-        Request::from_stored(&self.column::<String>()?).map_err(|_| StoreError::Damaged)
-    }
-
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
         serde_json::from_str(&self.column::<String>()?).map_err(|_| StoreError::Damaged)
     }
@@ -190,21 +187,30 @@ pub fn one_of(ids: &[Id]) -> (String, Vec<Param>) {
 }
 
 /// A `WHERE` clause from optional filters. Only literals become SQL; values are always parameters.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filter {
     conditions: Vec<String>,
     pub params: Vec<Param>,
 }
 
 impl Filter {
-    /// Each `?` in the condition stands for the value.
-    pub fn and(mut self, condition: &'static str, value: Option<impl ToParam>) -> Self {
+    /// Each `?` in the condition, which is made of literals, stands for the value.
+    pub fn and(mut self, condition: &str, value: Option<impl ToParam>) -> Self {
         if let Some(value) = value {
             self.params.push(value.param());
             self.conditions
                 .push(condition.replace('?', &format!("${}", self.params.len())));
         }
         self
+    }
+
+    /// The first condition, if the column is to be one of these.
+    pub fn among(column: &'static str, ids: &[Id]) -> Self {
+        let (list, params) = one_of(ids);
+        Self {
+            conditions: vec![format!("{column} IN ({list})")],
+            params,
+        }
     }
 
     pub fn clause(&self) -> String {

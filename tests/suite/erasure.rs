@@ -11,7 +11,7 @@ use crate::source::files_under;
 use crate::support::{Server, Setup, StandIn, chat, id, wait_until};
 
 /// The names of the marks that are in any file.
-fn marks_in(setup: &Setup) -> BTreeSet<String> {
+pub fn marks_in(setup: &Setup) -> BTreeSet<String> {
     let mark = Regex::new(r"<<(\w+)>>").unwrap();
     let mut names = BTreeSet::new();
     for path in files_under(&setup.data_dir()) {
@@ -23,7 +23,7 @@ fn marks_in(setup: &Setup) -> BTreeSet<String> {
 }
 
 #[track_caller]
-fn wait_for_only(setup: &Setup, names: &[&str]) {
+pub fn wait_for_only(setup: &Setup, names: &[&str]) {
     wait_until(&format!("only {names:?} to be left"), || {
         marks_in(setup) == names.iter().map(|name| name.to_string()).collect()
     });

@@ -57,6 +57,7 @@ mod run;
 mod run_report;
 mod samples;
 mod security_md;
+mod shared_parts;
 mod snapshots;
 mod source;
 mod steering;

@@ -43,7 +43,7 @@ async fn timed(intake: &Intake, body: Body) -> (Result<usize, Code>, u64) {
 
 #[tokio::test(start_paused = true)]
 async fn a_body_may_be_as_large_as_the_limit_and_no_larger() {
-    let (intake, too_large) = (Intake::new(Some(100)), Err(Code::REQUEST_TOO_LARGE));
+    let (intake, too_large) = (Intake::new(Some(100), None), Err(Code::REQUEST_TOO_LARGE));
     assert_eq!(timed(&intake, whole(100)).await, (Ok(100), 0));
     assert_eq!(timed(&intake, whole(101)).await, (too_large, 0));
     assert_eq!(
@@ -63,7 +63,7 @@ async fn a_body_may_be_as_large_as_the_limit_and_no_larger() {
 
 #[tokio::test(start_paused = true)]
 async fn a_body_may_fall_ten_seconds_behind_and_take_two_minutes() {
-    let (intake, too_slow) = (Intake::new(None), Err(Code::REQUEST_TIMEOUT));
+    let (intake, too_slow) = (Intake::new(None, None), Err(Code::REQUEST_TIMEOUT));
     assert_eq!(timed(&intake, arriving(vec![(9_000, 1)])).await, (Ok(1), 9));
     assert_eq!(
         timed(&intake, arriving(vec![(11_000, 1)])).await,
@@ -90,7 +90,7 @@ async fn a_body_may_fall_ten_seconds_behind_and_take_two_minutes() {
 
 #[tokio::test(start_paused = true)]
 async fn large_bodies_wait_for_shared_memory_and_small_ones_do_not() {
-    let intake = Intake::new(None);
+    let intake = Intake::new(None, None);
     // With no length announced, it may grow to the limit, which is all of the memory.
     let first = read(&intake, arriving(vec![(0, 64 * KIB), (0, 1), (0, 1)]))
         .await
@@ -116,7 +116,7 @@ async fn large_bodies_wait_for_shared_memory_and_small_ones_do_not() {
 #[tokio::test(start_paused = true)]
 async fn bodies_of_many_values_wait_for_memory_to_be_parsed_in_and_plain_text_does_not() {
     assert_eq!(parsed_size(br#"{"a": [1, 2]}"#), 13 * 4 + 3 * 220);
-    let intake = Intake::new(None);
+    let intake = Intake::new(None, None);
     let admit = async |body: String| {
         let mut received = read(&intake, body.into()).await?;
         let made = intake.make_room(&mut received).await;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::api::front::Front;
 use crate::api::places::Stay;
+use crate::policy::Quotas;
 use crate::service::tests::{OPERATOR_KEY, Server};
 
 const LOCAL: (&str, &str) = ("host", "localhost:8080");
@@ -19,8 +20,15 @@ struct Site {
 impl Site {
     async fn start(settings: &[(&str, &str)]) -> Self {
         let server = Server::start(settings).await;
+        let quotas = Quotas {
+            entries: None,
+            bytes: None,
+            parked_per_project: None,
+            body_bytes: None,
+            import_bytes: None,
+        };
         Self {
-            front: Front::new(server.service.clone(), None),
+            front: Front::new(server.service.clone(), quotas),
             _server: server,
         }
     }

@@ -9,6 +9,7 @@ mod output;
 mod providers;
 mod requests;
 mod schemas;
+mod sharing;
 mod skeletons;
 mod templates;
 mod tools;

@@ -1,13 +1,17 @@
 //! Finding the server, choosing the key, and one exchange of JSON with it.
 
+use std::convert::Infallible;
 use std::error::Error;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use futures_util::stream;
+use http_body_util::StreamBody;
+use hyper::body::{Bytes, Frame};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,7 +33,7 @@ const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 /// Long enough for a large import, or for re-keying a large project.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
-const LARGEST_REPLY: usize = 1 << 30;
+pub const LARGEST_REPLY: usize = 1 << 30;
 
 /// The flags of every client command.
 #[derive(Clone, clap::Args)]
@@ -142,11 +146,52 @@ impl Client {
     }
 
     pub fn query<T>(&self, path: &[&str], query: &Outgoing) -> Result<Reply<T>, Exit> {
+        let url = self.url_with(path, query);
+        self.exchange(self.http.get(url)).map(Reply::from)
+    }
+
+    fn url_with(&self, path: &[&str], query: &Outgoing) -> Url {
         let mut url = self.url(&below_api(path));
         for (name, value) in query.as_query() {
             url.query_pairs_mut().append_pair(name, &value);
         }
-        self.exchange(self.http.get(url)).map(Reply::from)
+        url
+    }
+
+    /// For a reply of any size. `take` gets it piece by piece.
+    pub fn download(
+        &self,
+        path: &[&str],
+        query: &Outgoing,
+        mut take: impl FnMut(&[u8]) -> Result<(), Exit>,
+    ) -> Result<(), Exit> {
+        self.runtime.block_on(async {
+            let mut response = self
+                .begin(self.http.get(self.url_with(path, query)))
+                .await?;
+            let status = response.status();
+            if !status.is_success() {
+                return self.accept(status, self.whole(response).await?).map(drop);
+            }
+            let unreachable = |error| self.unreachable(&error);
+            while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+                take(&chunk)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// For a body of any size, whose pieces are made as they are sent.
+    pub fn upload<T>(
+        &self,
+        path: &[&str],
+        pieces: impl Iterator<Item = String> + Send + Sync + 'static,
+    ) -> Result<Reply<T>, Exit> {
+        let frames = pieces.map(|piece| Ok::<_, Infallible>(Frame::data(Bytes::from(piece))));
+        let body = reqwest::Body::wrap(StreamBody::new(stream::iter(frames)));
+        let request = self.http.post(self.url(&below_api(path))).body(body);
+        self.exchange(request.header(CONTENT_TYPE, "application/json"))
+            .map(Reply::from)
     }
 
     pub fn send<T>(
@@ -237,35 +282,36 @@ impl Client {
         self.accept(status, reply)
     }
 
-    fn round_trip(&self, mut request: RequestBuilder) -> Result<(StatusCode, Value), Exit> {
+    fn round_trip(&self, request: RequestBuilder) -> Result<(StatusCode, Value), Exit> {
+        self.runtime.block_on(async {
+            let response = self.begin(request).await?;
+            Ok((response.status(), self.whole(response).await?))
+        })
+    }
+
+    async fn begin(&self, mut request: RequestBuilder) -> Result<Response, Exit> {
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
-        let (status, bytes) = self.runtime.block_on(async {
-            // The MCP transport insists on being offered both.
-            let sent = request
-                .header(ACCEPT, "application/json, text/event-stream")
-                .send();
-            let mut response = sent.await.map_err(|error| self.unreachable(&error))?;
-            let mut bytes = Vec::new();
-            while let Some(chunk) = response
-                .chunk()
-                .await
-                .map_err(|error| self.unreachable(&error))?
-            {
-                if bytes.len() + chunk.len() > LARGEST_REPLY {
-                    return Err(Exit::failed(
-                        "the server's reply is larger than 1 GiB. Ask for less.",
-                    ));
-                }
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok((response.status(), bytes))
-        })?;
-        Ok((status, serde_json::from_slice(&bytes).unwrap_or_default()))
+        // The MCP transport insists on being offered both.
+        let request = request.header(ACCEPT, "application/json, text/event-stream");
+        (request.send().await).map_err(|error| self.unreachable(&error))
     }
 
-    fn accept(&self, status: StatusCode, reply: Value) -> Result<Value, Exit> {
+    async fn whole(&self, mut response: Response) -> Result<Value, Exit> {
+        let (mut bytes, unreachable) = (Vec::new(), |error| self.unreachable(&error));
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            if bytes.len() + chunk.len() > LARGEST_REPLY {
+                return Err(Exit::failed(
+                    "the server's reply is larger than 1 GiB. Ask for less.",
+                ));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+    }
+
+    pub fn accept(&self, status: StatusCode, reply: Value) -> Result<Value, Exit> {
         if status.is_success() && reply.is_object() {
             return Ok(reply);
         }

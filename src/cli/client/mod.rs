@@ -1,10 +1,11 @@
 //! The commands that talk to a running server.
 
-mod bundle;
 mod connection;
 mod conversation;
 mod entry;
 mod exchange;
+mod export;
+mod import;
 mod input;
 mod lists;
 mod pending;
@@ -49,9 +50,9 @@ pub enum Command {
     /// List who changed what, newest first
     Audit(Connected<reports::Audit>),
     /// Write a project's recordings to a directory, for git
-    Export(Connected<bundle::Export>),
+    Export(Connected<export::Export>),
     /// Add a directory's recordings to a project; switches its answerer off
-    Import(Connected<bundle::Import>),
+    Import(Connected<import::Import>),
     /// Create, list and revoke tokens
     Token(Connected<token::Token>),
     /// Offer the server's tools to an agent, as an MCP server on stdin and stdout
@@ -90,8 +91,8 @@ impl Command {
             Self::Log(it) => it.run(reports::Log::run),
             Self::Spend(it) => it.run(reports::Spend::run),
             Self::Audit(it) => it.run(reports::Audit::run),
-            Self::Export(it) => it.run(bundle::Export::run),
-            Self::Import(it) => it.run(bundle::Import::run),
+            Self::Export(it) => it.run(export::Export::run),
+            Self::Import(it) => it.run(import::Import::run),
             Self::Token(it) => it.run(token::Token::run),
             #[cfg(feature = "mcp")]
             Self::Mcp(it) => it.run(),

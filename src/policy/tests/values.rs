@@ -56,7 +56,8 @@ fn the_defaults() {
             entries: None,
             bytes: None,
             parked_per_project: Some(10_000),
-            body_bytes: Some(32 << 20)
+            body_bytes: Some(32 << 20),
+            import_bytes: None
         }
     );
     assert!(server.api_key.is_none() && server.database_url.is_none());
@@ -91,7 +92,8 @@ fn the_defaults() {
             entries: Some(50_000),
             bytes: Some(250_000_000),
             parked_per_project: Some(50),
-            body_bytes: Some(1_000_000)
+            body_bytes: Some(1_000_000),
+            import_bytes: Some(1_000_000)
         }
     );
     assert_eq!(

@@ -23,7 +23,13 @@ pub struct Author<'a> {
 }
 
 impl Author<'_> {
-    pub fn revision(self, entry: &Entry, summary: String, forced: bool, ts: Time) -> Revision {
+    pub fn revision<R>(
+        self,
+        entry: &Entry<R>,
+        summary: String,
+        forced: bool,
+        ts: Time,
+    ) -> Revision {
         Revision {
             version: entry.version,
             ts,

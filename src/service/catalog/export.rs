@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::bundle::format::{Kind, alias_json, entry_json, manifest_json};
+use crate::bundle::shared::{self, Sent, canonical};
 use crate::bundle::{Label, holds_credential, portable};
 use crate::call::{Id, Time};
 use crate::model::{Alias, Entry, ProjectId};
@@ -40,6 +41,7 @@ pub struct Export {
     list_has_items: bool,
     /// An alias that was imported meanwhile must not go out without its entry.
     entries: HashSet<Id>,
+    parts: Sent,
 }
 
 /// A project's entries, and then its aliases.
@@ -97,6 +99,7 @@ impl Exporter {
             opening: None,
             list_has_items: false,
             entries: HashSet::new(),
+            parts: Sent::default(),
         };
         export.survey().await?;
         if asked.is_some_and(|asked| asked < export.label) {
@@ -108,7 +111,7 @@ impl Exporter {
         self.evidence
             .record(permit.actor(), Some(&id), Audited::Exported)
             .await?;
-        let mut opening = sorted(manifest_json(
+        let mut opening = canonical(manifest_json(
             export.label,
             &id,
             &stored.name,
@@ -120,11 +123,6 @@ impl Exporter {
             ..export
         })
     }
-}
-
-fn sorted(mut value: Value) -> String {
-    value.sort_all_objects();
-    value.to_string()
 }
 
 impl Pages {
@@ -250,9 +248,14 @@ impl Export {
             // next one is right.
             let fits = !page.needs_more_than(self.label, &self.judged);
             fits.then(|| {
-                page.items(self.label)
-                    .map(|(_, item)| sorted(item))
-                    .collect::<Vec<_>>()
+                let text = |(_, mut item)| {
+                    let may_share = self.label == Label::Two;
+                    if let Some(request) = may_share.then(|| shared::split(&mut item)).flatten() {
+                        self.parts.attach(&mut item, &request);
+                    }
+                    canonical(item)
+                };
+                page.items(self.label).map(text).collect::<Vec<_>>()
             })
         });
         let mut piece = String::new();

@@ -9,8 +9,8 @@ use super::merge::Merge;
 use super::prepare::Rules;
 use super::project_writes::{add_project, release_switch, save_settings};
 use super::settle::settle_all;
-use crate::bundle::format::{Bundle, Manifest};
-use crate::bundle::portable;
+use crate::bundle::format::Manifest;
+use crate::bundle::{Bundle, Gatherer, Item, portable};
 use crate::model::{ProjectId, Settings, SourceKind};
 use crate::policy::action;
 use crate::service::gate::{Gate, Permit, Principal, no_such_project};
@@ -22,11 +22,29 @@ use crate::wire::replies::Imported;
 use crate::wire::requests::Import;
 use crate::wire::{Code, Problem, Result, Unread, field};
 
+const SURELY_QUICK_BYTES: u64 = 32 << 20;
+
 pub struct Importer {
     pub(in crate::service) store: Arc<Store>,
     pub(in crate::service) gate: Arc<Gate>,
     pub(in crate::service) session: Arc<Session>,
     pub(in crate::service) projects: Arc<Projects>,
+}
+
+/// A request to import that has been read. Only the service can make one, since `force` needs a
+/// permit of its own.
+pub struct Importing {
+    pub(in crate::service) bundle: Bundle,
+    pub(in crate::service) project: Option<ProjectId>,
+    pub(in crate::service) force: bool,
+}
+
+impl Importing {
+    /// The length of its longest request, with all of its parts.
+    pub fn longest_request(&self) -> u64 {
+        let items = self.bundle.entries.iter().chain(&self.bundle.aliases);
+        items.map(Item::request_bytes).max().unwrap_or(0)
+    }
 }
 
 /// What an import does to its project's settings.
@@ -62,11 +80,13 @@ async fn plan(db: &mut Db, id: &ProjectId, bundled: &Settings) -> Result<Plan> {
 }
 
 impl Importer {
-    pub async fn import(
+    /// `gathered` has the entries and aliases that were taken out of the request as it arrived.
+    pub async fn read(
         &self,
-        permit: Permit<'_, action::Import>,
+        permit: &Permit<'_, action::Import>,
         asked: Unread<Import>,
-    ) -> Result<Imported> {
+        gathered: Gatherer,
+    ) -> Result<Importing> {
         let Import {
             bundle,
             project,
@@ -76,23 +96,31 @@ impl Importer {
         if force {
             self.gate.permit::<action::ForceEntry>(permit.principal())?;
         }
-        let bundle = slow_work(move || Bundle::read(bundle)).await??;
-        self.import_bundle(&permit, bundle, project, force).await
+        Ok(Importing {
+            bundle: slow_work(move || gathered.finish(bundle)).await??,
+            project,
+            force,
+        })
     }
 
-    pub(in crate::service) async fn import_bundle(
+    pub async fn import(
         &self,
         permit: &Permit<'_, action::Import>,
-        bundle: Bundle,
-        project: Option<ProjectId>,
-        force: bool,
+        Importing {
+            bundle,
+            project,
+            force,
+        }: Importing,
     ) -> Result<Imported> {
         let Bundle {
             manifest,
             entries,
             aliases,
+            whole_bytes,
+            ..
         } = bundle;
         let (who, id) = (permit.principal(), target(permit, project, &manifest)?);
+        self.check_size(whole_bytes)?;
         let mut notices = Vec::new();
         // This compiles the bundle's patterns, which can be slow.
         let bundled = block_in_place(|| {
@@ -107,11 +135,11 @@ impl Importer {
         let plan = plan(&mut tx, &id, &bundled).await?;
         if !plan.after.makes_the_same_keys_as(&foreseen.after) {
             rules = Rules::of(&plan.after)?;
-            entries = rules
-                .rekey(entries, |entry| (&mut entry.request, &mut entry.keys))
+            rules
+                .rekey(&mut entries, |entry| (&mut entry.request, &mut entry.keys))
                 .await?;
-            aliases = rules
-                .rekey(aliases, |alias| (&mut alias.request, &mut alias.keys))
+            rules
+                .rekey(&mut aliases, |alias| (&mut alias.request, &mut alias.keys))
                 .await?;
         }
         let project_created = self.apply_plan(&mut tx, who, &id, &manifest, &plan).await?;
@@ -173,6 +201,21 @@ impl Importer {
             record_through_switched_off: was_on.contains(&SourceKind::Upstream),
             notices,
         })
+    }
+
+    /// The quota is checked exactly at the end. But a small bundle can stand for far more than a
+    /// project may store, and judging that would take minutes.
+    fn check_size(&self, whole_bytes: u64) -> Result<()> {
+        match self.session.quotas().bytes {
+            Some(most) if whole_bytes > most.saturating_mul(2).max(SURELY_QUICK_BYTES) => {
+                let message = format!(
+                    "A project may store {most} bytes, and the bundle's requests come to \
+                     {whole_bytes}. Import fewer, or ask the operator for more."
+                );
+                Err(Problem::new(Code::QUOTA_EXCEEDED, message))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// True when the project is new.

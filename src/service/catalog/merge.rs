@@ -2,16 +2,16 @@
 //! version goes down.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use serde_json::json;
 
 use super::entry_writes::Author;
-use super::prepare::Ready;
+use super::prepare::{Ready, ReadyAlias, ReadyEntry};
 use crate::bundle::format::{BundledAlias, BundledEntry, Place};
 use crate::bundle::portable::listed;
+use crate::call::sharing::Split;
 use crate::call::{Id, Invalid, Request, StoredKeys, Time};
-use crate::model::{Alias, Entry, Origin, Recording};
+use crate::model::{Alias, Entry, Origin, ProjectId, Recording};
 use crate::service::session::Project;
 use crate::service::threads::slow_work;
 use crate::store::Tx;
@@ -43,13 +43,14 @@ pub struct Merge<'a> {
 fn is_same_request(
     project: &Project,
     stored: (&Request, StoredKeys),
-    bundled: (&Request, StoredKeys),
+    bundled: (&Split, StoredKeys),
 ) -> bool {
     bundled.1.version <= stored.1.version
-        && json!(project.shown(stored.0, stored.1.version)) == json!(bundled.0)
+        && (bundled.0.request())
+            .is_ok_and(|it| json!(project.shown(stored.0, stored.1.version)) == json!(it))
 }
 
-fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry) -> bool {
+fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry<Split>) -> bool {
     let Recording {
         pinned,
         selection,
@@ -67,7 +68,7 @@ fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry) -> b
 }
 
 /// For an entry that came without provenance, or the next export would take that out of git.
-async fn learn_sources(tx: &mut Tx, stored: &Entry, bundled: &Entry) -> Result<()> {
+async fn learn_sources(tx: &mut Tx, stored: &Entry<()>, bundled: &Entry<Split>) -> Result<()> {
     let (mut entry, known) = (stored.clone(), &bundled.recording.responses);
     if entry.recording.responses.inherit_sources(known) {
         tx.update_entry(&entry).await?;
@@ -98,39 +99,45 @@ impl<'a> Merge<'a> {
         }
     }
 
-    pub async fn entries(&mut self, tx: &mut Tx, batch: Vec<Ready<BundledEntry>>) -> Result<()> {
-        let ids: Vec<Id> = batch.iter().map(|ready| ready.place.id).collect();
-        let stored = tx
-            .entries_by_id(&ids)
-            .await?
-            .into_iter()
-            .map(|entry| (entry.recording.id, entry));
-        let (mut stored, project) = (stored.collect::<HashMap<_, _>>(), self.author.project);
-        let compared = slow_work(move || {
-            let compare = |ready: Ready<BundledEntry>| {
-                let stored = stored.remove(&ready.place.id);
-                (
-                    stored
-                        .as_ref()
-                        .is_some_and(|stored| is_same_entry(project, stored, &ready.item)),
-                    stored,
-                    ready,
-                )
+    /// The stored entries with the batch's ids, without their requests, and whether each is the
+    /// same as the bundle's.
+    async fn stored(
+        &self,
+        tx: &mut Tx,
+        batch: &[ReadyEntry],
+    ) -> Result<HashMap<Id, (Entry<()>, bool)>> {
+        let bundled: HashMap<_, _> = batch.iter().map(|it| (it.place.id, &it.item)).collect();
+        let (ids, project) = (Vec::from_iter(bundled.keys().copied()), self.author.project);
+        let compare = |stored: Entry| {
+            let (id, is_same) = (stored.recording.id, |it| {
+                is_same_entry(project, &stored, it)
+            });
+            let is_same = bundled.get(&id).copied().is_some_and(is_same);
+            (id, (stored.without_request(), is_same))
+        };
+        let (mut found, mut after) = (HashMap::new(), None);
+        loop {
+            let page = tx.entries_among(&ids, after).await?;
+            let Some(last) = page.last() else {
+                return Ok(found);
             };
-            batch.into_iter().map(compare).collect::<Vec<_>>()
-        });
+            after = Some(last.recording.id);
+            slow_work(|| found.extend(page.into_iter().map(compare))).await?;
+        }
+    }
 
+    pub async fn entries(&mut self, tx: &mut Tx, batch: Vec<ReadyEntry>) -> Result<()> {
+        let mut compared = self.stored(tx, &batch).await?;
         let (mut new, mut revisions) = (Vec::new(), Vec::new());
-        for (
-            is_same,
-            stored,
-            Ready {
-                place,
-                item,
-                probes,
-            },
-        ) in compared.await?
+        for Ready {
+            place,
+            item,
+            probes,
+            params,
+        } in batch
         {
+            let (stored, is_same) = compared.remove(&place.id).unzip();
+            let is_same = is_same == Some(true);
             if stored
                 .as_ref()
                 .is_some_and(|stored| stored.project != self.author.project.id)
@@ -160,7 +167,7 @@ impl<'a> Merge<'a> {
             let created_at = created_at
                 .or(stored.as_ref().map(|stored| stored.recording.created_at))
                 .unwrap_or(self.now);
-            let (params, updated_at) = (request.param_hashes(), updated_at.unwrap_or(self.now));
+            let updated_at = updated_at.unwrap_or(self.now);
             let mut entry = Entry {
                 recording: Recording {
                     id: place.id,
@@ -176,7 +183,7 @@ impl<'a> Merge<'a> {
                 origin: Origin::Import,
                 version,
                 hit_count: 0,
-                request: Arc::new(request),
+                request,
             };
             if let Some(stored) = &stored {
                 let known = &stored.recording.responses;
@@ -224,15 +231,35 @@ impl<'a> Merge<'a> {
         Ok(tx.add_revisions(&revisions).await?)
     }
 
+    /// The stored aliases with the batch's ids, as in [`Self::stored`].
+    async fn stored_aliases(
+        &self,
+        tx: &mut Tx,
+        batch: &[ReadyAlias],
+    ) -> Result<HashMap<Id, (ProjectId, Time, bool)>> {
+        let bundled: HashMap<_, _> = batch.iter().map(|it| (it.place.id, &it.item)).collect();
+        let (ids, project) = (Vec::from_iter(bundled.keys().copied()), self.author.project);
+        let compare = |stored: Alias| {
+            let is_same = bundled.get(&stored.id).is_some_and(|it| {
+                let requests = ((&stored.request, stored.keys), (&it.request, it.keys));
+                stored.entry == it.entry && is_same_request(project, requests.0, requests.1)
+            });
+            (stored.id, (stored.project, stored.created_at, is_same))
+        };
+        let (mut found, mut after) = (HashMap::new(), None);
+        loop {
+            let page = tx.aliases_among(&ids, after).await?;
+            let Some(last) = page.last() else {
+                return Ok(found);
+            };
+            after = Some(last.id);
+            slow_work(|| found.extend(page.into_iter().map(compare))).await?;
+        }
+    }
+
     /// After the entries. An alias may also name an entry of an earlier import.
-    pub async fn aliases(&mut self, tx: &mut Tx, batch: Vec<Ready<BundledAlias>>) -> Result<()> {
-        let ids: Vec<Id> = batch.iter().map(|ready| ready.place.id).collect();
-        let stored: HashMap<_, _> = tx
-            .aliases_by_id(&ids)
-            .await?
-            .into_iter()
-            .map(|alias| (alias.id, alias))
-            .collect();
+    pub async fn aliases(&mut self, tx: &mut Tx, batch: Vec<ReadyAlias>) -> Result<()> {
+        let stored = self.stored_aliases(tx, &batch).await?;
         let targets: Vec<Id> = batch.iter().map(|ready| ready.item.entry).collect();
         let targets = tx.ids_in_project(&self.author.project.id, &targets).await?;
 
@@ -250,7 +277,7 @@ impl<'a> Merge<'a> {
         } in batch
         {
             let stored = stored.get(&place.id);
-            if stored.is_some_and(|stored| stored.project != self.author.project.id) {
+            if stored.is_some_and(|(project, ..)| *project != self.author.project.id) {
                 return Err(in_other_project(place));
             }
             if !targets.contains(&entry) {
@@ -259,14 +286,7 @@ impl<'a> Merge<'a> {
                 return Err(place.refuse(Invalid::at("entry_id", problem)));
             }
             match stored {
-                Some(stored)
-                    if stored.entry == entry
-                        && is_same_request(
-                            self.author.project,
-                            (&stored.request, stored.keys),
-                            (&request, keys),
-                        ) =>
-                {
+                Some((_, _, true)) => {
                     counts.unchanged += 1;
                     continue;
                 }
@@ -274,7 +294,7 @@ impl<'a> Merge<'a> {
                 None => counts.created += 1,
             }
             let created_at = created_at
-                .or(stored.map(|stored| stored.created_at))
+                .or(stored.map(|(_, created_at, _)| *created_at))
                 .unwrap_or(self.now);
             changed.push(Alias {
                 id: place.id,

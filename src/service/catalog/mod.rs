@@ -24,7 +24,7 @@ mod prepare;
 pub use entries::{Entries, parse_request};
 pub use export::Exporter;
 pub use filing::{Given, file_answer, file_vector};
-pub use import::Importer;
+pub use import::{Importer, Importing};
 pub use project_writes::{add_project, save_settings};
 pub use projects::ProjectAdmin;
 pub use rekey::upgrade_keys;

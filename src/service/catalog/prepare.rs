@@ -1,19 +1,29 @@
-//! Judging a bundle's entries and aliases, before an import takes the write lock.
+//! Judging a bundle's entries and aliases, before an import takes the write lock. Each request is
+//! whole only while it is judged.
 
-use crate::bundle::format::{BundledAlias, BundledEntry, Item, Place};
-use crate::call::{Keying, Request, StoredKeys};
+use crate::bundle::Item;
+use crate::bundle::format::{BundledAlias, BundledEntry, Place};
+use crate::call::sharing::{Pool, Split};
+use crate::call::{Keying, ParamHashes, Request, StoredKeys};
 use crate::model::Settings;
 use crate::service::session::compile;
 use crate::service::threads::slow_work;
 use crate::store::IDS_PER_LOOKUP;
-use crate::wire::Result;
+use crate::wire::{Problem, Result};
+
+/// A batch ends early once its requests come to this.
+const BATCH_BYTES: u64 = 16 << 20;
 
 /// An entry or an alias that has passed its checks, with what is derived from its request.
 pub struct Ready<T> {
     pub place: Place,
     pub item: T,
     pub probes: Vec<String>,
+    pub params: ParamHashes,
 }
+
+pub type ReadyEntry = Ready<BundledEntry<Split>>;
+pub type ReadyAlias = Ready<BundledAlias<Split>>;
 
 /// Each batch is one piece of slow work, and one look-up in the database.
 pub type Batches<T> = Vec<Vec<Ready<T>>>;
@@ -22,6 +32,7 @@ pub type Batches<T> = Vec<Vec<Ready<T>>>;
 pub struct Rules {
     keying: Keying,
     legacy_match: bool,
+    parts: Pool,
 }
 
 impl Rules {
@@ -29,40 +40,53 @@ impl Rules {
         Ok(Self {
             keying: compile(settings)?,
             legacy_match: settings.legacy_match,
+            parts: Pool::default(),
         })
     }
 
-    pub fn entry(&self, item: Item) -> Result<Ready<BundledEntry>> {
-        let (place, item) = (item.place, item.entry(&self.keying, self.legacy_match)?);
+    pub fn entry(&mut self, item: &Item) -> Result<ReadyEntry> {
+        let entry = item.entry(&self.keying, self.legacy_match)?;
+        let request = self.split(&entry.request)?;
         Ok(Ready {
-            place,
-            probes: item.request.probes(),
-            item,
+            place: item.place,
+            probes: entry.request.probes(),
+            params: entry.request.param_hashes(),
+            item: entry.with_request(request),
         })
     }
 
-    pub fn alias(&self, item: Item) -> Result<Ready<BundledAlias>> {
-        let (place, item) = (item.place, item.alias(&self.keying)?);
+    pub fn alias(&mut self, item: &Item) -> Result<ReadyAlias> {
+        let alias = item.alias(&self.keying)?;
+        let request = self.split(&alias.request)?;
         Ok(Ready {
-            place,
+            place: item.place,
             probes: Vec::new(),
-            item,
+            params: ParamHashes::default(),
+            item: alias.with_request(request),
         })
+    }
+
+    fn split(&mut self, request: &Request) -> Result<Split> {
+        (self.parts.split_request(request)).map_err(|_| Problem::internal())
     }
 
     pub async fn prepare<T>(
-        &self,
+        &mut self,
         items: Vec<Item>,
-        read: fn(&Self, Item) -> Result<Ready<T>>,
+        read: fn(&mut Self, &Item) -> Result<Ready<T>>,
     ) -> Result<Batches<T>> {
         let (mut items, mut batches) = (items.into_iter(), Vec::new());
         while items.len() > 0 {
             let reading = || {
-                items
-                    .by_ref()
-                    .take(IDS_PER_LOOKUP)
-                    .map(|item| read(self, item))
-                    .collect::<Result<_>>()
+                let (mut batch, mut bytes) = (Vec::new(), 0);
+                while batch.len() < IDS_PER_LOOKUP
+                    && bytes < BATCH_BYTES
+                    && let Some(item) = items.next()
+                {
+                    bytes += item.request_bytes();
+                    batch.push(read(self, &item)?);
+                }
+                Ok::<_, Problem>(batch)
             };
             batches.push(slow_work(reading).await??);
         }
@@ -71,17 +95,17 @@ impl Rules {
 
     /// For a project whose settings changed while the bundle was being judged.
     pub async fn rekey<T>(
-        &self,
-        mut batches: Batches<T>,
-        parts_of: fn(&mut T) -> (&mut Request, &mut StoredKeys),
-    ) -> Result<Batches<T>> {
-        slow_work(move || {
-            for ready in batches.iter_mut().flatten() {
-                let (request, keys) = parts_of(&mut ready.item);
-                *keys = self.keying.stored(request, keys.version);
-            }
-            batches
-        })
-        .await
+        &mut self,
+        batches: &mut Batches<T>,
+        parts_of: fn(&mut T) -> (&mut Split, &mut StoredKeys),
+    ) -> Result<()> {
+        let rekey = |ready: &mut Ready<T>| {
+            let (split, keys) = parts_of(&mut ready.item);
+            let mut request = split.request().map_err(|_| Problem::internal())?;
+            *keys = self.keying.stored(&mut request, keys.version);
+            (*split, ready.params) = (self.split(&request)?, request.param_hashes());
+            Ok(())
+        };
+        slow_work(|| batches.iter_mut().flatten().try_for_each(rekey)).await?
     }
 }

@@ -63,9 +63,10 @@ impl Mirror {
             .iter()
             .filter(|response| response.recorded_at < Some(self.began));
         let stale = earlier.filter(|response| self.rerecord.is_stale(recording, response));
-        recordings.store(
-            entry,
-            stale.map(|response| recording.time_of(response)).min(),
-        )
+        let oldest = stale.map(|response| recording.time_of(response)).min();
+        if let Some(notice) = recordings.store(entry, oldest)? {
+            self.summary.notice(notice);
+        }
+        Ok(())
     }
 }

@@ -27,6 +27,10 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn quotas(&self) -> Quotas {
+        self.quotas
+    }
+
     pub fn new(approved: &Approved, server: Generation, run: Option<Arc<RunState>>) -> Self {
         let settings = approved.server();
         Self {

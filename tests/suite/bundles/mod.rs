@@ -5,6 +5,7 @@ mod files;
 mod import;
 mod labels;
 mod recordings;
+pub mod sharing;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -55,7 +56,7 @@ pub fn plant(root: PathBuf, files: &Tree) -> PathBuf {
     root
 }
 
-fn id(number: usize) -> String {
+pub fn id(number: usize) -> String {
     format!("01J9{number:022}")
 }
 
@@ -64,7 +65,7 @@ fn entry(number: usize, prompt: &str, content: &str) -> Value {
 }
 
 /// With exact matching.
-fn bundle(project: &str, entries: impl Into<Value>) -> Value {
+pub fn bundle(project: &str, entries: impl Into<Value>) -> Value {
     json!({
         "format": "semula/1",
         "project": {"id": project, "settings": {"scrub": []}},
@@ -72,12 +73,12 @@ fn bundle(project: &str, entries: impl Into<Value>) -> Value {
     })
 }
 
-fn import(client: &Client, bundle: &Value) -> crate::support::Reply {
+pub fn import(client: &Client, bundle: &Value) -> crate::support::Reply {
     client.post("/api/v1/import", &json!({"bundle": bundle}))
 }
 
 #[track_caller]
-fn export(client: &Client, project: &str) -> Value {
+pub fn export(client: &Client, project: &str) -> Value {
     client
         .get(&format!("/api/v1/projects/{project}/export"))
         .expect(200)
