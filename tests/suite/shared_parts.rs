@@ -58,7 +58,8 @@ fn every_kind_of_write_keeps_the_counts_and_nothing_is_left_at_the_end() {
         3
     );
     check();
-    let answered = server.park(&with(conversation("c", 12), json!({"n": 2})));
+    let _two_samples = server.open_call(&with(conversation("c", 12), json!({"n": 2})));
+    let answered = server.wait_for_pending(2).remove(0);
     let dropped = server.park(&conversation("c", 13));
     check();
     let entry = server
@@ -92,7 +93,7 @@ fn shared_text_is_erased_with_its_last_user_and_projects_share_nothing() {
     };
     let [first, second] =
         ["<<one>>", "<<two>>"].map(|q| server.add_entry(&long("<<both>>", q), "a"));
-    server.add_entry(&long("<<tenants>>", "q"), "a");
+    let third = server.add_entry(&long("<<tenants>>", "q"), "a");
     server.create_project("evals");
     let entry = json!({"request": long("<<tenants>>", "<<evals>>"), "response": {"content": "a"}});
     server
@@ -103,7 +104,7 @@ fn shared_text_is_erased_with_its_last_user_and_projects_share_nothing() {
     wait_for_only(&setup, &["both", "evals", "tenants", "two"]);
     delete(&server, &format!("entries/{}?version=1", id(&second)));
     wait_for_only(&setup, &["evals", "tenants"]);
-    delete(&server, "projects/default");
+    delete(&server, &format!("entries/{}?version=1", id(&third)));
     assert!(export(&server, "evals").to_string().contains("<<tenants>>"));
     delete(&server, "projects/evals");
     wait_for_only(&setup, &[]);

@@ -10,7 +10,7 @@ fn stored(fields: Value) -> String {
 }
 
 fn turn(number: usize, bytes: usize) -> Value {
-    user(&format!("{number:0bytes$}"))
+    user(format!("{number:0bytes$}"))
 }
 
 fn parts_of(split: &Split) -> HashMap<Digest, String> {
@@ -74,7 +74,7 @@ fn images_system_text_tools_and_schemas_are_kept_once() {
         &|q| json!({"messages": [{"role": "system", "content": long}, user(q)]}),
         &|q| json!({"messages": [user(q)], "tools": [tool("f", schema.clone())]}),
         &|q| json!({"messages": [user(q)], "response_format": format}),
-        &|q| json!({"messages": [user(&long)], "model": q}),
+        &|q| json!({"messages": [user(long.as_str())], "model": q}),
     ];
     for (index, kind) in kinds.iter().enumerate() {
         let cost = cost((0..10).map(|number| stored(kind(&number.to_string()))));
@@ -135,7 +135,7 @@ fn any_message() -> impl Strategy<Value = Value> {
     };
     let lookalike = json!({"shared": Digest::of("[1]").to_string()});
     (text(), text(), 0..3).prop_map(move |(a, b, kind)| match kind {
-        0 => user(&a),
+        0 => user(a),
         1 => json!({"role": "user", "content": a, "extra": [lookalike], "shared": "x"}),
         _ => json!({"role": "user", "content": [
             {"type": "text", "text": a}, {"type": "image_url", "image_url": {"url": b}},

@@ -255,7 +255,7 @@ fn an_export_shares_only_as_semula_2_and_both_forms_come_back_whole() {
     let mut torn = shared.clone();
     torn["entries"].as_array_mut().unwrap().remove(0);
     let refusal = import(&other, &torn).refused(422, "invalid_bundle");
-    assert_eq!(refusal["param"], "entries[0].request");
+    assert_eq!(refusal["error"]["param"], "entries[0].request");
     let altered = shared.to_string().replace("<<start0>>", "<<other0>>");
     let refusal = import(&other, &serde_json::from_str(&altered).unwrap());
     assert!(
