@@ -4,6 +4,8 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::Path;
+use axum::extract::rejection::PathRejection;
 use axum::response::Response;
 use axum::routing::{get, post};
 
@@ -25,6 +27,7 @@ pub fn router(app: Arc<App>) -> Router {
                 .delete(delete_project),
         )
         .route("/projects/{id}/runs", post(start_run))
+        .route("/projects/{id}/scopes/{name}/reset", post(reset_scope))
         .route("/projects/{id}/upstream", get(get_upstream))
         .route("/projects/{id}/upstream/reset", post(reset_upstream))
         .route(
@@ -117,6 +120,19 @@ async fn start_run(asked: Asked) -> Result<Response> {
     let permit = asked.permit()?;
     let done = asked.service().projects.start_run(permit, &asked.id);
     reply::json(200, &done.await?)
+}
+
+async fn reset_scope(
+    path: std::result::Result<Path<(String, String)>, PathRejection>,
+    asked: Asked,
+) -> Result<Response> {
+    let (permit, request) = (asked.permit()?, asked.request().await?);
+    let Path((project, name)) = path.map_err(|_| Problem::invalid_scope())?;
+    let calls = &asked.service().calls;
+    reply::json(
+        200,
+        &calls.reset_scope(permit, &project, &name, request).await?,
+    )
 }
 
 async fn get_upstream(asked: Asked) -> Result<Response> {

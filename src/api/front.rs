@@ -15,7 +15,7 @@ use hyper_util::service::TowerToHyperService;
 use super::app::App;
 use super::body::Intake;
 use super::places::Stay;
-use super::route::Route;
+use super::route::{Route, without_scope};
 use super::{admin, reply, v1};
 use crate::dialect::Dialect;
 use crate::policy::Quotas;
@@ -51,7 +51,7 @@ impl Front {
         };
         if let Some(uri) = posted_to.filter(|uri| !is_for_admin(uri.path())) {
             let calls = &self.app.service.calls;
-            Box::pin(calls.note_problem(uri.path(), &witness, &problem)).await;
+            Box::pin(calls.note_problem(&without_scope(uri.path()), &witness, &problem)).await;
         }
         Box::pin(self.app.service.evidence.note_refusal(&problem)).await;
         reply::problem(dialect, problem)

@@ -1,11 +1,20 @@
 //! Which route an app's path means. Clients join their base URL and their paths in several ways.
 
+use std::borrow::Cow;
+
+use axum::http::{HeaderMap, HeaderName};
 use percent_encoding::percent_decode_str;
 
 use crate::dialect::Dialect;
+use crate::model::ScopeId;
+use crate::wire::{Code, Problem, Result};
+
+static SCOPE: HeaderName = HeaderName::from_static("x-semula-scope");
 
 pub struct Route {
     pub project: Option<String>,
+    /// As the path spells it.
+    scope: Option<String>,
     /// Azure names the model in the path, and passes over the body's.
     pub deployment: Option<String>,
     pub endpoint: Endpoint,
@@ -23,10 +32,8 @@ pub enum Endpoint {
 impl Route {
     /// `None` outside `/v1` and `/openai`.
     pub fn parse(path: &str) -> Option<Self> {
-        let rest = path
-            .strip_prefix("/v1/")
-            .or(path.strip_prefix("/openai/"))?;
-        let (project, rest) = named("projects/", rest);
+        let (project, rest) = project_in(path)?;
+        let (scope, rest) = named("scopes/", rest);
         // Azure's SDKs add `/openai` to the base URL, and Anthropic's adds a `/v1` of its own.
         let rest = rest.strip_prefix("openai/").unwrap_or(rest);
         let rest = rest.strip_prefix("v1/").unwrap_or(rest);
@@ -45,9 +52,27 @@ impl Route {
         };
         Some(Self {
             project: project.map(String::from),
+            scope: scope.map(String::from),
             deployment: deployment.map(decoded),
             endpoint,
         })
+    }
+
+    /// The scope that the path or the headers name.
+    pub fn scope(&self, headers: &HeaderMap) -> Result<Option<ScopeId>> {
+        let in_path = self.scope.iter();
+        let in_path = in_path.map(|name| ScopeId::named(&Cow::from(percent_decode_str(name))));
+        let in_headers = headers.get_all(&SCOPE).into_iter();
+        let mut found = None;
+        for scope in in_path.chain(in_headers.map(|name| ScopeId::named(name.as_bytes()))) {
+            let scope = scope.ok_or_else(Problem::invalid_scope)?;
+            if found.replace(scope).is_some_and(|other| other != scope) {
+                let message = "This call names two different scopes. Name one, in the path or in \
+                               X-Semula-Scope.";
+                return Err(Problem::new(Code::INVALID_REQUEST, message).at("scope"));
+            }
+        }
+        Ok(found)
     }
 
     /// The API in whose form an error is given.
@@ -57,6 +82,20 @@ impl Route {
             _ => Dialect::Chat,
         }
     }
+}
+
+/// The path as others may see it: a scope's name is not shown, nor does it tell errors apart.
+pub fn without_scope(path: &str) -> String {
+    let unscoped = project_in(path).and_then(|(_, scoped)| {
+        let (_, rest) = named("scopes/", scoped);
+        Some(path.strip_suffix(scoped)?.to_owned() + rest)
+    });
+    unscoped.unwrap_or_else(|| path.into())
+}
+
+fn project_in(path: &str) -> Option<(Option<&str>, &str)> {
+    let rest = path.strip_prefix("/v1/").or(path.strip_prefix("/openai/"));
+    Some(named("projects/", rest?))
 }
 
 /// The name after this prefix, if the path has it, and what follows.

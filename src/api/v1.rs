@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::app::App;
 use super::body::{Arriving, Received, run_in};
 use super::places::Stay;
-use super::route::{Endpoint, Route};
+use super::route::{Endpoint, Route, without_scope};
 use super::{answers, reply};
 use crate::call::{Answer, Time};
 use crate::dialect::{self, Dialect, Incoming, read_embeddings};
@@ -26,7 +26,7 @@ struct Posted {
     body: Value,
 }
 
-/// Sets `witness` as soon as the call's project is known.
+/// Sets `witness` as soon as the call's project and scope are known.
 pub async fn respond(
     app: &App,
     who: &Principal,
@@ -43,8 +43,10 @@ pub async fn respond(
         .map(|value| value.to_str().unwrap_or_default());
     let project = route.project.as_deref().or(in_header).unwrap_or(who.home());
     let project = app.service.calls.project(&permit, project).await?;
+    let scope = route.scope(&head.headers)?;
     if head.method == Method::POST {
-        *witness = app.service.calls.witness(&project, head.uri.path());
+        let path = || without_scope(head.uri.path());
+        *witness = app.service.calls.witness(&permit, &project, scope, path)?;
     }
     let body = Arriving::new(&head.headers, body);
     // The headers point into the connection's buffer, which a held call should not keep.

@@ -39,6 +39,7 @@ pub mod action {
     actions! {
         Call "call"
         Park "park"
+        ResetScope "reset_scope"
         ReadStatus "read_status"
         ReadPending "read_pending"
         ClaimPending "claim_pending"

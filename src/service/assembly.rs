@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::calls::{Calls, Explainer, Parking, Reservations, WaitingRoom};
 use super::catalog::{Entries, Exporter, Importer, ProjectAdmin};
 use super::gate::{Gate, Keys, OwnPrincipals, Principal, TokenCache, Tokens};
-use super::journal::{Evidence, Journal, Metrics};
+use super::journal::{Evidence, Journal, Metrics, Scopes};
 use super::live::{Cache, Projects, Stop, Wakeups};
 use super::queue::{Answering, Jobs, Listing, Steering};
 use super::reports::Reports;
@@ -166,6 +166,7 @@ impl Shared {
             wakeups: self.wakeups.clone(),
             stop: self.stop.clone(),
         });
+        let scopes = Arc::new(Scopes::default());
         let parking = Parking {
             store: self.store.clone(),
             gate: self.gate.clone(),
@@ -181,6 +182,7 @@ impl Shared {
                 session: self.session.clone(),
                 cache: self.cache.clone(),
                 projects: self.projects.clone(),
+                scopes: scopes.clone(),
                 explainer,
                 parking,
             },
@@ -206,6 +208,7 @@ impl Shared {
                 projects: self.projects.clone(),
             },
             projects: ProjectAdmin {
+                scopes,
                 store: self.store.clone(),
                 gate: self.gate.clone(),
                 session: self.session.clone(),

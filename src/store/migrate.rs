@@ -3,12 +3,13 @@
 use super::value::params;
 use super::{Db, Result, StoreError, Tx};
 
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_key_versions.sql"),
     include_str!("migrations/0003_spending.sql"),
     include_str!("migrations/0004_upstream.sql"),
     include_str!("migrations/0005_shared_parts.sql"),
+    include_str!("migrations/0006_scopes.sql"),
 ];
 const FIRST_WITH_PARTS: usize = 5;
 

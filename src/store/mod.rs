@@ -46,5 +46,6 @@ pub use error::{Result, StoreError};
 pub use keys::{Keyed, KeyedRequest};
 pub use ledger::LedgerFilter;
 pub use pending::NewPending;
+pub use samples::Counter;
 pub use transaction::Tx;
 pub use usage::EntryState;

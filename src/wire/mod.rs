@@ -14,6 +14,6 @@ mod unread;
 
 pub use fields::{Cursor, Fields, must_be};
 pub use problem::{Code, Extra, Problem, Result};
-pub use report::{CallError, FailedCall, LeftOut, MissedCall, RunReport};
+pub use report::{FailedCall, LeftOut, MissedCall, RunReport};
 pub(crate) use unread::field;
 pub use unread::{Readable, Unread};

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::replies::{Entry, Nearest};
 use crate::call::{Id, Invalid};
-use crate::model::Actor;
+use crate::model::{Actor, ScopeId};
 use crate::policy::Denied;
 
 pub type Result<T> = std::result::Result<T, Problem>;
@@ -54,6 +54,7 @@ impl Code {
     pub const UPSTREAM_ERROR: Self = Self(424, "semula_upstream_error");
     pub const UPSTREAM_TIMEOUT: Self = Self(424, "semula_upstream_timeout");
     pub const TOO_MANY_PARKED: Self = Self(429, "too_many_parked");
+    pub const TOO_MANY_SCOPES: Self = Self(429, "too_many_scopes");
     pub const INTERNAL: Self = Self(500, "internal_error");
     pub const RECORDINGS_UNAVAILABLE: Self = Self(500, "recordings_unavailable");
     pub const SERVER_BUSY: Self = Self(503, "server_busy");
@@ -146,6 +147,10 @@ impl Problem {
 
     pub fn invalid_settings(invalid: Invalid) -> Self {
         Self::invalid(Code::INVALID_SETTINGS, invalid)
+    }
+
+    pub fn invalid_scope() -> Self {
+        Self::new(Code::INVALID_REQUEST, ScopeId::RULE).at("scope")
     }
 
     pub fn at(mut self, param: impl Into<String>) -> Self {

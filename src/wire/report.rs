@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::replies::Nearest;
+use super::replies::{CallError, Nearest};
 use crate::call::Id;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -53,18 +53,6 @@ pub struct FailedCall {
     #[serde(flatten)]
     pub error: CallError,
     pub calls: u64,
-}
-
-/// How a call failed, with no text of its request but the redacted path and name of a field.
-#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CallError {
-    /// This and `status` are null for the code `unanswered`.
-    pub path: Option<String>,
-    pub status: Option<u16>,
-    pub code: String,
-    pub field: Option<String>,
-    /// Why the answerer or the upstream failed.
-    pub reason: Option<String>,
 }
 
 /// What the report had no room for.

@@ -313,3 +313,19 @@ fn a_database_from_a_newer_release_is_refused_untouched() {
     );
     setup.sql("DO $$ BEGIN ASSERT (SELECT value FROM meta WHERE name = 'generation') = 1; END $$");
 }
+
+#[test]
+fn a_scope_counts_across_replicas_and_each_keeps_the_misses_that_it_saw() {
+    let stand_in = StandIn::unique();
+    let fleet = fleet(&shared().answerer(&stand_in), 2);
+    configure(&fleet, json!({"answerer": true, "samples": 3}));
+    let roll = |at: usize, scope| fleet[at].in_scope(scope).ask("roll").content().to_owned();
+    let (first, second) = (roll(0, "a"), roll(1, "a"));
+    assert_ne!(first, second);
+    assert_eq!([roll(1, "b"), roll(0, "b")], [first.clone(), second]);
+
+    fleet[0].in_scope("a").call(&json!({})).expect(400);
+    assert_eq!(fleet[1].reset_scope("a")["refused"], json!([]));
+    assert_eq!((roll(0, "a"), stand_in.runs()), (first, 2));
+    assert_eq!(fleet[0].reset_scope("a")["refused"][0]["calls"], 1);
+}

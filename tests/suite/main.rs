@@ -56,6 +56,7 @@ mod roles;
 mod run;
 mod run_report;
 mod samples;
+mod scopes;
 mod security_md;
 mod shared_parts;
 mod snapshots;

@@ -12,8 +12,9 @@ const ROLES: [&str; 6] = ["nobody", "replay", "app", "record", "admin", "operato
 /// The least role, the REST call and its body, and the MCP tool and its further arguments.
 /// `{p}`, `{e}`, `{c}` and `{t}` stand for a fresh project, entry, parked call and token.
 #[rustfmt::skip]
-const ACTIONS: [(&str, &str, &str, &str, &str); 39] = [
+const ACTIONS: [(&str, &str, &str, &str, &str); 40] = [
     ("replay",   "GET /v1/models",                        "",                                   "", ""),
+    ("app",      "POST /api/v1/projects/{p}/scopes/s/reset", "",                                "", ""),
     ("record",   "GET /api/v1/status",                    "",                                   "get_status", ""),
     ("record",   "GET /api/v1/mode",                      "",                                   "", ""),
     ("record",   "GET /api/v1/projects",                  "",                                   "list_projects", ""),

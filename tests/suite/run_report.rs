@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Eval, Setup, StandIn, chat, column, contains, id, signal, with};
+use crate::support::{Eval, Setup, StandIn, chat, column, contains, id, signal, wait_until, with};
 
 pub const REPORT: [&str; 2] = ["--report", "report.json"];
 
@@ -71,7 +71,7 @@ fn every_different_miss_has_its_redacted_request_and_the_same_id_in_each_run() {
         "nearest": {"entry_id": entry, "last_message": "Where is order 7?"},
     });
     assert_has(&first, json!({"misses": [miss], "complete": false}));
-    assert_has(&first, json!({"failures": [], "unused": [entry]}));
+    assert_has(&first, json!({"unused": [entry]}));
     assert_eq!(first["failures"], json!([]));
 
     let eval = Eval::start(&setup, &REPORT);
@@ -106,7 +106,7 @@ fn refusals_and_failures_are_listed_once_each_without_a_prompt() {
     let socket = eval.open_call(&chat("private and slow"));
     stand_in.wait_for_runs(2);
     drop(socket);
-    crate::support::wait_until("the hang-up", || {
+    wait_until("the hang-up", || {
         eval.get("/api/v1/log?outcome=abandoned").json["calls"][0].is_object()
     });
     eval.ask("private too").refused(424, "semula_miss_ceiling");

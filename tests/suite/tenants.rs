@@ -54,6 +54,8 @@ fn another_project_looks_exactly_like_one_that_does_not_exist() {
         ("DELETE", "/api/v1/projects/{p}", Value::Null),
         ("GET", "/api/v1/projects/{p}/export", Value::Null),
         ("POST", "/api/v1/projects/{p}/runs", Value::Null),
+        ("POST", "/api/v1/projects/{p}/scopes/s/reset", Value::Null),
+        ("POST", "/v1/projects/{p}/scopes/s/responses", json!({})),
         ("GET", "/api/v1/projects/{p}/upstream", Value::Null),
         ("GET", "/api/v1/projects/{p}/entries", Value::Null),
         ("POST", "/api/v1/projects/{p}/entries", new_entry),

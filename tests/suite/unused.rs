@@ -213,6 +213,24 @@ fn an_entry_that_a_call_only_refers_to_is_used() {
 }
 
 #[test]
+fn an_entry_of_release_0_1_that_serves_by_its_fallback_key_is_used() {
+    let setup = recorded();
+    // Only the newer keys pass over the order of `required`.
+    let request = |required: [&str; 2]| {
+        let function = json!({"name": "f", "parameters": {"type": "object", "required": required}});
+        with(
+            chat("tool"),
+            json!({"tools": [{"type": "function", "function": function}]}),
+        )
+    };
+    let (name, text) = entry(2, "", json!({"request": request(["a", "b"])}));
+    fs::write(setup.dir().join("rec").join(name), text).unwrap();
+    let eval = start(&setup, "fail");
+    eval.call(&request(["b", "a"])).expect(200);
+    eval.finish().exits(0);
+}
+
+#[test]
 fn each_input_of_a_batch_is_used_or_missed_on_its_own() {
     let provider = Provider::working();
     let setup = Setup::on_sqlite().upstream(&provider);

@@ -301,10 +301,15 @@ fn how_to_review(run: &Run) -> Option<String> {
 
 /// Calls that got another call's answer.
 fn shared(lines: &mut Lines, run: &Run, server: &Ready, details: &Details) {
+    let advice = match details.has_scopes {
+        true => "Scopes share answers. For independent ones within a scope",
+        false => "For independent answers",
+    };
     lines.say(
         details.repeats,
-        "repeated an identical request and so shared an answer. For independent answers, use \
-         --samples N.",
+        &format!(
+            "repeated an identical request and so shared an answer. {advice}, use --samples N."
+        ),
     );
     let fix = match run.recordings {
         Some(_) => r#"set "include_params": ["*"] in semula.json"#.into(),

@@ -37,7 +37,7 @@ fn each_role_may_do_what_the_roles_before_it_may_and_no_more() {
     for action in action::NAMES {
         let needs = match *action {
             "call" => Role::Replay,
-            "park" => Role::App,
+            "park" | "reset_scope" => Role::App,
             "manage_tokens" => Role::Operator,
             _ if record.split(' ').any(|name| name == *action) => Role::Record,
             _ => Role::Admin,

@@ -8,6 +8,7 @@ use crate::model::{Demand, Recording};
 use crate::service::journal::Missed;
 use crate::service::session::Project;
 use crate::service::threads::slow_work;
+use crate::store::Counter;
 use crate::wire::Result;
 use crate::wire::replies::Nearest;
 
@@ -42,6 +43,15 @@ impl Call {
     /// them.
     pub(super) fn key_of(&self, recording: Option<&Recording>) -> Key {
         recording.map_or(self.keys.current, |recording| recording.keys.own)
+    }
+
+    /// Scopes count apart, though they share the parked calls and the answers.
+    pub(super) fn counter(&self, recording: Option<&Recording>) -> Counter {
+        Counter {
+            project: self.project.id.clone(),
+            scope: self.witness.scope(),
+            key: self.key_of(recording),
+        }
     }
 
     pub(super) fn differs_from(&self, recorded: &ParamHashes) -> Differing {

@@ -10,6 +10,7 @@ mod nearest;
 mod park;
 mod replay;
 mod reservation;
+mod scopes;
 mod test_match;
 mod witness;
 

@@ -7,16 +7,20 @@ use std::sync::Arc;
 use super::held::Choice;
 use super::{Call, Explainer, Held, Reservations, WaitingRoom};
 use crate::call::{AnswerRef, Differing, Id, KeyVersion, Served};
-use crate::model::{Pending, Recording, Status, StoredProject};
+use crate::model::{Pending, ProjectId, Recording, Status, StoredProject};
 use crate::policy::action;
 use crate::runner::Reason;
 use crate::secret::log::log;
 use crate::service::gate::{Gate, Principal};
+use crate::service::journal::over_limit;
 use crate::service::live::Projects;
 use crate::service::queue::{refuse_misses, refuse_over_budget, refuse_without_ceiling};
 use crate::store::{Db, NewPending, Store, Tx};
 use crate::wire::replies::Would;
 use crate::wire::{Code, Problem, Result};
+
+/// A counter is a row: one for each sample of each request in each scope.
+const MOST_SCOPED_COUNTERS: usize = 250_000;
 
 /// What a call gets.
 pub struct Resolved {
@@ -97,13 +101,15 @@ impl Parking {
         let recording = current_recording(&mut tx, &call).await?;
         let recording = recording.as_ref();
         call.project.note_needed(recording);
-        let (id, key) = (&stored.id, call.key_of(recording));
         let is_counted = call.demand().is_counted(recording);
+        if is_counted && call.witness.scope().is_some() {
+            check_room_to_count(&mut tx, &stored.id).await?;
+        }
         let samples = choose_samples(&mut tx, &call, recording).await?;
 
         if let Some(served) = call.all_of(recording, &samples) {
             for sample in samples.iter().filter(|_| is_counted) {
-                tx.count_delivery(id, key, *sample).await?;
+                tx.count_delivery(&call.counter(recording), *sample).await?;
             }
             tx.commit().await?;
             return Ok(Resolved::hit(&call, served, recording));
@@ -139,7 +145,8 @@ impl Parking {
         let differs = fit_to_entry(&mut tx, call, &parked, recording).await?;
         let choices = park(&mut tx, stored, call, &parked, recording, samples).await?;
         let reservation = if call.demand().is_counted(recording) {
-            Some(self.reservations.reserve(&mut tx, id, key, samples).await?)
+            let counter = call.counter(recording);
+            Some(self.reservations.reserve(&mut tx, counter, samples).await?)
         } else {
             None
         };
@@ -194,16 +201,24 @@ async fn current_recording(db: &mut Db, call: &Call) -> Result<Option<Recording>
     })
 }
 
+async fn check_room_to_count(db: &mut Db, project: &ProjectId) -> Result<()> {
+    match db.scoped_counts(project).await? < MOST_SCOPED_COUNTERS as u64 {
+        true => Ok(()),
+        false => Err(over_limit(
+            project,
+            MOST_SCOPED_COUNTERS,
+            "counters in its scopes",
+        )),
+    }
+}
+
 async fn choose_samples(
     db: &mut Db,
     call: &Call,
     recording: Option<&Recording>,
 ) -> Result<Vec<u32>> {
     let taken = match call.demand().is_counted(recording) {
-        true => {
-            db.samples_taken(&call.project.id, call.key_of(recording))
-                .await?
-        }
+        true => db.samples_taken(&call.counter(recording)).await?,
         false => HashMap::new(),
     };
     Ok(call.demand().choose(recording, &taken))

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::witness::call_error;
 use super::{Answers, Call, Explainer, Parking, Resolved, Witness};
 use crate::call::{Answer, AnswerRef, Request};
-use crate::model::{CallOutcome, Recording};
+use crate::model::{CallOutcome, Recording, ScopeId};
 use crate::policy::action;
 use crate::service::gate::Permit;
-use crate::service::journal::{CallLine, Journal, Refusal};
+use crate::service::journal::{CallLine, Journal, Refusal, Scopes};
 use crate::service::live::{Cache, Projects};
 use crate::service::session::{Project, Session};
 use crate::store::Store;
@@ -25,6 +25,7 @@ pub struct Calls {
     pub(in crate::service) cache: Arc<Cache>,
     pub(in crate::service) projects: Arc<Projects>,
     pub(in crate::service) explainer: Arc<Explainer>,
+    pub(in crate::service) scopes: Arc<Scopes>,
     pub(in crate::service) parking: Parking,
 }
 
@@ -33,10 +34,30 @@ impl Calls {
         self.projects.named(permit, name).await
     }
 
-    pub fn witness(&self, project: &Arc<Project>, path: &str) -> Witness {
-        let run = self.session.run_notes();
-        run.map(|run| Witness::new(project.clone(), path, run.clone()))
-            .unwrap_or_default()
+    /// Enters the call's scope, if it has one.
+    pub fn witness(
+        &self,
+        permit: &Calling<'_>,
+        project: &Arc<Project>,
+        scope: Option<ScopeId>,
+        path: impl FnOnce() -> String,
+    ) -> Result<Witness> {
+        let run = self.session.run_notes().cloned();
+        let scope = match scope {
+            None if run.is_none() => return Ok(Witness::default()),
+            None => None,
+            Some(id) => {
+                project.summary.scoped_call();
+                Some((id, self.scopes.enter(&project.id, project.epoch, id)?))
+            }
+        };
+        Ok(Witness::new(
+            permit.actor(),
+            project.clone(),
+            path(),
+            run,
+            scope,
+        ))
     }
 
     pub async fn call(&self, permit: Calling<'_>, call: Call) -> Result<Resolved> {

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::call::{Id, Key};
-use crate::model::ProjectId;
+use crate::call::Id;
 use crate::service::threads::lock;
-use crate::store::{self, Store, Tx};
+use crate::store::{self, Counter, Store, Tx};
 use crate::wire::Result;
 
 /// Renewed while the caller waits, so only a dead server's reservations lapse.
@@ -23,8 +22,7 @@ pub struct Reservations {
 pub struct Reservation {
     all: Arc<Reservations>,
     id: Id,
-    project: ProjectId,
-    key: Key,
+    counter: Counter,
 }
 
 impl Reservations {
@@ -38,19 +36,17 @@ impl Reservations {
     pub async fn reserve(
         self: &Arc<Self>,
         tx: &mut Tx,
-        project: &ProjectId,
-        key: Key,
+        counter: Counter,
         samples: &[u32],
     ) -> Result<Reservation> {
         let reservation = Reservation {
             all: self.clone(),
             id: Id::new(),
-            project: project.clone(),
-            key,
+            counter,
         };
         lock(&self.live).insert(reservation.id);
         let until = tx.now().plus(LEASE);
-        tx.reserve(reservation.id, project, key, samples, until)
+        tx.reserve(reservation.id, &reservation.counter, samples, until)
             .await?;
         Ok(reservation)
     }
@@ -71,7 +67,7 @@ impl Reservation {
             .into_iter()
             .filter(|_| delivered)
         {
-            tx.count_delivery(&self.project, self.key, sample).await?;
+            tx.count_delivery(&self.counter, sample).await?;
         }
         tx.commit().await?;
         lock(&self.all.live).remove(&self.id);

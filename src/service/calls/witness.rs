@@ -1,31 +1,43 @@
-//! Telling those who asked for it how one call went wrong, at whichever step it did.
+//! Telling a call's scope and the run's report how the call went wrong, at whichever step it did.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::call::shorten;
-use crate::service::journal::{Missed, RunNotes};
+use crate::model::{Actor, ScopeId};
+use crate::service::journal::{Missed, RunNotes, ScopeNotes};
 use crate::service::session::Project;
-use crate::wire::{CallError, Extra, Problem};
+use crate::wire::replies::CallError;
+use crate::wire::{Extra, Problem};
 
-/// Goes along with a call. The default is for a call that nobody asked about, and costs nothing.
+/// Goes along with a call. The default is for one with no scope and no report, and costs nothing.
 #[derive(Clone, Default)]
 pub struct Witness(Option<Arc<Watched>>);
 
 struct Watched {
+    who: Actor,
     project: Arc<Project>,
     path: String,
-    run: Arc<RunNotes>,
+    run: Option<Arc<RunNotes>>,
+    scope: Option<(ScopeId, Arc<ScopeNotes>)>,
     /// An error passes several steps on its way out, and counts at the first.
     has_told: AtomicBool,
 }
 
 impl Witness {
-    pub(super) fn new(project: Arc<Project>, path: &str, run: Arc<RunNotes>) -> Self {
+    pub(super) fn new(
+        who: Actor,
+        project: Arc<Project>,
+        path: String,
+        run: Option<Arc<RunNotes>>,
+        scope: Option<(ScopeId, Arc<ScopeNotes>)>,
+    ) -> Self {
         Self(Some(Arc::new(Watched {
+            who,
             project,
-            path: path.into(),
+            path,
             run,
+            scope,
             has_told: AtomicBool::new(false),
         })))
     }
@@ -34,22 +46,36 @@ impl Witness {
         self.0.is_some()
     }
 
+    pub(super) fn scope(&self) -> Option<ScopeId> {
+        self.0.as_ref()?.scope.as_ref().map(|(id, _)| *id)
+    }
+
     /// A call for embeddings can miss several times.
     pub(super) fn missed(&self, missed: &Missed, problem: &Problem) {
         let Some(watched) = &self.0 else { return };
         let is_first = !watched.has_told.swap(true, Ordering::Relaxed);
-        match &watched.project.run_notes {
-            Some(run) => run.miss(missed),
-            // Among the misses, it could be made an alias in the wrong project.
-            None if is_first => watched.run.error(watched.error(problem)),
-            None => {}
+        match (&watched.project.run_notes, &watched.run) {
+            (Some(run), _) => run.miss(missed),
+            // Among the run's misses, another project's could be made an alias in the wrong one.
+            (None, Some(run)) if is_first => run.error(watched.error(problem)),
+            (None, _) => {}
+        }
+        if let Some((_, scope)) = &watched.scope {
+            scope.miss(missed, watched.who, problem);
         }
     }
 
     pub(super) fn failed(&self, problem: &Problem) {
         let Some(watched) = &self.0 else { return };
-        if !watched.has_told.swap(true, Ordering::Relaxed) {
-            watched.run.error(watched.error(problem));
+        if watched.has_told.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let error = watched.error(problem);
+        if let Some((_, scope)) = &watched.scope {
+            scope.error(error.clone(), watched.who, problem);
+        }
+        if let Some(run) = &watched.run {
+            run.error(error);
         }
     }
 
@@ -66,8 +92,12 @@ impl Witness {
     }
 
     fn count_waiting(&self, change: i64) {
-        if let Some(watched) = &self.0 {
-            watched.run.count_waiting(change);
+        let Some(watched) = &self.0 else { return };
+        if let Some((_, scope)) = &watched.scope {
+            scope.count_waiting(change);
+        }
+        if let Some(run) = &watched.run {
+            run.count_waiting(change);
         }
     }
 }

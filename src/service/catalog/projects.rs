@@ -10,6 +10,7 @@ use crate::model::{Page, ProjectId, Settings, SourceKind, Status, StoredProject}
 use crate::policy::action;
 use crate::secret::log::log;
 use crate::service::gate::{Gate, Permit, Principal, no_such_project};
+use crate::service::journal::Scopes;
 use crate::service::live::Projects;
 use crate::service::session::{Session, stored_settings};
 use crate::store::{Audited, Db, EntryFilter, Store};
@@ -23,6 +24,7 @@ const NO_CEILING: &str = "The answerer is on and max_misses is not set, so an ap
     start any number of runs.";
 
 pub struct ProjectAdmin {
+    pub(in crate::service) scopes: Arc<Scopes>,
     pub(in crate::service) store: Arc<Store>,
     pub(in crate::service) gate: Arc<Gate>,
     pub(in crate::service) session: Arc<Session>,
@@ -95,6 +97,7 @@ impl ProjectAdmin {
         tx.audit(permit.actor(), Some(&id), Audited::ProjectDeleted)
             .await?;
         tx.commit().await?;
+        self.scopes.forget(&id);
         Ok(Deleted { id, deleted: true })
     }
 

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use super::troubles::{Distinct, Errors, miss_id};
-use crate::call::{Id, Key, Request};
+use super::troubles::{Distinct, Errors, Missed, miss_id};
+use crate::call::{Id, Key};
 use crate::service::threads::lock;
-use crate::wire::replies::Nearest;
-use crate::wire::{CallError, FailedCall, LeftOut, MissedCall, RunReport};
+use crate::wire::replies::CallError;
+use crate::wire::{FailedCall, LeftOut, MissedCall, RunReport};
 
 const MOST_MISSES: usize = 10_000;
 /// Of all the misses' requests together, as compact JSON.
@@ -28,16 +28,6 @@ struct Unserved {
     misses: Distinct<Key, MissedCall>,
     request_bytes: usize,
     errors: Errors<()>,
-}
-
-/// A request that has no recording, or lacks a sample.
-pub struct Missed<'a> {
-    pub key: Key,
-    /// Redacted.
-    pub request: &'a Request,
-    pub nearest: Option<Nearest>,
-    /// Its own entry, where only a sample is missing.
-    pub entry_id: Option<Id>,
 }
 
 impl RunNotes {
@@ -82,8 +72,7 @@ impl RunNotes {
     }
 
     pub fn count_waiting(&self, change: i64) {
-        let waiting = &mut lock(&self.unserved).errors.waiting;
-        *waiting = waiting.saturating_add_signed(change);
+        lock(&self.unserved).errors.count_waiting(change);
     }
 
     /// The part of the report that tells of calls with no answer.

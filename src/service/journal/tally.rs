@@ -40,6 +40,7 @@ pub struct Details {
     pub errors: u64,
     /// Calls that got an answer which an earlier, identical call of this run got too.
     pub repeats: u64,
+    pub has_scopes: bool,
     /// Calls that got an answer which was made with other parameters.
     pub differing: u64,
     pub differing_params: BTreeSet<String>,
@@ -177,6 +178,10 @@ impl Summary {
                     .extend((first_refusals.len() < MOST_LISTED).then_some((refusal, 1))),
             }
         });
+    }
+
+    pub fn scoped_call(&self) {
+        self.note(|seen| seen.details.has_scopes = true);
     }
 
     pub fn embedding_miss(&self) {

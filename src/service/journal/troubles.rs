@@ -4,14 +4,25 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
-use crate::call::Key;
-use crate::wire::{CallError, Code};
+use crate::call::{Id, Key, Request};
+use crate::wire::Code;
+use crate::wire::replies::{CallError, Nearest};
 
 /// Ten digits keep the most misses that a report lists apart, all but once in 20,000 such reports.
 const ID_DIGITS: usize = 10;
 
 pub fn miss_id(key: Key) -> String {
     key.hex().chars().take(ID_DIGITS).collect()
+}
+
+/// A request that has no recording, or lacks a sample.
+pub struct Missed<'a> {
+    pub key: Key,
+    /// Redacted.
+    pub request: &'a Request,
+    pub nearest: Option<Nearest>,
+    /// Its own entry, where only a sample is missing.
+    pub entry_id: Option<Id>,
 }
 
 /// Counts by key, and keeps a detail of each key's first occurrence.
@@ -65,10 +76,14 @@ impl<K: Clone + Eq + Hash, Detail> Distinct<K, Detail> {
 pub struct Errors<Detail> {
     pub ended: Distinct<CallError, Detail>,
     /// Held calls that have had neither an answer nor an error. One whose app hung up stays here.
-    pub waiting: u64,
+    waiting: u64,
 }
 
 impl<Detail: Default> Errors<Detail> {
+    pub fn count_waiting(&mut self, change: i64) {
+        self.waiting = self.waiting.saturating_add_signed(change);
+    }
+
     /// The refusals, and the failures.
     pub fn into_lists<T>(self, item: impl Fn(CallError, Detail, u64) -> T) -> (Vec<T>, Vec<T>) {
         let unanswered = CallError {

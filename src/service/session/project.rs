@@ -8,12 +8,13 @@ use super::rerecord::Rerecord;
 use crate::call::{AnswerRef, Api, CallKeys, Id, KeyVersion, Keying, Request, Served};
 use crate::model::{Entry, ProjectId, Recording, Response, Routes, Settings, StoredProject, Taker};
 use crate::policy::{Mode, Quotas};
-use crate::service::journal::{RunNotes, Summary};
+use crate::service::journal::{Epoch, RunNotes, Summary};
 use crate::store::StoreError;
 use crate::wire::{Problem, Result};
 
 pub struct Project {
     pub id: ProjectId,
+    pub epoch: Epoch,
     /// With the flags of `semula run` laid over them, so not to be stored.
     pub settings: Settings,
     pub mode: Mode,
@@ -47,8 +48,8 @@ pub struct Project {
     pub run_notes: Option<Arc<RunNotes>>,
     pub(super) rerecord: Arc<Rerecord>,
     pub(super) mirror: Option<Arc<Mirror>>,
-    /// The run and the stored settings that this was resolved from.
-    pub(super) source: (i64, String),
+    /// The stored settings that this was resolved from.
+    pub(super) source: String,
 }
 
 impl Project {
@@ -170,7 +171,7 @@ impl Project {
     }
 
     pub fn is_resolved_from(&self, stored: &StoredProject) -> bool {
-        self.source.0 == stored.run && self.source.1 == stored.settings
+        self.epoch.run == stored.run && self.source == stored.settings
     }
 }
 

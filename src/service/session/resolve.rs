@@ -9,7 +9,7 @@ use crate::model::{
     Actor, Generation, ProjectId, Routes, Settings, SourceKind, StoredProject, Taker,
 };
 use crate::policy::{Approved, Mode, Quotas};
-use crate::service::journal::{RunNotes, Summary};
+use crate::service::journal::{Epoch, RunNotes, Summary};
 use crate::wire::Result;
 
 /// What this server adds to every project's stored settings.
@@ -118,6 +118,10 @@ impl Session {
         let replays_by_default = chosen_mode.is_none() && implied_mode == Mode::Replay;
         Ok(Project {
             id: id.clone(),
+            epoch: Epoch {
+                created_at: stored.created_at,
+                run: stored.run,
+            },
             mode: chosen_mode.unwrap_or(implied_mode),
             record_timeout: settings.record_timeout().unwrap_or(self.record_timeout),
             models: settings.models.as_ref().unwrap_or(&self.models).clone(),
@@ -148,7 +152,7 @@ impl Session {
             run_notes: None,
             rerecord: Arc::default(),
             mirror: None,
-            source: (stored.run, stored.settings.clone()),
+            source: stored.settings.clone(),
             settings,
         })
     }

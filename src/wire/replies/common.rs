@@ -30,3 +30,15 @@ pub struct Health {
     /// Always `ok`.
     pub status: String,
 }
+
+/// How a call failed, with no text of its request but the redacted path and name of a field.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallError {
+    /// This and `status` are null for the code `unanswered`.
+    pub path: Option<String>,
+    pub status: Option<u16>,
+    pub code: String,
+    pub field: Option<String>,
+    /// Why the answerer or the upstream failed.
+    pub reason: Option<String>,
+}

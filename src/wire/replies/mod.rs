@@ -9,6 +9,7 @@ mod entries;
 mod logs;
 mod pending;
 mod projects;
+mod scopes;
 
 pub use access::*;
 pub use bundles::*;
@@ -17,3 +18,4 @@ pub use entries::*;
 pub use logs::*;
 pub use pending::*;
 pub use projects::*;
+pub use scopes::*;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::transcript::Transcript;
-use crate::support::{Setup, StandIn};
+use crate::support::{Setup, StandIn, chat};
 
 const PROJECTS: &str = "/api/v1/projects";
 const SHOP: &str = "/api/v1/projects/shop";
@@ -54,6 +54,28 @@ fn replies() {
     t.caller("the operator", &server);
     t.send("DELETE", SHOP, Value::Null);
     t.assert_snapshot("admin_projects");
+}
+
+#[test]
+fn scopes() {
+    let server = Setup::new().start();
+    server.add_entry(&chat("Where is order 7?"), "In transit.");
+    let mut t = Transcript::of(&server);
+    for (name, caller) in [
+        ("the key that called", server.clone()),
+        ("an app token", server.with_role("app", None)),
+    ] {
+        let scoped = server.in_scope("test_order");
+        scoped.ask("Where is order 8?").expect(424);
+        scoped.call(&json!({"model": "m"})).expect(400);
+        t.caller(name, &caller);
+        t.post(
+            "/api/v1/projects/default/scopes/test_order/reset",
+            Value::Null,
+        );
+    }
+    t.post("/api/v1/projects/default/scopes/%0A/reset", Value::Null);
+    t.assert_snapshot("admin_scopes");
 }
 
 #[test]

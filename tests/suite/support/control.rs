@@ -67,6 +67,17 @@ impl Client {
         self.with_header("x-semula-project", id)
     }
 
+    pub fn in_scope(&self, name: &str) -> Self {
+        self.with_header("x-semula-scope", name)
+    }
+
+    /// Of the project `default`. `name` is as a path spells it.
+    #[track_caller]
+    pub fn reset_scope(&self, name: &str) -> Value {
+        let path = format!("/api/v1/projects/default/scopes/{name}/reset");
+        self.post(&path, &Value::Null).expect(200)
+    }
+
     pub fn patch_settings(&self, project: &str, settings: Value) -> Reply {
         self.send(
             "PATCH",
