@@ -10,7 +10,7 @@ use super::format::{self, Kind, MANIFEST, Manifest, Place, in_file};
 use super::item::Item;
 use super::shared::{self, MOST_JOINED_BYTES, SHARED, Sent};
 use crate::call::fields::{Field, Fields};
-use crate::call::sharing::{Digest, Pool, Split, references};
+use crate::call::sharing::{Digest, NewTurn, Pool, Split, references};
 use crate::call::{Id, Invalid};
 use crate::wire::{Code, Problem, Result};
 
@@ -111,7 +111,7 @@ impl Gatherer {
         let (request, fields) = (request.unwrap_or_default(), item.to_string());
         let (is_object, request) = (request.is_object(), request.to_string());
         let (bytes, request) = if !is_object || references(&request).is_empty() {
-            let split = self.repeated.split(request);
+            let split = self.repeated.split(request, NewTurn::Shared);
             (split.text().len(), Ok(split))
         } else {
             (request.len(), Err(WithReferences(request)))

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use crate::call::parse_json_up_to;
-use crate::call::sharing::{Broken, Digest, MOST_LEVELS, Pool, Split, references};
+use crate::call::sharing::{Broken, Digest, MOST_LEVELS, NewTurn, Pool, Split, references};
 use crate::wire::{Code, Problem, Result};
 
 /// The name of both the folder and the member.
@@ -64,7 +64,7 @@ pub fn split(item: &mut Value) -> Option<Split> {
     let may_split = text.len() as u64 <= MOST_JOINED_BYTES
         && values_in(request) <= MOST_JOINED_VALUES
         && references(&text).is_empty();
-    let split = may_split.then(|| Pool::default().split(text))?;
+    let split = may_split.then(|| Pool::default().split(text, NewTurn::Shown))?;
     split.parts().next()?;
     *request = parsed(split.text());
     Some(split)

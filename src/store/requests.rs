@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::value::{Param, Row, ToParam, params, placeholders, stored_as};
 use super::{Db, Result, StoreError, Tx};
-use crate::call::sharing::{Digest, LONG_REQUEST, Part, Pool, Split, references};
+use crate::call::sharing::{Digest, LONG_REQUEST, NewTurn, Part, Pool, Split, references};
 use crate::call::{Id, Request};
 use crate::model::ProjectId;
 
@@ -227,7 +227,7 @@ impl Tx {
                 let read = |row: &mut Row| Ok((row.column::<ProjectId>()?, row.column()?));
                 let row = self.first(&sql, params![id], read).await?;
                 let (project, whole) = row.ok_or(StoreError::Damaged)?;
-                let split = Pool::default().split(whole);
+                let split = Pool::default().split(whole, NewTurn::Shared);
                 let mut values = self.keep_request(&project, &split).await?;
                 values.extend(params![id]);
                 let sql =

@@ -25,6 +25,15 @@ const MOST_PASSED_OVER: usize = 16;
 /// Stores a list as a part, and returns the reference to it.
 pub(super) type Share<'s> = &'s mut dyn FnMut(String) -> String;
 
+/// What becomes of the last message, which the next turn will repeat.
+#[derive(Clone, Copy)]
+pub enum NewTurn {
+    /// It is a part like any other, and so stored once.
+    Shared,
+    /// It stays in the request unless it is very long, for people who read an entry's file.
+    Shown,
+}
+
 /// A message or a reference, and how much it stands for.
 struct Item<'a> {
     text: Cow<'a, str>,
@@ -32,7 +41,7 @@ struct Item<'a> {
 }
 
 /// The request with references in place of what it may have in common with others.
-pub(super) fn cut(request: &str, share: Share<'_>) -> String {
+pub(super) fn cut(request: &str, new_turn: NewTurn, share: Share<'_>) -> String {
     let places = Places::of(request);
     let mut edits = Vec::new();
     let span = |list: &[&RawValue]| {
@@ -41,7 +50,7 @@ pub(super) fn cut(request: &str, share: Share<'_>) -> String {
     };
     if let Some(span) = span(&places.messages) {
         let messages: Vec<_> = places.messages.iter().map(|it| it.get()).collect();
-        edits.push((span, conversation(&messages, share)));
+        edits.push((span, conversation(&messages, new_turn, share)));
     }
     for span in [span(&places.tools), span(&places.response_format)] {
         if let Some(span) = span.filter(|span| span.len() >= LONG_ITEM) {
@@ -52,13 +61,12 @@ pub(super) fn cut(request: &str, share: Share<'_>) -> String {
     edited(request, edits)
 }
 
-/// The last message stays where it is, so that an entry's file shows the new turn.
-fn conversation(messages: &[&str], share: Share<'_>) -> String {
+fn conversation(messages: &[&str], new_turn: NewTurn, share: Share<'_>) -> String {
     let mut level = Vec::new();
     for (index, message) in messages.iter().enumerate() {
-        let is_last = index + 1 == messages.len();
+        let is_shown = index + 1 == messages.len() && matches!(new_turn, NewTurn::Shown);
         let mut text = without_long_content(message, share);
-        if text.len() >= if is_last { LONG_REQUEST } else { LONG_ITEM } {
+        if text.len() >= if is_shown { LONG_REQUEST } else { LONG_ITEM } {
             text = share(format!("[{text}]")).into();
         }
         level.push(Item {

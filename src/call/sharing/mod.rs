@@ -11,7 +11,7 @@ mod places;
 mod pool;
 mod split;
 
-pub use cut::LONG_REQUEST;
+pub use cut::{LONG_REQUEST, NewTurn};
 pub use digest::Digest;
 pub use places::references;
 pub use pool::{Broken, MOST_LEVELS, Pool};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cut::{LONG_REQUEST, cut};
+use super::cut::{LONG_REQUEST, NewTurn, cut};
 use super::digest::Digest;
 use super::places::references;
 use super::split::{Part, Split};
@@ -43,11 +43,11 @@ impl Pool {
     }
 
     /// `request` must hold no reference.
-    pub fn split(&mut self, request: String) -> Split {
+    pub fn split(&mut self, request: String, new_turn: NewTurn) -> Split {
         if request.len() < LONG_REQUEST {
             return Split::new(request, Vec::new());
         }
-        let text = cut(&request, &mut |list| {
+        let text = cut(&request, new_turn, &mut |list| {
             let digest = Digest::of(&list);
             if !self.has(digest) {
                 self.add(digest, self.resolved(list));
@@ -59,7 +59,7 @@ impl Pool {
 
     /// In its stored form.
     pub fn split_request(&mut self, request: &Request) -> serde_json::Result<Split> {
-        Ok(self.split(serde_json::to_string(request)?))
+        Ok(self.split(serde_json::to_string(request)?, NewTurn::Shared))
     }
 
     /// Resolves the references of a request that was split before. `fetch` gives the text of a part

@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 
 use super::*;
-use crate::call::sharing::{Broken, Digest, LONG_REQUEST, MOST_LEVELS, Pool, Split};
+use crate::call::sharing::{Broken, Digest, LONG_REQUEST, MOST_LEVELS, NewTurn, Pool, Split};
 
 fn stored(fields: Value) -> String {
     serde_json::to_string(&Request::from_chat(body(fields)).unwrap()).unwrap()
+}
+
+fn split(request: String) -> Split {
+    Pool::default().split(request, NewTurn::Shown)
 }
 
 fn turn(number: usize, bytes: usize) -> Value {
@@ -29,7 +33,7 @@ fn cost(requests: impl Iterator<Item = String>) -> f64 {
     let (mut pool, mut own, mut longest) = (Pool::default(), 0, 0);
     for request in requests.filter(|request| request.len() >= LONG_REQUEST) {
         longest = longest.max(request.len());
-        own += pool.split(request).text().len();
+        own += pool.split(request, NewTurn::Shown).text().len();
     }
     (own as f64 + pool.bytes() as f64) / longest as f64
 }
@@ -38,14 +42,17 @@ fn cost(requests: impl Iterator<Item = String>) -> f64 {
 fn a_short_request_stays_whole() {
     let with = |bytes| stored(json!({"messages": [turn(0, bytes), user("Hi")]}));
     let spare = LONG_REQUEST - with(1).len();
-    assert_eq!(Pool::default().split(with(spare)).text(), with(spare));
-    assert!(Pool::default().split(with(spare + 1)).text().len() < 200);
+    assert_eq!(split(with(spare)).text(), with(spare));
+    assert!(split(with(spare + 1)).text().len() < 200);
 }
 
 #[test]
-fn the_new_turn_stays_in_the_request() {
+fn the_new_turn_stays_in_a_request_that_people_read() {
     let messages = Vec::from_iter((0..20).map(|number| turn(number, 4000)));
-    let split = Pool::default().split(stored(json!({"messages": messages})));
+    let request = stored(json!({"messages": messages}));
+    let shared = Pool::default().split(request.clone(), NewTurn::Shared);
+    assert!(shared.text().len() < 2000);
+    let split = split(request);
     assert!(split.text().contains(&turn(19, 4000).to_string()));
     assert!(split.text().len() < 6000);
 }
@@ -87,7 +94,7 @@ fn many_short_messages_make_few_parts_whether_or_not_they_differ() {
     for distinct in [1, 2, 5000] {
         let messages = Vec::from_iter((0..5000).map(|number| turn(number % distinct, 1)));
         let request = stored(json!({"messages": messages}));
-        let split = Pool::default().split(request.clone());
+        let split = split(request.clone());
         assert!(parts_of(&split).len() < request.len() / 1500);
         assert!(split.text().len() < 8000);
     }
@@ -150,7 +157,7 @@ proptest! {
     fn joining_gives_back_the_bytes(messages in prop::collection::vec(any_message(), 1..24)) {
         let schema = json!({"const": {"messages": [{"shared": Digest::of("[1]").to_string()}]}});
         let request = stored(json!({"messages": messages, "tools": [tool("f", schema)]}));
-        let split = Pool::default().split(request.clone());
+        let split = split(request.clone());
         let read = linked(split.text(), &parts_of(&split)).unwrap();
         prop_assert_eq!(read.whole_bytes(), request.len() as u64);
         prop_assert!(read.whole() == request && split.whole() == request);
