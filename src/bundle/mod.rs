@@ -33,4 +33,4 @@ pub use label::Label;
 pub use recordings::{Loaded, Recordings};
 pub use sieve::{Sieve, Sifted};
 pub use staging::{Staging, Written};
-pub use text::parse_bundle_text;
+pub use text::{parse_bundle_text, sorted};

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use crate::call::parse_json_up_to;
+use super::text::sorted;
 use crate::call::sharing::{Broken, Digest, MOST_LEVELS, NewTurn, Pool, Split, references};
+use crate::call::{json, parse_json_up_to};
 use crate::wire::{Code, Problem, Result};
 
 /// The name of both the folder and the member.
@@ -26,9 +27,8 @@ pub fn digest_in_name(name: &str) -> Option<Digest> {
 }
 
 /// The text that a digest is made of, however the file was saved.
-pub fn canonical(mut value: Value) -> String {
-    value.sort_all_objects();
-    value.to_string()
+pub fn canonical(value: Value) -> String {
+    sorted(json::with_whole_numbers(value))
 }
 
 /// For text that was written from a value here.
@@ -59,8 +59,7 @@ pub fn refuse(user: &str, digest: Digest, why: Broken) -> Problem {
 /// Puts references in place of what the item's request shares, if it is long. Returns the parts.
 pub fn split(item: &mut Value) -> Option<Split> {
     let request = item.get_mut("request")?;
-    request.sort_all_objects();
-    let text = request.to_string();
+    let text = canonical(request.clone());
     let may_split = text.len() as u64 <= MOST_JOINED_BYTES
         && values_in(request) <= MOST_JOINED_VALUES
         && references(&text).is_empty();
@@ -105,7 +104,7 @@ pub fn detach(item: &mut Value, file: &str) -> Result<Vec<(Digest, String)>> {
     };
     let parts = match item.as_object_mut().and_then(|it| it.shift_remove(SHARED)) {
         Some(Value::Object(parts)) => parts,
-        Some(other) if !crate::call::json::is_empty(&other) => return Err(malformed()),
+        Some(other) if !json::is_empty(&other) => return Err(malformed()),
         _ => return Ok(Vec::new()),
     };
     let checked = |(name, part): (String, Value)| {

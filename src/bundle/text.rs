@@ -79,3 +79,9 @@ pub fn render(mut value: Value) -> String {
     value.sort_all_objects();
     format!("{value:#}\n")
 }
+
+/// As [`render`], but on one line.
+pub fn sorted(mut value: Value) -> String {
+    value.sort_all_objects();
+    value.to_string()
+}

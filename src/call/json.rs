@@ -315,3 +315,17 @@ pub(super) fn whole(number: &Number) -> Number {
         _ => number.clone(),
     }
 }
+
+/// Spells 1.0 as 1 throughout, as JavaScript would on saving. No key tells the two apart.
+pub fn with_whole_numbers(mut value: Value) -> Value {
+    fn respell(value: &mut Value) {
+        match value {
+            Value::Number(number) => *number = whole(number),
+            Value::Array(items) => items.iter_mut().for_each(respell),
+            Value::Object(members) => members.values_mut().for_each(respell),
+            Value::Null | Value::Bool(_) | Value::String(_) => {}
+        }
+    }
+    respell(&mut value);
+    value
+}

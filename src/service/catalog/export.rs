@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::bundle::format::{Kind, alias_json, entry_json, manifest_json};
-use crate::bundle::shared::{self, Sent, canonical};
-use crate::bundle::{Label, holds_credential, portable};
+use crate::bundle::shared::{self, Sent};
+use crate::bundle::{Label, holds_credential, portable, sorted};
 use crate::call::{Id, Time};
 use crate::model::{Alias, Entry, ProjectId};
 use crate::policy::action;
@@ -111,7 +111,7 @@ impl Exporter {
         self.evidence
             .record(permit.actor(), Some(&id), Audited::Exported)
             .await?;
-        let mut opening = canonical(manifest_json(
+        let mut opening = sorted(manifest_json(
             export.label,
             &id,
             &stored.name,
@@ -253,7 +253,7 @@ impl Export {
                     if let Some(request) = may_share.then(|| shared::split(&mut item)).flatten() {
                         self.parts.attach(&mut item, &request);
                     }
-                    canonical(item)
+                    sorted(item)
                 };
                 page.items(self.label).map(text).collect::<Vec<_>>()
             })

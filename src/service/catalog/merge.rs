@@ -9,6 +9,7 @@ use super::entry_writes::Author;
 use super::prepare::{Ready, ReadyAlias, ReadyEntry};
 use crate::bundle::format::{BundledAlias, BundledEntry, Place};
 use crate::bundle::portable::listed;
+use crate::call::json::with_whole_numbers;
 use crate::call::sharing::Split;
 use crate::call::{Id, Invalid, Request, StoredKeys, Time};
 use crate::model::{Alias, Entry, Origin, ProjectId, Recording};
@@ -38,16 +39,17 @@ pub struct Merge<'a> {
     overtaken: Vec<Id>,
 }
 
-/// The order of their fields does not count. `bundled` is redacted already, and may have lost a key
-/// version that it did not need.
+/// Neither the order of their fields counts, nor how a number is spelt. `bundled` is redacted
+/// already, and may have lost a key version that it did not need.
 fn is_same_request(
     project: &Project,
     stored: (&Request, StoredKeys),
     bundled: (&Split, StoredKeys),
 ) -> bool {
+    let value = |request| with_whole_numbers(json!(request));
+    let shown = || value(project.shown(stored.0, stored.1.version));
     bundled.1.version <= stored.1.version
-        && (bundled.0.request())
-            .is_ok_and(|it| json!(project.shown(stored.0, stored.1.version)) == json!(it))
+        && (bundled.0.request()).is_ok_and(|request| value(request) == shown())
 }
 
 fn is_same_entry(project: &Project, stored: &Entry, bundled: &BundledEntry<Split>) -> bool {

@@ -91,7 +91,7 @@ fn expanded(files: &Tree, items: &Value) -> Vec<Value> {
     let expand = |item: &Value| match item["shared"].as_str() {
         Some(hash) if item.as_object().unwrap().len() == 1 => {
             let part = parsed(files, &format!("shared/{hash}.json"));
-            let digest = Sha256::digest(part.to_string());
+            let digest = Sha256::digest(part.to_string().replace(":1.0,", ":1,"));
             assert_eq!(
                 String::from_iter(digest.iter().map(|it| format!("{it:02x}"))),
                 hash
@@ -266,6 +266,25 @@ fn an_export_shares_only_as_semula_2_and_both_forms_come_back_whole() {
     );
     import(&other, &shared).expect(200);
     assert_eq!(export(&other, "default"), whole);
+}
+
+#[test]
+fn an_export_that_javascript_has_read_and_written_is_the_same() {
+    let mut entry = entries("a", 9..10).remove(0);
+    let schema = json!({"description": turn("tool", 0), "minimum": 0.0, "maximum": 0.5});
+    let function = json!({"name": "f", "parameters": schema});
+    entry["request"]["tools"] = json!([{"type": "function", "function": function}]);
+    let server = Setup::new().start();
+    import(&server, &bundle("default", [entry])).expect(200);
+    let shared = server.get("/api/v1/projects/default/export?format=2").text;
+    assert!(shared.contains(r#""minimum":0}"#));
+    for text in [
+        &shared,
+        &shared.replace(r#""minimum":0}"#, r#""minimum":0.0}"#),
+    ] {
+        let imported = import(&server, &serde_json::from_str(text).unwrap());
+        assert_eq!(imported.expect(200)["unchanged"], 1);
+    }
 }
 
 #[test]
