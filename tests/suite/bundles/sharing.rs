@@ -91,6 +91,7 @@ fn expanded(files: &Tree, items: &Value) -> Vec<Value> {
     let expand = |item: &Value| match item["shared"].as_str() {
         Some(hash) if item.as_object().unwrap().len() == 1 => {
             let part = parsed(files, &format!("shared/{hash}.json"));
+            // The fixture has one whole number that is spelt as a float.
             let digest = Sha256::digest(part.to_string().replace(":1.0,", ":1,"));
             assert_eq!(
                 String::from_iter(digest.iter().map(|it| format!("{it:02x}"))),
