@@ -11,6 +11,7 @@ pub mod choice;
 mod chunks;
 mod embedding;
 pub mod fields;
+mod fit;
 mod id;
 pub mod json;
 mod judge;

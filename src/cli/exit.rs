@@ -39,6 +39,14 @@ impl Exit {
         Self::new(FAILED, message)
     }
 
+    /// For a command whose status 1 is a result.
+    pub fn failing_as(self, code: u8) -> Self {
+        match self.code {
+            FAILED => Self { code, ..self },
+            _ => self,
+        }
+    }
+
     #[cfg(feature = "mcp")]
     pub fn message(&self) -> &str {
         &self.message
@@ -80,6 +88,10 @@ pub fn print(text: &str) {
     if NOT_PRINTED.get().is_none() {
         note(stderr::write_whole(io::stdout(), text.as_bytes()));
     }
+}
+
+pub fn has_lost_output() -> bool {
+    NOT_PRINTED.get().is_some()
 }
 
 /// Help, the version, or what is wrong with the command line.

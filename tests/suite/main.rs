@@ -45,6 +45,7 @@ mod parameters;
 mod provenance;
 mod quotas;
 mod real_inputs;
+mod recordings;
 mod references;
 mod rekeying;
 mod released;

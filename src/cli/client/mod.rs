@@ -1,7 +1,7 @@
 //! The commands that talk to a running server.
 
 mod connection;
-mod conversation;
+pub mod conversation;
 mod entry;
 mod exchange;
 mod export;
@@ -10,7 +10,7 @@ mod input;
 mod lists;
 mod pending;
 mod project;
-mod render;
+pub mod render;
 mod reports;
 #[cfg(feature = "mcp")]
 mod stdio_mcp;
