@@ -115,9 +115,13 @@ fn abridged(text: String, head: usize, tail: usize) -> Vec<Span> {
         text.split_at(offset(head)).0,
         text.split_at(offset(count - tail)).1,
     );
-    let (start, end) = (
-        start.trim_end_matches(is_letter),
-        end.trim_start_matches(is_letter),
+    // Whole lines if there are any, and else whole words.
+    let start = start
+        .rsplit_once('\n')
+        .map_or(start.trim_end_matches(is_letter), |it| it.0);
+    let end = end.split_once('\n').map_or(
+        end.trim_start_matches(is_letter).trim_start_matches(' '),
+        |it| it.1,
     );
     vec![
         Span::Same(start.into()),

@@ -63,15 +63,17 @@ pub fn served(entry: &BundledEntry) -> Outline {
 }
 
 pub struct Keyer<'c> {
-    exact: Keying,
+    /// `None` where that is the old directory's own, as in one that `semula run` started.
+    exact: Option<Keying>,
     old: &'c Collection,
     new: &'c Collection,
 }
 
 impl<'c> Keyer<'c> {
     pub fn new(old: &'c Collection, new: &'c Collection) -> Result<Self> {
-        let exact = Settings::default().with_all_params().compile();
-        let exact = exact.map_err(Problem::invalid_settings)?;
+        let exact = Settings::default().with_all_params();
+        let exact = (!exact.makes_the_same_keys_as(&old.settings)).then(|| exact.compile());
+        let exact = exact.transpose().map_err(Problem::invalid_settings)?;
         Ok(Self { exact, old, new })
     }
 
@@ -113,7 +115,7 @@ impl<'c> Keyer<'c> {
             answers: [0; 32],
             created_at,
             keys: Keys {
-                exact: key(&self.exact),
+                exact: self.exact.as_ref().map_or(as_old, key),
                 as_old,
                 as_new,
             },
