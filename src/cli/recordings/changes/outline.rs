@@ -1,5 +1,5 @@
-//! A request or an entry's answers as named texts, which can be compared. Only the ids of tool calls
-//! are left out: they are random, and no key holds them.
+//! A request or an entry's answers as named texts, which can be compared. Only the ids of tool
+//! calls are left out: they are random, and no key holds them.
 
 use std::collections::HashMap;
 

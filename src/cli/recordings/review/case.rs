@@ -31,7 +31,7 @@ pub enum Verdict {
 /// One that is not written yet.
 pub struct Alias {
     pub entry: Id,
-    pub request: Request,
+    pub request: Box<Request>,
     pub keys: CallKeys,
 }
 
@@ -60,7 +60,8 @@ impl<'m> Case<'m> {
     fn judge(&self, served: &Served) -> std::result::Result<Verdict, String> {
         if let Some(entry) = self.miss.entry_id {
             return Err(format!(
-                "Its entry, {entry}, lacked only a sample. Record the rest, or lower --samples or `n`."
+                "Its entry, {entry}, lacked only a sample. Record the rest, or lower --samples \
+                 or `n`."
             ));
         }
         let Some((request, keys)) = &self.asked else {
@@ -104,7 +105,7 @@ impl<'m> Case<'m> {
         }
         Ok(Verdict::Acceptable(Alias {
             entry: *id,
-            request: request.clone(),
+            request: request.clone().into(),
             keys: *keys,
         }))
     }

@@ -156,7 +156,7 @@ impl Review {
 }
 
 fn write(editor: &mut Editor, miss: &MissedCall, alias: Alias) -> Result<(), Exit> {
-    let (id, notice) = editor.add_alias(alias.entry, alias.request, Time::now())?;
+    let (id, notice) = editor.add_alias(alias.entry, *alias.request, Time::now())?;
     let (miss, entry) = (excerpt(&miss.id), alias.entry);
     exit::print(&format!(
         "Accepted {miss}: aliases/{id}.json has entry {entry} serve it.\n"

@@ -9,7 +9,7 @@ use crate::wire::Result;
 pub struct Served(HashMap<Key, Id>);
 
 impl Served {
-    /// An own key comes before a fallback, an entry before an alias, and the older before the newer.
+    /// An own key comes before a fallback, an entry before an alias, and older before newer.
     pub fn by(collection: &Collection) -> Result<Self> {
         let entries = collection.entries();
         let entries = entries.map(|it| it.map(|(id, it)| (false, it.created_at, id, id, it.keys)));
