@@ -18,6 +18,7 @@ from recordings import OF_RECORDINGS
 from servers import BODY, KEY, Row, Server, loaded_semula, peer, semula, wait_until, wrk
 from stress import ECHO, STRESSES
 from upstream import WITH_AN_UPSTREAM
+from viewer import viewer
 
 BINARY, PEER, *CHOSEN = sys.argv[1:]
 ROUNDS = 3
@@ -182,7 +183,10 @@ def report_all(benchmark: Callable[[str], Iterator[Row]]) -> None:
 BENCHMARKS: dict[str, Callable[[], None]] = {
     benchmark.__name__: benchmark
     for benchmark in (replay, many_entries, small_cache, miss, confined_miss, burst, replicas, before)
-} | {benchmark.__name__: partial(report_all, benchmark) for benchmark in (*WITH_AN_UPSTREAM, *OF_RECORDINGS, *STRESSES)}
+} | {
+    benchmark.__name__: partial(report_all, benchmark)
+    for benchmark in (*WITH_AN_UPSTREAM, *OF_RECORDINGS, viewer, *STRESSES)
+}
 
 if __name__ == "__main__":
     if unknown := set(CHOSEN) - set(BENCHMARKS):

@@ -71,6 +71,7 @@ mod unused;
 mod upstream;
 mod upstream_policy;
 mod upstream_try;
+mod view;
 mod webhook;
 mod worker;
 

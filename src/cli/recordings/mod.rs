@@ -7,6 +7,7 @@ mod prune;
 mod report_file;
 mod review;
 mod upgrade;
+mod view;
 mod wording;
 
 use super::exit::Done;
@@ -23,6 +24,8 @@ pub enum RecordingsCommand {
     Prune(prune::Prune),
     /// Make a directory semula/2, in which long requests share what they repeat
     Upgrade(upgrade::Upgrade),
+    /// Write one HTML file that shows the recordings, with no server and no network
+    View(view::View),
 }
 
 impl RecordingsCommand {
@@ -33,6 +36,7 @@ impl RecordingsCommand {
             Self::Diff(diff) => diff.run(),
             Self::Review(review) => review.run(),
             Self::Prune(prune) => prune.run(),
+            Self::View(view) => view.run(),
         }
     }
 }
