@@ -352,9 +352,10 @@ fn the_sieve_changes_neither_what_a_document_says_nor_whether_it_is_json() {
         assert_eq!(sifted(text, piece_bytes), Some((whole, 3)));
     }
     for at in 0..text.len() {
+        let (before, after) = text.split_at(at);
         for put in ["", ",", "]", "}", "[", "\"", "\\", " "] {
-            for rest in [&text[at..], &text[at + 1..], ""] {
-                let changed = [&text[..at], put, rest].concat();
+            for rest in [after, after.split_at(1).1, ""] {
+                let changed = [before, put, rest].concat();
                 let whole = parse_bundle_text(changed.as_bytes()).ok();
                 assert_eq!(sifted(&changed, 5).map(|it| it.0), whole, "{changed}");
             }
