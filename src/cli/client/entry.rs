@@ -300,8 +300,8 @@ fn in_full(entry: replies::Entry) -> String {
     for response in entry.responses.iter() {
         let ending = cell(response.answer.finish_reason());
         text += &format!("\n[answer {}: {ending}]\n", response.sample);
-        text.extend(source(response).map(|source| format!("  ({source})\n")));
         text += &conversation::answer(&response.answer);
+        text.extend(source(response).map(|source| format!("  ({source})\n")));
     }
     text
 }
