@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::directory::{Directory, MOST_BYTES};
+use super::directory::{Directory, MOST_BYTES, file_name};
 use super::folder::Durability;
 use super::format::{Kind, MANIFEST, entry_json, manifest_json};
 use super::gather::{Bundle, MOST_WHOLE_BYTES};
@@ -12,8 +12,8 @@ use super::reading::Contents;
 use super::text::render;
 use super::writer::Writer;
 use super::{Label, portable};
-use crate::call::Time;
 use crate::call::sharing::LONG_REQUEST;
+use crate::call::{Id, Time};
 use crate::model::{Entry, ProjectId, Settings};
 use crate::wire::Result;
 
@@ -118,6 +118,14 @@ impl Recordings {
     pub fn make_fit_for(&mut self, entry: &Entry) -> io::Result<Option<String>> {
         let what = format_args!("Entry {}", entry.recording.id);
         (self.writer).make_fit_for(what, |settings| Label::for_entry(entry, settings))
+    }
+
+    pub fn remove_alias(&self, alias: Id) -> io::Result<()> {
+        let folder = self.writer.directory.root.folder(Kind::Aliases.name())?;
+        match folder.map(|folder| folder.remove(&file_name(alias))) {
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// `oldest_stale` is the time of the oldest answer that `--rerecord` has still to replace.

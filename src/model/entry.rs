@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Origin, ProjectId, Response, Responses};
-use crate::call::{Id, Key, ParamHashes, Request, StoredKeys, Time};
+use crate::call::{CallKeys, Id, Key, ParamHashes, Request, StoredKeys, Time};
 
 /// Which of several answers a repeated call gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +44,15 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// False for the key of a call that it serves through an alias.
+    pub fn has_key(&self, key: Key) -> bool {
+        self.keys.own == key || self.keys.fallback == Some(key)
+    }
+
+    pub fn serves_by_alias(&self, keys: CallKeys) -> bool {
+        !self.has_key(keys.v1) && !self.has_key(keys.current)
+    }
+
     /// An answer with no time of its own counts as recorded at the entry's last change.
     pub fn time_of(&self, response: &Response) -> Time {
         response.recorded_at.unwrap_or(self.updated_at)

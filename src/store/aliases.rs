@@ -3,8 +3,8 @@
 use super::entries::ROWS_PER_PAGE;
 use super::requests::{Storable, WALK_BYTES};
 use super::value::{Filter, Row, one_of, params};
-use super::{Db, Result, Tx};
-use crate::call::Id;
+use super::{Change, Db, Result, Tx};
+use crate::call::{CallKeys, Id};
 use crate::model::{Alias, Page, ProjectId};
 
 impl Db {
@@ -20,6 +20,20 @@ impl Db {
     ) -> Result<Vec<Alias>> {
         let filter = Filter::default().and("project = ?", Some(project));
         self.next_aliases(filter, after).await
+    }
+
+    pub async fn aliases_of(&mut self, entry: Id, after: Option<Id>) -> Result<Vec<Alias>> {
+        let filter = Filter::default().and("entry_id = ?", Some(entry));
+        self.next_aliases(filter, after).await
+    }
+
+    /// Those by which a call with these keys could be served.
+    pub async fn aliases_keyed(&mut self, project: &ProjectId, keys: CallKeys) -> Result<Vec<Id>> {
+        let select = "SELECT id FROM aliases WHERE project = $1";
+        let sql =
+            format!("{select} AND match_key IN ($2, $3) UNION {select} AND fallback_key = $3");
+        let params = params![project, keys.v1, keys.current];
+        self.all(&sql, params, Row::column).await
     }
 
     async fn next_aliases(&mut self, filter: Filter, after: Option<Id>) -> Result<Vec<Alias>> {
@@ -50,6 +64,12 @@ impl Db {
 }
 
 impl Tx {
+    pub async fn delete_alias(&mut self, project: &ProjectId, id: Id) -> Result<()> {
+        self.announce(Change::Project(project.clone()));
+        let sql = "DELETE FROM aliases WHERE id = $1 RETURNING project, request";
+        self.release_requests(sql, params![id]).await
+    }
+
     /// Adds or replaces them. The caller updates the project in the same transaction, which tells
     /// the caches.
     pub async fn put_aliases(&mut self, aliases: &[Alias<impl Storable>]) -> Result<()> {

@@ -197,6 +197,10 @@ async fn current_recording(db: &mut Db, call: &Call) -> Result<Option<Recording>
         Some((_, old)) if project.is_superseded(&old, call.keys) => {
             db.recording(&project.id, call.keys.current).await?
         }
+        Some((_, other)) if project.replaces_alias(&other, call.keys) => {
+            let own = db.recording(&project.id, call.keys.current).await?;
+            own.filter(|own| own.has_key(call.keys.current))
+        }
         found => found.map(|(_, recording)| recording),
     })
 }
@@ -226,13 +230,20 @@ async fn choose_samples(
 
 /// An entry holds one request for all of its answers, so a further answer is asked for with that
 /// request's redaction and parameters: those of the calls that are parked for it already, else the
-/// stored ones. Returns the parameters that the call gives up.
+/// stored ones. A call that came through an alias asks with all of the stored request. Returns the
+/// parameters that the call gives up.
 async fn fit_to_entry(
     tx: &mut Tx,
     call: &mut Call,
     parked: &[Pending],
     recording: Option<&Recording>,
 ) -> Result<Differing> {
+    if let Some(aliased) = recording.filter(|it| it.serves_by_alias(call.keys)) {
+        let entry = tx.entry(aliased.id).await?.ok_or_else(Problem::internal)?;
+        let differs = call.differs_from(&aliased.params);
+        call.request = call.project.shown_of(&entry);
+        return call.check_askable().await.map(|()| differs);
+    }
     if let Some(older) = recording
         .map(|recording| recording.keys.version)
         .filter(|it| *it != KeyVersion::CURRENT)

@@ -83,6 +83,7 @@ impl Calls {
 
     async fn replay_or_park(&self, permit: &Calling<'_>, call: Call) -> Result<Resolved> {
         let recording = self.recording(&call).await?;
+        let recording = recording.filter(|it| !call.project.replaces_alias(it, call.keys));
         let (recording, demand) = (recording.as_deref(), call.demand());
         call.project.note_needed(recording);
         // Where the choice depends on earlier calls, it is counted in the database.

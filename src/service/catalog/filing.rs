@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::aliases::{drop_aliases_for, drop_unfit_aliases};
 use super::entry_writes::{Author, Edit};
 use crate::call::{Id, KeyVersion, Request, judge_payload};
 use crate::model::{Actor, Entry, Origin, Pending, Recording, Response, Selection};
@@ -24,6 +25,7 @@ pub struct Given<'a> {
 /// Returns the id of the entry that now has the answer.
 pub async fn file_answer(tx: &mut Tx, call: &Pending, given: Given<'_>) -> Result<Id> {
     let entry = tx.recording(&call.project, call.key).await?;
+    let entry = entry.filter(|entry| entry.has_key(call.key));
     file(tx, entry, call.reserved_entry_id, given).await
 }
 
@@ -35,20 +37,37 @@ pub async fn file_vector(tx: &mut Tx, mut given: Given<'_>) -> Result<(Id, bool)
     let entry = tx.recording(&project.id, key).await?;
     match project.servable(entry.as_ref(), 0) {
         Some(served) => Ok((served.id.entry, false)),
-        None => Ok((file(tx, entry, Id::new(), given).await?, true)),
+        None => {
+            let entry = entry.filter(|entry| entry.has_key(key));
+            Ok((file(tx, entry, Id::new(), given).await?, true))
+        }
     }
 }
 
-async fn file(tx: &mut Tx, entry: Option<Recording>, reserved: Id, given: Given<'_>) -> Result<Id> {
-    match entry {
-        Some(recording) => add_response(tx, recording.id, given).await,
-        None => add_entry(tx, reserved, given).await,
+/// `entry` is the request's own. One that only serves it through an alias takes no answer to it.
+async fn file(
+    tx: &mut Tx,
+    entry: Option<Recording>,
+    reserved: Id,
+    mut given: Given<'_>,
+) -> Result<Id> {
+    let Some(recording) = entry else {
+        return add_entry(tx, reserved, given).await;
+    };
+    let project = given.project;
+    if project.may_replace_entries() && recording.keys.version == KeyVersion::CURRENT {
+        drop_aliases_for(tx, project, project.admit(&mut given.request)).await?;
     }
+    add_response(tx, recording.id, given).await
 }
 
 async fn add_entry(tx: &mut Tx, reserved: Id, mut given: Given<'_>) -> Result<Id> {
     let keys = given.project.admit(&mut given.request);
-    let superseded = match tx.recording_for(&given.project.id, keys).await? {
+    let found = tx.recording_for(&given.project.id, keys).await?;
+    let has_alias = found
+        .as_ref()
+        .is_some_and(|(_, it)| it.serves_by_alias(keys));
+    let superseded = match found.filter(|_| !has_alias) {
         Some((_, old)) if given.project.is_superseded(&old, keys) => tx.entry(old.id).await?,
         // The call was parked under the key of an older entry, which has been deleted since.
         Some((key, other)) if key == keys.current => {
@@ -80,13 +99,15 @@ async fn add_entry(tx: &mut Tx, reserved: Id, mut given: Given<'_>) -> Result<Id
         tx.now(),
     );
     let author = Author { who, project };
-    match superseded {
-        Some(old) => author
-            .save_over(tx, &old, new, &probes)
-            .await
-            .map(|()| old.recording.id),
-        None => author.save_new(tx, &new, &probes).await.map(|()| id),
+    if let Some(old) = superseded {
+        author.save_over(tx, &old, new, &probes).await?;
+        return Ok(old.recording.id);
     }
+    author.save_new(tx, &new, &probes).await?;
+    if has_alias {
+        drop_aliases_for(tx, project, keys).await?;
+    }
+    Ok(id)
 }
 
 async fn add_response(tx: &mut Tx, id: Id, given: Given<'_>) -> Result<Id> {
@@ -133,12 +154,14 @@ async fn add_response(tx: &mut Tx, id: Id, given: Given<'_>) -> Result<Id> {
     // An entry that is recorded afresh takes the parameters of its new answers.
     let differing = request.differing_params(&recording.params, &project.keying.matching);
     let takes_params = replaced.is_some() && !differing.is_empty();
+    let answer = response.answer.clone();
     recording.responses.set(response);
     if takes_params {
         Arc::make_mut(&mut entry.request).adopt_params(&request, &differing);
         entry.recording.params = entry.request.param_hashes();
         tx.replace_entry(&entry, &entry.request.probes()).await?;
     }
+    drop_unfit_aliases(tx, project, &entry, &answer).await?;
     let edit = Edit {
         summary: format!("recorded sample {sample}"),
         forced: false,

@@ -8,6 +8,7 @@ mod rekey;
 mod settle;
 
 // Projects and entries, as the admin API sees them.
+mod aliases;
 mod entries;
 mod entry_changes;
 mod patch;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::rerecord::Rerecord;
 use crate::bundle::Recordings;
-use crate::call::Time;
+use crate::call::{Id, Time};
 use crate::model::Entry;
 use crate::secret::log::log;
 use crate::service::journal::Summary;
@@ -21,7 +21,16 @@ pub struct Mirror {
 
 impl Mirror {
     pub async fn write(&self, entry: &Entry) -> Result<()> {
-        slow_work(|| self.write_now(entry)).await?.map_err(|error| {
+        self.change(|| self.write_now(entry)).await
+    }
+
+    pub async fn remove_alias(&self, alias: Id) -> Result<()> {
+        self.change(|| lock(&self.recordings).remove_alias(alias))
+            .await
+    }
+
+    async fn change(&self, change: impl FnOnce() -> io::Result<()>) -> Result<()> {
+        slow_work(change).await?.map_err(|error| {
             log!(
                 ERROR,
                 "cannot write to the recordings directory",

@@ -135,6 +135,11 @@ impl Project {
         was_merged && self.replaces_whole(recording)
     }
 
+    /// Whether `--rerecord` gives a call an entry of its own, in place of an alias of this one.
+    pub fn replaces_alias(&self, recording: &Recording, keys: CallKeys) -> bool {
+        self.rerecord.covers(recording) && recording.serves_by_alias(keys)
+    }
+
     /// Whether [`Self::is_superseded`] can hold for any entry.
     pub fn may_replace_entries(&self) -> bool {
         self.rerecord.is_on()
@@ -158,6 +163,13 @@ impl Project {
     pub async fn mirror(&self, entry: &Entry) -> Result<()> {
         match &self.mirror {
             Some(mirror) => mirror.write(entry).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn unmirror_alias(&self, alias: Id) -> Result<()> {
+        match &self.mirror {
+            Some(mirror) => mirror.remove_alias(alias).await,
             None => Ok(()),
         }
     }

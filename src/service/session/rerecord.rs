@@ -40,6 +40,11 @@ impl Rerecord {
         is_old && !recording.pinned && lock(&self.fresh).get(&answer) != Some(&response.recorded_at)
     }
 
+    /// Unpinned, and first recorded before the limit. Unlike staleness, that lasts for the run.
+    pub fn covers(&self, recording: &Recording) -> bool {
+        self.before.is_some_and(|time| recording.created_at < time) && !recording.pinned
+    }
+
     pub fn note_fresh(&self, entry: Id, response: &Response) {
         if self.is_on() {
             lock(&self.fresh).insert(

@@ -1,6 +1,7 @@
 //! `semula recordings list`, `diff`, `prune` and `review`, on directories and the reports of real
 //! runs.
 
+mod aliases;
 mod diff;
 mod list;
 mod prompt;
