@@ -32,6 +32,7 @@ impl Findings {
             report: RunReport {
                 used: ids(&used),
                 unused: ids(&unused),
+                versions: unused.iter().map(|it| (it.id, it.version)).collect(),
                 ..notes.take_unserved()
             },
             unused,

@@ -1,5 +1,7 @@
 //! The file that `semula run --report` writes, and `semula recordings` reads.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,6 +26,9 @@ pub struct RunReport {
     pub used: Vec<Id>,
     /// The project's other entries.
     pub unused: Vec<Id>,
+    /// The version of each of `unused`, by which pruning tells one that has changed since.
+    #[serde(default)]
+    pub versions: BTreeMap<Id, i64>,
     /// Those of `unused` that `--unused prune` deleted.
     #[serde(default)]
     pub pruned: Vec<Id>,

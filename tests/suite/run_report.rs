@@ -45,6 +45,7 @@ fn it_tells_what_was_served_recorded_and_left_alone() {
     let expected = json!({
         "hits": 2, "recorded": 1, "misses": [], "refused": [], "failures": [],
         "used": [served, entries["entries"][2]["id"]], "unused": [idle], "pruned": [],
+        "versions": {&idle: 1},
         "complete": true, "left_out": {"calls": 0, "requests": 0},
     });
     assert_eq!(report(&setup), expected);

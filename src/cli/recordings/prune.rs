@@ -1,6 +1,6 @@
 //! `semula recordings prune`: deleting what no run needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -39,6 +39,7 @@ pub struct Prune {
 struct Usage {
     used: BTreeSet<Id>,
     unused: BTreeSet<Id>,
+    versions: BTreeMap<Id, i64>,
 }
 
 #[derive(Default)]
@@ -48,6 +49,7 @@ struct Plan {
     lines: String,
     used: usize,
     pinned: usize,
+    changed: usize,
     unlisted: usize,
 }
 
@@ -121,6 +123,7 @@ impl Usage {
             }
             usage.used.extend(report.used);
             usage.unused.extend(report.unused);
+            usage.versions.extend(report.versions);
         }
         // More likely a wrong address or filter than the wish to delete everything.
         if usage.used.is_empty() && !usage.unused.is_empty() {
@@ -156,6 +159,14 @@ impl Plan {
             } else if !usage.unused.contains(&id) {
                 plan.unlisted += 1;
             } else if let Some(entry) = collection.entry(id)?.filter(|entry| !entry.pinned) {
+                if usage
+                    .versions
+                    .get(&id)
+                    .is_some_and(|it| *it != entry.version)
+                {
+                    plan.changed += 1;
+                    continue;
+                }
                 plan.doomed.insert(id);
                 plan.lines += &format!("{id}  {}\n", excerpt(&entry.request.last_message()));
             } else {
@@ -169,7 +180,11 @@ impl Plan {
     }
 
     fn kept(&self) -> String {
-        let spared = [(self.pinned, "pinned"), (self.unlisted, "in no report")];
+        let spared = [
+            (self.pinned, "pinned"),
+            (self.changed, "changed since"),
+            (self.unlisted, "in no report"),
+        ];
         let spared = spared.into_iter().filter(|(count, _)| *count > 0);
         let kept = [(self.used, "used")].into_iter().chain(spared);
         let kept: Vec<_> = kept.map(|(count, why)| format!("{count} {why}")).collect();

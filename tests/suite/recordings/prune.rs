@@ -154,3 +154,13 @@ fn one_doubtful_report_or_a_run_in_progress_stops_it() {
     recording.finish();
     assert_eq!(desk.files(), files);
 }
+
+#[test]
+fn an_entry_that_was_recorded_afresh_since_the_report_stays() {
+    let desk = Desk::with(&[entry(1, "one", "1"), entry(2, "two", "2")]);
+    desk.report("a", &[chat("one")]);
+    let afresh = with(entry(2, "two", "new"), json!({"version": 2}));
+    desk.plant(DIR, json!({}), &[entry(1, "one", "1"), afresh]);
+    let told = desk.run("prune kept --report a").exits(0).stdout;
+    assert_has(&told, &["Deleted 0 entries", "1 changed since"]);
+}
