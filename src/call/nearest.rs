@@ -161,16 +161,26 @@ fn message_words(message: &Message) -> Vec<u64> {
 }
 
 /// Hashes of the words at both ends of a text. In scripts without spaces each character is a word.
-fn words(text: &str) -> impl Iterator<Item = u64> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = u64> + use<> {
     let head = text.floor_char_boundary(SCORED_BYTES);
     let tail = text
         .ceil_char_boundary(text.len().saturating_sub(SCORED_BYTES))
         .max(head);
-    let ends = [text.get(..head), text.get(tail..)].into_iter().flatten();
-    let spaced = ends.flat_map(|end| end.split(|letter: char| !letter.is_alphanumeric()));
-    spaced
-        .flat_map(|word| word.split_inclusive(|letter| letter >= '\u{2e80}'))
-        .map(hash)
+    let mut found = Vec::new();
+    for end in [text.get(..head), text.get(tail..)].into_iter().flatten() {
+        let mut start = 0;
+        let mut word =
+            |range| found.extend(end.get(range).filter(|it: &&str| !it.is_empty()).map(hash));
+        for (at, letter) in end.char_indices() {
+            let (is_gap, next) = (!letter.is_alphanumeric(), at + letter.len_utf8());
+            if is_gap || letter >= '\u{2e80}' {
+                word(start..if is_gap { at } else { next });
+                start = next;
+            }
+        }
+        word(start..end.len());
+    }
+    found.into_iter()
 }
 
 /// FNV-1a. It is stored, so this cannot be a hash that changes between releases of Rust.

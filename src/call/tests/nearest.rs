@@ -158,3 +158,17 @@ fn probes_find_the_edited_prompt_among_thousands_that_share_a_template() {
         "{hits:?}"
     );
 }
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    /// Probes are stored, so what counts as a word must not change unnoticed.
+    #[test]
+    fn words_end_at_a_gap_and_after_a_character_of_a_script_without_spaces(
+        text in "[a-c1é .\n漢か、🙂]{0,24}",
+    ) {
+        let spaced = text.split(|letter: char| !letter.is_alphanumeric());
+        let words = spaced.flat_map(|word| word.split_inclusive(|letter| letter >= '\u{2e80}'));
+        prop_assert!(words.map(crate::call::nearest::hash).eq(crate::call::nearest::words(&text)));
+    }
+}
