@@ -25,7 +25,7 @@ pub struct Intake {
     pub(super) import_limit: u64,
     pub(super) raw: Budget,
     pub(super) parsed: Budget,
-    /// Imports that pass `limit` take turns.
+    /// Large imports take turns.
     pub(super) large_imports: Budget,
 }
 

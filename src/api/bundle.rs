@@ -39,7 +39,7 @@ pub async fn import(asked: Asked) -> Result<Response> {
         .with_query(&asked.query)
         .into();
     let importing = importer.read(&permit, request, body.gathered).await?;
-    let room = asked.app.intake.room_to_judge(importing.longest_request());
-    let _memory = (body.shares, room.await?);
+    let room = asked.app.intake.room_to_judge(&importing, body.shares);
+    let _memory = room.await?;
     reply::json(200, &importer.import(&permit, importing).await?)
 }

@@ -8,20 +8,31 @@ use super::body::{Arriving, GZIP_MAGIC, Intake, Received};
 use super::budget::{MEMORY_FOR_BODIES, Share};
 use super::upload::{LONGEST_UPLOAD, Upload};
 use crate::bundle::{Gatherer, Sieve, Sifted, parse_bundle_text};
+use crate::service::Importing;
 use crate::wire::{Code, Problem, Result};
+
+/// An import whose body or whose requests come to more takes its turn.
+const LARGE_IMPORT: usize = 32 << 20;
 
 pub struct BundleBody {
     /// The request, without the entries and aliases.
     pub rest: Value,
     pub gathered: Gatherer,
     /// To be kept until the import ends, so that large ones wait for each other.
-    pub shares: Vec<Share>,
+    pub shares: Shares,
+}
+
+pub struct Shares {
+    _bytes: Option<Share>,
+    turn: Option<Share>,
+    _judging: Option<Share>,
 }
 
 impl Intake {
     pub async fn read_bundle(&self, arriving: Arriving) -> Result<BundleBody> {
         let Arriving { body, encoding } = arriving;
-        let mut upload = Upload::begin(body, self.import_limit, self.limit, &self.raw).await?;
+        let most_held = self.limit.min(LARGE_IMPORT);
+        let mut upload = Upload::begin(body, self.import_limit, most_held, &self.raw).await?;
         let read = self.sift(&mut upload, encoding).await;
         // Neither of these is ended by waiting longer.
         let is_pointless =
@@ -37,8 +48,9 @@ impl Intake {
         let mut turn = None;
         while let Some(bytes) = upload.next().await? {
             if upload.is_beyond_its_share() && turn.is_none() {
-                let deadline = Instant::now() + LONGEST_UPLOAD;
-                turn = Some(self.large_imports.share(1, deadline).await?);
+                let began = Instant::now();
+                turn = Some(self.turn().await?);
+                upload.excuse(began.elapsed());
             }
             for Sifted { kind, index, json } in sieve.push(&bytes) {
                 let add = |json: &[u8]| parse_bundle_text(json).map(|it| gathered.add(kind, it));
@@ -59,7 +71,11 @@ impl Intake {
         Ok(BundleBody {
             rest: rest.await?,
             gathered,
-            shares: upload.share.take().into_iter().chain(turn).collect(),
+            shares: Shares {
+                _bytes: upload.share.take(),
+                turn,
+                _judging: None,
+            },
         })
     }
 
@@ -85,11 +101,23 @@ impl Intake {
         })
     }
 
-    /// Memory for judging a request of this length, which may have been joined from a few parts.
-    pub async fn room_to_judge(&self, request_bytes: u64) -> Result<Share> {
-        const COPIES: u64 = 16;
-        let bytes = request_bytes.saturating_mul(COPIES).try_into();
+    async fn turn(&self) -> Result<Share> {
         let deadline = Instant::now() + LONGEST_UPLOAD;
-        (self.parsed.share(bytes.unwrap_or(usize::MAX), deadline)).await
+        self.large_imports.share(1, deadline).await
+    }
+
+    /// A small body can stand for long requests, which are joined from its parts.
+    pub async fn room_to_judge(&self, importing: &Importing, mut shares: Shares) -> Result<Shares> {
+        const COPIES: u64 = 16;
+        if shares.turn.is_none() && importing.whole_bytes() > LARGE_IMPORT as u64 {
+            shares.turn = Some(self.turn().await?);
+        }
+        let bytes = importing.longest_request().saturating_mul(COPIES);
+        let deadline = Instant::now() + LONGEST_UPLOAD;
+        let judging = (self.parsed).share(bytes.try_into().unwrap_or(usize::MAX), deadline);
+        Ok(Shares {
+            _judging: Some(judging.await?),
+            ..shares
+        })
     }
 }

@@ -15,7 +15,7 @@ pub const LONGEST_UPLOAD: Duration = Duration::from_secs(120);
 /// Else a few trickling bodies could hold all of the shared memory for the whole of
 /// [`LONGEST_UPLOAD`].
 const SLOWEST_BYTES_PER_SECOND: f64 = 65_536.0;
-/// What an import has beyond an ordinary body's limit earns it more time, at this rate.
+/// What an import has beyond its share of the memory earns it more time, at this rate.
 const EXTRA_BYTES_PER_SECOND: f64 = 1_048_576.0;
 const LONGEST_DISCARD: Duration = Duration::from_secs(2);
 
@@ -61,6 +61,11 @@ impl<'a> Upload<'a> {
     pub fn length_to_hold(&self) -> usize {
         let announced = self.announced.filter(|_| self.share.is_some());
         announced.map_or(0, |length| length.try_into().unwrap_or(0))
+    }
+
+    /// For time in which we did not read.
+    pub fn excuse(&mut self, wait: Duration) {
+        self.deadline += wait;
     }
 
     /// Only an import can be.

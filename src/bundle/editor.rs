@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::directory::{Directory, file_name};
 use super::format::{Kind, MANIFEST, alias_json};
-use super::shared::{self, SHARED};
+use super::shared::SHARED;
 use super::writer::Writer;
 use super::{Collection, Label};
 use crate::call::sharing::LONG_REQUEST;
@@ -100,13 +100,12 @@ impl Editor {
             }
         }
         let entries = collection.ids().filter(|id| entries.contains(id));
-        let is_unused = |part: &_| !used.contains(part) && !self.writer.has_needed(*part);
-        let parts = directory.parts().filter(is_unused);
+        let parts = directory.unused_parts(|it| used.contains(&it) || self.writer.has_needed(it));
         // In this order, an interruption leaves no file without one that it needs.
         Ok(Removed {
             aliases: directory.remove(Kind::Aliases.name(), aliases.into_iter().map(file_name))?,
             entries: directory.remove(Kind::Entries.name(), entries.map(file_name))?,
-            shared: directory.remove(SHARED, parts.map(shared::file_name))?,
+            shared: directory.remove(SHARED, parts)?,
         })
     }
 

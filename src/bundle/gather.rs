@@ -27,6 +27,8 @@ pub struct Bundle {
     pub parts: HashSet<Digest>,
     /// Of all its requests.
     pub whole_bytes: u64,
+    /// What it takes in memory.
+    pub held_bytes: u64,
 }
 
 impl Bundle {
@@ -193,6 +195,7 @@ impl Gatherer {
             aliases,
             parts: pool.digests().collect(),
             whole_bytes,
+            held_bytes,
         })
     }
 

@@ -53,7 +53,7 @@ impl Directory {
             let file = format!("{SHARED}/{}", shared::file_name(digest));
             (folder.as_ref()).map_or(Ok(None), |folder| self.json(folder, &file))
         })?;
-        let unused = self.parts().filter(|it| !bundle.parts.contains(it)).count();
+        let unused = self.unused_parts(|it| bundle.parts.contains(&it)).len();
         notices.extend((unused > 0).then(|| {
             format!(
                 "Files under {SHARED}/ that no recording uses any more: {unused}. They still hold \
@@ -69,10 +69,19 @@ impl Directory {
             .ok_or_else(|| Problem::new(Code::NOT_FOUND, message()))
     }
 
-    /// The parts that it has files for.
-    pub(super) fn parts(&self) -> impl Iterator<Item = Digest> + use<> {
-        let names = self.names(SHARED).unwrap_or_default().into_iter();
-        names.filter_map(|name| shared::digest_in_name(&name))
+    /// The names of their files. Ours is one that holds a list with the hash in its name.
+    pub(super) fn unused_parts(&self, is_used: impl Fn(Digest) -> bool) -> Vec<String> {
+        let Ok(Some(folder)) = self.folder(SHARED) else {
+            return Vec::new();
+        };
+        let is_unused = |name: &String| {
+            let digest = shared::digest_in_name(name).filter(|it| !is_used(*it));
+            let part = digest.and_then(|_| self.json(&folder, name).ok()?);
+            let part = part.filter(Value::is_array).map(shared::canonical);
+            part.is_some_and(|part| Some(Digest::of(&part)) == digest)
+        };
+        let names = folder.names().unwrap_or_default();
+        names.into_iter().filter(is_unused).collect()
     }
 
     /// The size of its files, which a run loads only up to [`MOST_BYTES`]. Reads none of them.

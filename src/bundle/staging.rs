@@ -189,7 +189,7 @@ impl Staging {
     }
 
     /// Files of ours that are no longer wanted. Ours is a regular file that holds the recording
-    /// which its name says, or is named as a part.
+    /// or the part which its name says.
     fn stale(&self) -> Result<Vec<(&'static str, Vec<String>)>> {
         let is_wanted = |folder, name: &String| self.wanted.contains(&(folder, name.clone()));
         let mut stale = Vec::new();
@@ -207,8 +207,8 @@ impl Staging {
             let names = self.directory.names(kind)?.into_iter();
             stale.push((kind, names.filter(is_stale).collect()));
         }
-        let parts = self.directory.parts().map(shared::file_name);
-        stale.push((SHARED, parts.filter(|it| !is_wanted(SHARED, it)).collect()));
+        let is_used = |part| is_wanted(SHARED, &shared::file_name(part));
+        stale.push((SHARED, self.directory.unused_parts(is_used)));
         Ok(stale)
     }
 }

@@ -50,6 +50,7 @@ pub mod tests;
 
 pub use assembly::{Opened, Service};
 pub use calls::{Answers, Batch, Call, Held, Resolved, Vectors, Witness};
+pub use catalog::Importing;
 pub use gate::{Gate, Permit, Principal, looks_like_ours, new_key};
 pub use journal::{Details, Miss, Refusal, RunEnd, Tally};
 pub use live::RETRY_INTERVAL;

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::io;
+use std::iter::once;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -33,6 +34,8 @@ const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 /// Long enough for a large import, or for re-keying a large project.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+/// A body up to this size announces its length.
+const SENT_AT_ONCE: usize = 8 << 20;
 pub const LARGEST_REPLY: usize = 1 << 30;
 
 /// The flags of every client command.
@@ -181,17 +184,45 @@ impl Client {
         })
     }
 
-    /// For a body of any size, whose pieces are made as they are sent.
+    /// For a body of any size. Beyond the first [`SENT_AT_ONCE`], its pieces are made as they go.
     pub fn upload<T>(
         &self,
         path: &[&str],
         pieces: impl Iterator<Item = String> + Send + Sync + 'static,
     ) -> Result<Reply<T>, Exit> {
-        let frames = pieces.map(|piece| Ok::<_, Infallible>(Frame::data(Bytes::from(piece))));
-        let body = reqwest::Body::wrap(StreamBody::new(stream::iter(frames)));
-        let request = self.http.post(self.url(&below_api(path))).body(body);
-        self.exchange(request.header(CONTENT_TYPE, "application/json"))
-            .map(Reply::from)
+        let post = |body: reqwest::Body| {
+            let request = self.http.post(self.url(&below_api(path))).body(body);
+            self.round_trip(request.header(CONTENT_TYPE, "application/json"))
+        };
+        let (mut start, mut rest) = (String::new(), pieces.peekable());
+        while let Some(piece) = rest.next_if(|_| start.len() < SENT_AT_ONCE) {
+            start += &piece;
+        }
+        let sent = post(match rest.peek() {
+            None => start.into(),
+            Some(_) => {
+                let frame = |piece| Ok::<_, Infallible>(Frame::data(Bytes::from(piece)));
+                let frames = stream::iter(once(start).chain(rest).map(frame));
+                reqwest::Body::wrap(StreamBody::new(frames))
+            }
+        });
+        let (status, reply) = match sent {
+            Ok(answered) => answered,
+            // A server that refuses early hangs up while we still write. It would refuse an empty
+            // request for the same key, and that reply gets through.
+            Err(broken) => match post("{}".into()) {
+                Ok(refused) if matches!(refused.0.as_u16(), 401 | 403) => refused,
+                Ok(_) => {
+                    return Err(Exit::failed(format!(
+                        "{} is up, but the upload broke off. If it limits a body's size, as with \
+                         SEMULA_QUOTA_BODY_BYTES, raise that or send less.",
+                        self.place()
+                    )));
+                }
+                Err(_) => return Err(broken),
+            },
+        };
+        self.accept(status, reply).map(Reply::from)
     }
 
     pub fn send<T>(

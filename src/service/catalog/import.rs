@@ -40,6 +40,11 @@ pub struct Importing {
 }
 
 impl Importing {
+    /// Of all its requests, each with its parts.
+    pub fn whole_bytes(&self) -> u64 {
+        self.bundle.whole_bytes
+    }
+
     /// The length of its longest request, with all of its parts.
     pub fn longest_request(&self) -> u64 {
         let items = self.bundle.entries.iter().chain(&self.bundle.aliases);
@@ -117,6 +122,7 @@ impl Importer {
             entries,
             aliases,
             whole_bytes,
+            held_bytes,
             ..
         } = bundle;
         let (who, id) = (permit.principal(), target(permit, project, &manifest)?);
@@ -127,14 +133,14 @@ impl Importer {
             portable::read(manifest.label, manifest.settings.clone(), &mut notices)
         })?;
         let foreseen = plan(&mut self.store.read().await?, &id, &bundled).await?;
-        let mut rules = Rules::of(&foreseen.after)?;
+        let mut rules = Rules::of(&foreseen.after, held_bytes)?;
         let mut entries = rules.prepare(entries, Rules::entry).await?;
         let mut aliases = rules.prepare(aliases, Rules::alias).await?;
 
         let mut tx = self.store.write().await?;
         let plan = plan(&mut tx, &id, &bundled).await?;
         if !plan.after.makes_the_same_keys_as(&foreseen.after) {
-            rules = Rules::of(&plan.after)?;
+            rules = Rules::of(&plan.after, held_bytes)?;
             rules
                 .rekey(&mut entries, |entry| (&mut entry.request, &mut entry.keys))
                 .await?;

@@ -1,18 +1,22 @@
 //! Judging a bundle's entries and aliases, before an import takes the write lock. Each request is
 //! whole only while it is judged.
 
-use crate::bundle::Item;
 use crate::bundle::format::{BundledAlias, BundledEntry, Place};
+use crate::bundle::{Item, MOST_HELD_BYTES};
 use crate::call::sharing::{Pool, Split};
 use crate::call::{Keying, ParamHashes, Request, StoredKeys};
 use crate::model::Settings;
 use crate::service::session::compile;
 use crate::service::threads::slow_work;
 use crate::store::IDS_PER_LOOKUP;
-use crate::wire::{Problem, Result};
+use crate::wire::{Code, Problem, Result};
 
 /// A batch ends early once its requests come to this.
 const BATCH_BYTES: u64 = 16 << 20;
+
+/// A bundle's requests are cut anew for the database, where short ones share nothing. They may grow
+/// by this factor and by these bytes, far more than those that semula cut ever do.
+const MOST_GROWTH: (u64, u64) = (16, 16 << 20);
 
 /// An entry or an alias that has passed its checks, with what is derived from its request.
 pub struct Ready<T> {
@@ -33,14 +37,20 @@ pub struct Rules {
     keying: Keying,
     legacy_match: bool,
     parts: Pool,
+    /// Of the requests so far, without their parts.
+    own_bytes: u64,
+    most_bytes: u64,
 }
 
 impl Rules {
-    pub fn of(settings: &Settings) -> Result<Self> {
+    /// `held_bytes` is what the bundle takes in memory.
+    pub fn of(settings: &Settings, held_bytes: u64) -> Result<Self> {
         Ok(Self {
             keying: compile(settings)?,
             legacy_match: settings.legacy_match,
             parts: Pool::default(),
+            own_bytes: 0,
+            most_bytes: MOST_HELD_BYTES.min(held_bytes * MOST_GROWTH.0 + MOST_GROWTH.1),
         })
     }
 
@@ -67,7 +77,17 @@ impl Rules {
     }
 
     fn split(&mut self, request: &Request) -> Result<Split> {
-        (self.parts.split_request(request)).map_err(|_| Problem::internal())
+        let split = (self.parts.split_request(request)).map_err(|_| Problem::internal())?;
+        self.own_bytes += split.text().len() as u64;
+        if self.own_bytes + self.parts.bytes() <= self.most_bytes {
+            return Ok(split);
+        }
+        let message = format!(
+            "The bundle shares text that semula cannot, such as that of requests under 32 KiB, and \
+             would take more than {} MiB here. Write those requests whole, or split the bundle.",
+            self.most_bytes >> 20
+        );
+        Err(Problem::new(Code::INVALID_BUNDLE, message))
     }
 
     pub async fn prepare<T>(

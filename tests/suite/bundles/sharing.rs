@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Tree, bundle, export, id, import, plant, python_bundle, tree};
-use crate::support::{Client, Eval, Setup, StandIn, chat, with};
+use crate::support::{Client, Eval, Setup, StandIn, chat, run, with};
 
 const RECORD: [&str; 2] = ["--recordings", "rec"];
 const STRICT: [&str; 4] = ["--recordings", "rec", "--mode", "strict"];
@@ -313,8 +313,11 @@ fn an_exported_directory_stays_semula_2_and_loses_the_parts_of_what_was_deleted(
     );
     assert_eq!(replayed(&after, "a", 9..13).0, ["9", "10", "11", "12"]);
 
+    let theirs = format!("shared/{}.json", "0".repeat(64));
+    fs::write(server.setup.dir().join("rec").join(&theirs), "[1]").unwrap();
     exported(&["--format", "1"]);
-    assert_eq!(files(&server.setup).len(), 5);
+    let left = files(&server.setup);
+    assert_eq!((left.len(), left.contains_key(&theirs)), (6, true));
 }
 
 #[test]
@@ -443,5 +446,42 @@ fn a_run_refuses_a_directory_of_a_gigabyte_without_reading_it() {
     assert!(
         told.contains("1001 MiB of recordings, past a run's limit of 512 MiB"),
         "{told}"
+    );
+}
+
+#[test]
+fn a_long_import_that_is_refused_at_once_says_why() {
+    let server = Setup::new().start();
+    let entries = (0..12).map(|number| super::entry(number, "q", &"a".repeat(1 << 20)));
+    let manifest = json!({"format": "semula/2", "project": {"id": "default"}});
+    let file = |it: Value| (format!("entries/{}.json", it["id"].as_str().unwrap()), it);
+    let files = entries.map(file).chain([("semula.json".into(), manifest)]);
+    let files = files.map(|(name, json)| (name, json.to_string().into()));
+    plant(server.setup.dir().join("rec"), &files.collect());
+    let token = server.token("record", None);
+    for (key, status, code) in [
+        ("wrong", 5, "invalid_api_key"),
+        (&token, 4, "insufficient_scope"),
+    ] {
+        let mut import = server.setup.command();
+        import.env("SEMULA_API_KEY", key).args(["import", "rec"]);
+        assert!(run(&mut import).exits(status).stderr.contains(code));
+    }
+}
+
+#[test]
+fn a_small_bundle_cannot_fill_the_server_with_short_requests_that_share_a_part() {
+    let part = json!([{"content": "!".repeat(31_000), "role": "user"}]);
+    let digest = Sha256::digest(part.to_string());
+    let hash = String::from_iter(digest.iter().map(|it| format!("{it:02x}")));
+    let request = json!({"request": {"messages": [{"shared": hash}]}});
+    let entry = |number| with(super::entry(number, "", "a"), request.clone());
+    let mut entries = Vec::from_iter((0..700).map(entry));
+    entries[0]["shared"] = json!({hash: part});
+    let bundle = with(bundle("p", entries), json!({"format": "semula/2"}));
+    let refusal = import(&Setup::new().start(), &bundle).refused(422, "invalid_bundle");
+    assert!(
+        refusal.to_string().contains("Write those requests whole"),
+        "{refusal}"
     );
 }
