@@ -1,16 +1,11 @@
 //! Finding the server, choosing the key, and one exchange of JSON with it.
 
-use std::convert::Infallible;
 use std::error::Error;
 use std::io;
-use std::iter::once;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use futures_util::stream;
-use http_body_util::StreamBody;
-use hyper::body::{Bytes, Frame};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::ExposeSecret;
@@ -34,8 +29,6 @@ const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 /// Long enough for a large import, or for re-keying a large project.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
-/// A body up to this size announces its length.
-const SENT_AT_ONCE: usize = 8 << 20;
 pub const LARGEST_REPLY: usize = 1 << 30;
 
 /// The flags of every client command.
@@ -54,8 +47,8 @@ pub struct Connection {
 pub struct Client {
     base: Url,
     authorization: Option<HeaderValue>,
-    http: reqwest::Client,
-    runtime: Runtime,
+    pub(super) http: reqwest::Client,
+    pub(super) runtime: Runtime,
     pub json: bool,
 }
 
@@ -153,76 +146,12 @@ impl Client {
         self.exchange(self.http.get(url)).map(Reply::from)
     }
 
-    fn url_with(&self, path: &[&str], query: &Outgoing) -> Url {
+    pub(super) fn url_with(&self, path: &[&str], query: &Outgoing) -> Url {
         let mut url = self.url(&below_api(path));
         for (name, value) in query.as_query() {
             url.query_pairs_mut().append_pair(name, &value);
         }
         url
-    }
-
-    /// For a reply of any size. `take` gets it piece by piece.
-    pub fn download(
-        &self,
-        path: &[&str],
-        query: &Outgoing,
-        mut take: impl FnMut(&[u8]) -> Result<(), Exit>,
-    ) -> Result<(), Exit> {
-        self.runtime.block_on(async {
-            let mut response = self
-                .begin(self.http.get(self.url_with(path, query)))
-                .await?;
-            let status = response.status();
-            if !status.is_success() {
-                return self.accept(status, self.whole(response).await?).map(drop);
-            }
-            let unreachable = |error| self.unreachable(&error);
-            while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-                take(&chunk)?;
-            }
-            Ok(())
-        })
-    }
-
-    /// For a body of any size. Beyond the first [`SENT_AT_ONCE`], its pieces are made as they go.
-    pub fn upload<T>(
-        &self,
-        path: &[&str],
-        pieces: impl Iterator<Item = String> + Send + Sync + 'static,
-    ) -> Result<Reply<T>, Exit> {
-        let post = |body: reqwest::Body| {
-            let request = self.http.post(self.url(&below_api(path))).body(body);
-            self.round_trip(request.header(CONTENT_TYPE, "application/json"))
-        };
-        let (mut start, mut rest) = (String::new(), pieces.peekable());
-        while let Some(piece) = rest.next_if(|_| start.len() < SENT_AT_ONCE) {
-            start += &piece;
-        }
-        let sent = post(match rest.peek() {
-            None => start.into(),
-            Some(_) => {
-                let frame = |piece| Ok::<_, Infallible>(Frame::data(Bytes::from(piece)));
-                let frames = stream::iter(once(start).chain(rest).map(frame));
-                reqwest::Body::wrap(StreamBody::new(frames))
-            }
-        });
-        let (status, reply) = match sent {
-            Ok(answered) => answered,
-            // A server that refuses early hangs up while we still write. It would refuse an empty
-            // request for the same key, and that reply gets through.
-            Err(broken) => match post("{}".into()) {
-                Ok(refused) if matches!(refused.0.as_u16(), 401 | 403) => refused,
-                Ok(_) => {
-                    return Err(Exit::failed(format!(
-                        "{} is up, but the upload broke off. If it limits a body's size, as with \
-                         SEMULA_QUOTA_BODY_BYTES, raise that or send less.",
-                        self.place()
-                    )));
-                }
-                Err(_) => return Err(broken),
-            },
-        };
-        self.accept(status, reply).map(Reply::from)
     }
 
     pub fn send<T>(
@@ -313,14 +242,14 @@ impl Client {
         self.accept(status, reply)
     }
 
-    fn round_trip(&self, request: RequestBuilder) -> Result<(StatusCode, Value), Exit> {
+    pub(super) fn round_trip(&self, request: RequestBuilder) -> Result<(StatusCode, Value), Exit> {
         self.runtime.block_on(async {
             let response = self.begin(request).await?;
             Ok((response.status(), self.whole(response).await?))
         })
     }
 
-    async fn begin(&self, mut request: RequestBuilder) -> Result<Response, Exit> {
+    pub(super) async fn begin(&self, mut request: RequestBuilder) -> Result<Response, Exit> {
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -329,7 +258,7 @@ impl Client {
         (request.send().await).map_err(|error| self.unreachable(&error))
     }
 
-    async fn whole(&self, mut response: Response) -> Result<Value, Exit> {
+    pub(super) async fn whole(&self, mut response: Response) -> Result<Value, Exit> {
         let (mut bytes, unreachable) = (Vec::new(), |error| self.unreachable(&error));
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             if bytes.len() + chunk.len() > LARGEST_REPLY {
@@ -382,7 +311,7 @@ impl Client {
     }
 
     /// The library's own message has the whole URL.
-    fn unreachable(&self, error: &reqwest::Error) -> Exit {
+    pub(super) fn unreachable(&self, error: &reqwest::Error) -> Exit {
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
         let cause = match causes.last() {
             _ if error.is_timeout() => "it did not answer in time".into(),
@@ -404,7 +333,7 @@ impl Client {
     }
 
     /// Without the path, where a gateway may keep a secret.
-    fn place(&self) -> String {
+    pub(super) fn place(&self) -> String {
         self.base.origin().ascii_serialization()
     }
 }

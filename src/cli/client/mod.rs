@@ -16,6 +16,7 @@ mod reports;
 mod stdio_mcp;
 mod steering;
 mod token;
+mod transfer;
 
 pub use connection::{Client, Connection};
 
