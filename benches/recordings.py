@@ -38,15 +38,13 @@ def sizes(directory: Path) -> tuple[int, int]:
 
 
 def command(binary: str, server: Server | None, *arguments: str) -> tuple[float, float]:
-    """Its seconds, and its peak in megabytes. That is never below this script's own."""
+    """Its seconds, and its peak in megabytes. A direct child would start with this script's own peak."""
     env = {"PATH": os.environ["PATH"]}
     if server:
         env |= {"SEMULA_URL": f"http://127.0.0.1:{server.port}", "SEMULA_API_KEY": KEY}
     started = time.perf_counter()
-    process = subprocess.Popen([binary, *arguments], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0, arguments
-    return time.perf_counter() - started, usage.ru_maxrss / 1000
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", binary, *arguments], env=env, check=True, capture_output=True)
+    return time.perf_counter() - started, int(done.stderr.split()[-1]) / 1000
 
 
 def moved(binary: str, data: Path, scratch: Path) -> Iterator[Row]:
