@@ -12,10 +12,10 @@ GUIDE = (HERE.parent.parent / "docs/evals.md").read_text(encoding="utf-8")
 
 
 def follow(semula, file):
-    """Saves the guide's file, and returns its two commands for it: to record, and to replay."""
+    """Saves the guide's file, and returns its first two commands for it: to record, and to replay."""
     [code] = re.findall(rf"```\w+\n((?:#|//) {re.escape(file)}\n.*?)```", GUIDE, re.DOTALL)
     (semula.directory / file).write_text(code, encoding="utf-8")
-    record, replay = [
+    record, replay, *_ = [
         shlex.split(line) for line in GUIDE.splitlines() if line.startswith("semula run") and file in line
     ]
     assert "strict" in replay
