@@ -34,7 +34,7 @@ impl Intake {
         let most_held = self.limit.min(LARGE_IMPORT);
         let mut upload = Upload::begin(body, self.import_limit, most_held, &self.raw).await?;
         let read = self.sift(&mut upload, encoding).await;
-        // Neither of these is ended by waiting longer.
+        // A sender who has waited for minutes is not kept waiting while more is discarded.
         let is_pointless =
             |it: &Problem| [Code::REQUEST_TIMEOUT, Code::SERVER_BUSY].contains(&it.code);
         if read.as_ref().is_err_and(|problem| !is_pointless(problem)) {
@@ -59,9 +59,8 @@ impl Intake {
             }
             if sieve.longest_piece() > MEMORY_FOR_BODIES {
                 let most = MEMORY_FOR_BODIES >> 20;
-                let message = format!(
-                    "One entry is larger than {most} MiB, or the body is and is not in UTF-8."
-                );
+                let message =
+                    format!("One entry is larger than {most} MiB, or a body that is not UTF-8 is.");
                 return Err(Problem::new(Code::REQUEST_TOO_LARGE, message));
             }
         }

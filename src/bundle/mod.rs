@@ -1,7 +1,8 @@
 //! Recordings in git: a project as one JSON document over HTTP, and as a directory of files on
 //! disk.
 //!
-//! Only `folder` touches the disk, and only `directory` and the files that use it call that.
+//! Reading goes from `reading` or `sieve` to `gather`. A run and `editor` write through `writer`,
+//! and an export through `staging`. All of them reach the disk through `folder`.
 
 mod collection;
 mod credentials;
