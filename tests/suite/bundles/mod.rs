@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, chat};
+use crate::support::{Client, Setup, chat};
 
 /// Paths within a directory, and their bytes.
 pub type Tree = BTreeMap<String, Vec<u8>>;
@@ -21,6 +21,20 @@ pub type Tree = BTreeMap<String, Vec<u8>>;
 const FIRST: &str = "entries/01J80000000000000000000001.json";
 const PINNED: &str = "entries/01J80000000000000000000002.json";
 const ALIAS: &str = "aliases/01J8000000000000000000000A.json";
+
+const RECORD: [&str; 2] = ["--recordings", "rec"];
+const STRICT: [&str; 4] = ["--recordings", "rec", "--mode", "strict"];
+
+fn files(setup: &Setup) -> Tree {
+    tree(&setup.dir().join("rec"))
+}
+
+/// Another machine, with the files and no answerer.
+fn checkout(files: &Tree) -> Setup {
+    let setup = Setup::on_sqlite();
+    plant(setup.dir().join("rec"), files);
+    setup
+}
 
 fn python_bundle() -> Tree {
     tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/python-bundle"))

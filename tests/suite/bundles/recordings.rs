@@ -7,24 +7,13 @@ use std::os::unix::process::CommandExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{FIRST, Tree, assert_replays_python_bundle, plant, python_bundle, tree};
+use super::{
+    FIRST, RECORD, STRICT, Tree, assert_replays_python_bundle, checkout, files, plant,
+    python_bundle,
+};
 use crate::support::{
     BIN, Eval, Setup, StandIn, chat, command_with_clean_environment, run, signal,
 };
-
-const RECORD: [&str; 2] = ["--recordings", "rec"];
-const STRICT: [&str; 4] = ["--recordings", "rec", "--mode", "strict"];
-
-fn files(setup: &Setup) -> Tree {
-    tree(&setup.dir().join("rec"))
-}
-
-/// Another machine, with the files and no answerer.
-fn checkout(files: &Tree) -> Setup {
-    let setup = Setup::on_sqlite();
-    plant(setup.dir().join("rec"), files);
-    setup
-}
 
 fn holds(files: &Tree, text: &str) -> bool {
     files

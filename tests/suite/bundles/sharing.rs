@@ -6,11 +6,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Tree, bundle, export, id, import, plant, python_bundle, tree};
+use super::{
+    RECORD, STRICT, Tree, bundle, checkout, export, files, id, import, plant, python_bundle, tree,
+};
 use crate::support::{Client, Eval, Setup, StandIn, chat, run, with};
 
-const RECORD: [&str; 2] = ["--recordings", "rec"];
-const STRICT: [&str; 4] = ["--recordings", "rec", "--mode", "strict"];
 const TURN_BYTES: usize = 4000;
 
 fn turn(name: &str, number: usize) -> String {
@@ -44,16 +44,6 @@ pub fn entries(name: &str, turns: impl Iterator<Item = usize>) -> Vec<Value> {
 fn talk(client: &Client, name: &str, turns: impl Iterator<Item = usize>) -> Vec<String> {
     let ask = |turns| client.call(&conversation(name, turns)).content().into();
     turns.map(ask).collect()
-}
-
-fn files(setup: &Setup) -> Tree {
-    tree(&setup.dir().join("rec"))
-}
-
-fn checkout(files: &Tree) -> Setup {
-    let setup = Setup::on_sqlite();
-    plant(setup.dir().join("rec"), files);
-    setup
 }
 
 /// What a strict run of these files answers, and says at its end.

@@ -28,7 +28,7 @@ pub struct Change {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+pub enum Kind {
     Added,
     Removed,
     Changed,

@@ -7,7 +7,7 @@ use super::pairing::Pair;
 use crate::call::Id;
 use crate::cli::client::render::line;
 use crate::cli::exit;
-use crate::cli::recordings::changes::{Change, Painter};
+use crate::cli::recordings::changes::{Change, Kind, Painter};
 use crate::cli::recordings::wording::{self, excerpt};
 
 #[derive(Clone, Copy, Serialize)]
@@ -16,14 +16,6 @@ pub enum Subject {
     Settings,
     Entry,
     Alias,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Added,
-    Removed,
-    Changed,
 }
 
 #[derive(Serialize)]
