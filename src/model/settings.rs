@@ -16,7 +16,7 @@ const MOST_NAMES: usize = 100;
 /// What every JSON reader holds exactly.
 const MOST_TOKENS: u64 = (1 << 53) - 1;
 
-/// docs/recording.md says what each means. `None` leaves the choice to the server.
+/// docs/configuration.md says what each means. `None` leaves the choice to the server.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
