@@ -43,7 +43,7 @@ def run_arguments(config: pytest.Config) -> list[str]:
     # Not `strict`, which knows of no test that may miss. With no mode, it records if it has a source.
     mode = [] if options.semula_record else ["--mode=replay"]
     refusals = [] if "--deny-refused" in given else ["--deny-refused"]
-    return [f"--recordings={store}", *mode, *refusals, *given]
+    return [f"--recordings={os.path.realpath(store)}", *mode, *refusals, *given]
 
 
 def record_command(config: pytest.Config) -> tuple[list[str], list[str]]:

@@ -58,6 +58,9 @@ class Owner:
             self._show(problems)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        # Programs read the list of tests.
+        if self._config.option.collectonly:
+            return
         self._server.stop()
         terminalreporter.section("semula")
         terminalreporter.line(self._summary())

@@ -115,7 +115,7 @@ class Watcher:
         troubles, self._due = self._due, []
         if troubles:
             text = self._explain(troubles, item)
-            if error and self._config.option.fulltrace:
+            if error and self._config.getoption("fulltrace", False):
                 text += f"\n\n{report.longreprtext}"
             elif error:
                 text += f"\n\nThe {'test' if call.when == 'call' else call.when} ended with:\n{reports.brief(error)}"
