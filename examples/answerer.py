@@ -2,7 +2,7 @@
 """A stand-in answerer. It is no model: it fills in the form that semula hands it.
 
 semula starts it afresh for each call, with one JSON object on stdin, and takes
-its stdout as the answer. See docs/answers.md.
+its stdout as the answer. See docs/answerers.md.
 """
 
 import json

@@ -1,14 +1,13 @@
-"""The files and the `semula run` lines of docs/evals.md, as they are written there."""
+"""The files and the `semula run` lines of docs/recording.md, as they are written there."""
 
 import re
 import shlex
 from pathlib import Path
 
-import pytest
 from inspect_ai.log import read_eval_log
 
 HERE = Path(__file__).parent
-GUIDE = (HERE.parent.parent / "docs/evals.md").read_text(encoding="utf-8")
+GUIDE = (HERE.parent.parent / "docs/recording.md").read_text(encoding="utf-8")
 
 
 def follow(semula, file):
@@ -37,9 +36,8 @@ def test_epochs_get_independent_answers_and_the_same_on_replay(semula):
     assert len(semula.runs()) == 6
 
 
-@pytest.mark.parametrize("file", ["test_greeting.py", "greeting.test.mjs"])
-def test_a_test_runner_records_and_replays(semula, file):
+def test_nodes_test_runner_records_and_replays(semula):
     (semula.directory / "node_modules").symlink_to(HERE / "node_modules")
-    for command in follow(semula, file):
+    for command in follow(semula, "greeting.test.mjs"):
         semula.execute(command)
         assert len(semula.runs()) == 1

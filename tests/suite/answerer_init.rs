@@ -302,25 +302,29 @@ fn it_names_what_stands_between_the_file_and_a_run() {
 }
 
 #[test]
-fn the_guide_has_each_recipe_as_it_is_printed() {
-    let (user, guide) = (User::new(), include_str!("../../docs/answerers.md"));
+fn each_recipe_is_printed_as_before_and_the_manual_names_its_version() {
+    let (user, manual) = (User::new(), include_str!("../../docs/models.md"));
     let home = user.0.dir().canonicalize().unwrap();
-    for cli in CLIS {
-        let printed = user
-            .init(&[cli, "--confine", "network"])
-            .stdout
-            .replace(home.to_str().unwrap(), "/srv/evals");
-        assert!(
-            guide.contains(&format!("### {cli}\n\n```sh\n{printed}```\n")),
-            "docs/answerers.md lacks:\n{printed}"
-        );
-    }
+    let recipes = CLIS.map(|cli| {
+        let printed = user.init(&[cli, "--confine", "network"]).stdout;
+        let (_, version) = printed.split_once(&format!("Run with {cli} ")).unwrap();
+        let row = format!("| {cli} | {} |", version.split_once(',').unwrap().0);
+        assert!(manual.contains(&row), "docs/models.md lacks {row}");
+        printed.replace(home.to_str().unwrap(), "/srv/evals")
+    });
+    insta::with_settings!({
+        snapshot_path => "snapshots/snaps",
+        prepend_module_to_snapshot => false,
+        omit_expression => true,
+    }, {
+        insta::assert_snapshot!("cli_recipes", recipes.join("\n"));
+    });
 }
 
 #[test]
 fn the_readmes_steps_pass_as_they_stand() {
     let section = include_str!("../../README.md")
-        .split_once("## Three ways to record")
+        .split_once("## Record")
         .unwrap()
         .1;
     let steps = section

@@ -36,6 +36,7 @@ mod imports;
 mod ledger;
 #[cfg(target_os = "linux")]
 mod load;
+mod manual;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod notes;
