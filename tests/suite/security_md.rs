@@ -23,7 +23,8 @@ fn text_under(directories: &[&str]) -> String {
 /// A name in backticks is a path if it starts like one, a rule if it is `two-or-more-words`,
 /// and a test if it is `four_or_more_words_long`.
 fn missing(page: &str) -> Vec<String> {
-    let path = Regex::new(r"^(src|tests|policy|examples|fuzz|docs|\.ci)/|\.(rs|toml|md)$").unwrap();
+    let folders = r"src|tests|policy|examples|fuzz|docs|packaging|\.ci";
+    let path = Regex::new(&format!(r"^({folders})/|\.(rs|toml|md)$")).unwrap();
     let (rule, test) = (
         Regex::new("^[a-z]+(-[a-z0-9]+)+$").unwrap(),
         Regex::new("^[a-z]+(_[a-z0-9]+){3,}$").unwrap(),
