@@ -16,6 +16,7 @@ from statistics import median
 
 from recordings import OF_RECORDINGS
 from servers import BODY, KEY, Row, Server, loaded_semula, peer, semula, wait_until, wrk
+from start_up import start_up
 from stress import ECHO, STRESSES
 from upstream import WITH_AN_UPSTREAM
 from viewer import viewer
@@ -34,6 +35,11 @@ def rates(*loads: tuple[Server, int]) -> list[float]:
         wrk(server, entries, seconds=3 + entries // 8000)
     turns = [[wrk(server, entries, seconds=10).per_second for server, entries in loads] for _ in range(ROUNDS)]
     return [median(of_one_server) for of_one_server in zip(*turns, strict=True)]
+
+
+def first_answer() -> None:
+    for row in start_up(BINARY, PEER):
+        report(*row)
 
 
 def replay() -> None:
@@ -182,7 +188,7 @@ def report_all(benchmark: Callable[[str], Iterator[Row]]) -> None:
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     benchmark.__name__: benchmark
-    for benchmark in (replay, many_entries, small_cache, miss, confined_miss, burst, replicas, before)
+    for benchmark in (first_answer, replay, many_entries, small_cache, miss, confined_miss, burst, replicas, before)
 } | {
     benchmark.__name__: partial(report_all, benchmark)
     for benchmark in (*WITH_AN_UPSTREAM, *OF_RECORDINGS, viewer, *STRESSES)

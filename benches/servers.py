@@ -9,7 +9,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,9 @@ FILLER = "Judge the answer below by the rubric, and give your reasons in one par
 PROMPT = f"Question %07d. {FILLER}"[:1020]
 ANSWER = "Answer %07d. " + "The reasoning is sound and the conclusion follows. " * 4
 BODY = json.dumps({"model": "m", "messages": [{"role": "user", "content": PROMPT}]})
+PROJECT = {"id": "default", "name": "default", "settings": {"scrub": [], "include_params": ["model"]}}
 ENTRIES_PER_IMPORT = 10_000
+WITHOUT_PROXIES = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 #: Of the report: the work, what was measured, and the result.
 Row = tuple[str, str, str]
 
@@ -33,7 +35,7 @@ class Server:
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", data, headers, method=method)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=300) as reply:
+        with WITHOUT_PROXIES.open(request, timeout=300) as reply:
             return str(reply.read().decode())
 
     def configure(self, **settings: object) -> None:
@@ -50,10 +52,9 @@ class Server:
         return self.status("VmHWM") / 1000
 
     def load(self, entries: int) -> None:
-        project = {"id": "default", "name": "default", "settings": {"scrub": [], "include_params": ["model"]}}
         for first in range(0, entries, ENTRIES_PER_IMPORT):
             part = [entry(number) for number in range(first, min(first + ENTRIES_PER_IMPORT, entries))]
-            bundle = {"format": "semula/1", "project": project, "entries": part, "aliases": []}
+            bundle = {"format": "semula/1", "project": PROJECT, "entries": part, "aliases": []}
             self.send("POST", "/api/v1/import", {"bundle": bundle})
 
 
@@ -70,7 +71,7 @@ def wait_until(condition: Callable[[], bool]) -> None:
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("a server did not get ready")
-        time.sleep(0.02)
+        time.sleep(0.002)
 
 
 @contextmanager
@@ -124,14 +125,21 @@ def loaded_semula(binary: str, entries: int, **settings: str) -> Iterator[Server
             yield server
 
 
+def write_fixtures(file: Path, entries: int) -> None:
+    fixtures = [{"match": {"userMessage": PROMPT % n}, "response": {"content": ANSWER % n}} for n in range(entries)]
+    file.write_text(json.dumps({"fixtures": fixtures}))
+
+
+def peer_with(program: str, fixtures: Path) -> AbstractContextManager[Server]:
+    options = ["-h", "127.0.0.1", "--log-level", "silent", "-f", str(fixtures)]
+    return started(lambda port: [program, "-p", str(port), *options], {})
+
+
 @contextmanager
 def peer(program: str, entries: int) -> Iterator[Server]:
-    fixtures = [{"match": {"userMessage": PROMPT % n}, "response": {"content": ANSWER % n}} for n in range(entries)]
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump({"fixtures": fixtures}, file)
-        file.flush()
-        options = ["-h", "127.0.0.1", "--log-level", "silent", "-f", file.name]
-        with started(lambda port: [program, "-p", str(port), *options], {}) as server:
+    with tempfile.TemporaryDirectory() as name:
+        write_fixtures(Path(name) / "fixtures.json", entries)
+        with peer_with(program, Path(name) / "fixtures.json") as server:
             yield server
 
 

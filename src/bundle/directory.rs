@@ -19,6 +19,7 @@ use crate::wire::{Code, Problem, Result};
 /// For all the files that a run loads, since its database is in memory. One file must be smaller.
 pub const MOST_BYTES: u64 = 512 << 20;
 
+#[derive(Clone)]
 pub struct Directory {
     pub(super) path: PathBuf,
     pub(super) root: Folder,

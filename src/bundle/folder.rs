@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::fs::{
     AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat,
@@ -32,13 +33,15 @@ impl Durability {
     }
 }
 
-pub struct Folder(File);
+#[derive(Clone)]
+pub struct Folder(Arc<File>);
 
 impl Folder {
     /// The path is the user's own, so it may lead through links.
     pub fn open(path: &Path) -> io::Result<Self> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        Ok(Self(rustix::fs::open(path, flags, Mode::empty())?.into()))
+        let opened = rustix::fs::open(path, flags, Mode::empty())?;
+        Ok(Self(Arc::new(opened.into())))
     }
 
     pub fn handle(&self) -> &File {
@@ -67,7 +70,8 @@ impl Folder {
     }
 
     pub fn folder(&self, name: &str) -> io::Result<Option<Self>> {
-        Ok(self.open_inside(name, FileType::Directory)?.map(Self))
+        let opened = self.open_inside(name, FileType::Directory)?;
+        Ok(opened.map(Arc::new).map(Self))
     }
 
     pub fn make_folder(&self, name: &str) -> io::Result<Self> {

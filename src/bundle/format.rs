@@ -273,13 +273,9 @@ pub(super) fn id(fields: &mut Fields, name: &str) -> Checked<Id> {
 }
 
 fn time(fields: &mut Fields, name: &str) -> Checked<Option<Time>> {
-    let wrong = fields.invalid(
-        name,
-        "must be a time with its zone, such as 2027-01-05T09:00:00Z",
-    );
-    fields
-        .text(name)?
-        .map(|text| Time::parse(&text).ok_or(wrong))
+    let wrong = "must be a time with its zone, such as 2027-01-05T09:00:00Z";
+    let text = fields.text(name)?;
+    text.map(|text| Time::parse(&text).ok_or_else(|| fields.invalid(name, wrong)))
         .transpose()
 }
 

@@ -9,8 +9,9 @@ use super::Label;
 use super::format::{self, Kind, MANIFEST, Manifest, Place, in_file};
 use super::item::Item;
 use super::shared::{self, MOST_JOINED_BYTES, SHARED, Sent};
+use super::unpacked::Unpacked;
 use crate::call::fields::{Field, Fields};
-use crate::call::sharing::{Digest, NewTurn, Pool, Split, references};
+use crate::call::sharing::{Digest, NewTurn, Pool, Split};
 use crate::call::{Id, Invalid};
 use crate::wire::{Code, Problem, Result};
 
@@ -90,9 +91,9 @@ fn too_large(what: &str, most: u64) -> Problem {
 }
 
 impl Gatherer {
-    pub fn add(&mut self, kind: Kind, item: Value) {
+    pub fn add(&mut self, kind: Kind, item: impl Into<Unpacked>) {
         if self.fault.is_none() {
-            self.fault = self.hold(kind, item).err();
+            self.fault = self.hold(kind, item.into()).err();
         }
     }
 
@@ -101,18 +102,20 @@ impl Gatherer {
         self.fault.is_some()
     }
 
-    fn hold(&mut self, kind: Kind, mut item: Value) -> Result<()> {
-        let place = self.place_of(kind, &item).map_err(refuse)?;
-        for (digest, part) in shared::detach(&mut item, &place.file())? {
+    fn hold(&mut self, kind: Kind, item: Unpacked) -> Result<()> {
+        let Unpacked {
+            named,
+            attached,
+            fields,
+            request,
+            has_references,
+        } = item;
+        let place = self.place_of(kind, named).map_err(refuse)?;
+        for (digest, part) in shared::checked(attached, &place.file())? {
             self.held_bytes += part.len() as u64;
             self.attached.insert(digest, part);
         }
-        let request = item
-            .as_object_mut()
-            .and_then(|it| it.shift_remove("request"));
-        let (request, fields) = (request.unwrap_or_default(), item.to_string());
-        let (is_object, request) = (request.is_object(), request.to_string());
-        let (bytes, request) = if !is_object || references(&request).is_empty() {
+        let (bytes, request) = if !has_references {
             let split = self.repeated.split(request, NewTurn::Shared);
             (split.text().len(), Ok(split))
         } else {
@@ -130,17 +133,13 @@ impl Gatherer {
         Ok(())
     }
 
-    fn place_of(&mut self, kind: Kind, item: &Value) -> std::result::Result<Place, Invalid> {
+    fn place_of(&mut self, kind: Kind, value: Value) -> std::result::Result<Place, Invalid> {
         let [entries, aliases] = &mut self.ids;
         let seen = match kind {
             Kind::Entries => entries,
             Kind::Aliases => aliases,
         };
         let index = seen.len();
-        let value = match item.is_object() {
-            true => Value::from_iter(item.get("id").map(|id| ("id", id.clone()))),
-            false => item.clone(),
-        };
         let path = format!("{}[{index}]", kind.name());
         let mut fields = Field { value, path }.object()?;
         let id = format::id(&mut fields, "id")?;

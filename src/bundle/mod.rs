@@ -13,6 +13,7 @@ pub mod format;
 mod gather;
 mod item;
 mod label;
+mod parallel;
 pub mod portable;
 mod reading;
 mod recordings;
@@ -22,6 +23,7 @@ mod staging;
 #[cfg(test)]
 mod tests;
 mod text;
+mod unpacked;
 mod writer;
 
 pub use collection::Collection;
@@ -31,6 +33,7 @@ pub use editor::{Editor, Removed, Upgraded};
 pub use gather::{Bundle, Gatherer, MOST_HELD_BYTES, MOST_WHOLE_BYTES};
 pub use item::Item;
 pub use label::Label;
+pub use parallel::in_parallel;
 pub use recordings::{Loaded, Recordings};
 pub use sieve::{Sieve, Sifted};
 pub use staging::{Staging, Written};

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use super::directory::{Directory, MOST_BYTES, bad_file, id_in, id_in_name};
+use super::directory::{Directory, bad_file, id_in, id_in_name};
+use super::folder::Folder;
 use super::format::{Kind, MANIFEST};
 use super::gather::{Bundle, Gatherer};
+use super::parallel::in_parallel;
 use super::shared::{self, SHARED};
+use super::unpacked::Unpacked;
 use crate::call::sharing::Digest;
 use crate::call::{Id, quoted};
 use crate::wire::{Code, Problem, Result};
@@ -15,11 +18,25 @@ const ID_LENGTH: usize = 26;
 pub struct Contents {
     pub bundle: Bundle,
     pub notices: Vec<String>,
+    /// The size of its files.
+    pub bytes: u64,
+}
+
+/// A file that may hold an entry or an alias.
+struct Listed {
+    name: String,
+    bytes: u64,
+}
+
+enum Found {
+    Item(Unpacked),
+    /// What to tell the user about a file that holds none.
+    Notice(String),
 }
 
 impl Directory {
-    /// None where no bundle has been started.
-    pub fn read(&self) -> Result<Option<Contents>> {
+    /// None where no bundle has been started. One over `most_bytes` is refused unread.
+    pub fn read_up_to(&self, most_bytes: u64) -> Result<Option<Contents>> {
         let manifest = self.manifest()?;
         if manifest.is_none() && self.folder(Kind::Entries.name())?.is_none() {
             return Ok(None);
@@ -34,15 +51,17 @@ impl Directory {
                 ));
             }
         };
+        if let Some(kind) = (Kind::BOTH.iter()).find(|it| manifest.get(it.name()).is_some()) {
+            return Err(bad_file(
+                MANIFEST,
+                &format!("has `{0}`, which belong in files under {0}/.", kind.name()),
+            ));
+        }
+        let listed = [self.list(Kind::Entries)?, self.list(Kind::Aliases)?];
+        let bytes = self.size_within(most_bytes, listed.iter().flatten())?;
         let (mut gatherer, mut notices) = (Gatherer::default(), Vec::new());
-        for kind in Kind::BOTH {
-            if manifest.get(kind.name()).is_some() {
-                return Err(bad_file(
-                    MANIFEST,
-                    &format!("has `{0}`, which belong in files under {0}/.", kind.name()),
-                ));
-            }
-            self.gather(kind, &mut gatherer, &mut notices)?;
+        for (kind, files) in Kind::BOTH.into_iter().zip(listed) {
+            self.gather(kind, files, &mut gatherer, &mut notices)?;
         }
         // Opened only if need be: beside a `semula/1` bundle, that name is the user's.
         let mut folder = None;
@@ -60,12 +79,20 @@ impl Directory {
                  the text of its prompts. `semula recordings prune DIR --shared` deletes them."
             )
         }));
-        Ok(Some(Contents { bundle, notices }))
+        Ok(Some(Contents {
+            bundle,
+            notices,
+            bytes,
+        }))
     }
 
     pub fn read_existing(&self) -> Result<Contents> {
+        self.read_existing_up_to(u64::MAX)
+    }
+
+    pub(super) fn read_existing_up_to(&self, most_bytes: u64) -> Result<Contents> {
         let message = || format!("{:?} holds no recordings: it has no {MANIFEST}.", self.path);
-        self.read()?
+        self.read_up_to(most_bytes)?
             .ok_or_else(|| Problem::new(Code::NOT_FOUND, message()))
     }
 
@@ -84,21 +111,33 @@ impl Directory {
         names.into_iter().filter(is_unused).collect()
     }
 
-    /// The size of its files, which a run loads only up to [`MOST_BYTES`]. Reads none of them.
-    pub(super) fn bytes_for_a_run(&self) -> Result<u64> {
-        let mut bytes = self.root.size_of(MANIFEST);
-        for name in [Kind::Entries.name(), Kind::Aliases.name(), SHARED] {
-            let Ok(Some(folder)) = self.folder(name) else {
-                continue;
-            };
-            let is_ours = |name: &&String| {
-                id_in_name(name).is_some() || shared::digest_in_name(name).is_some()
-            };
-            let names = folder.names().unwrap_or_default();
-            let sizes = names.iter().filter(is_ours).map(|it| folder.size_of(it));
-            bytes = sizes.fold(bytes, u64::saturating_add);
+    fn list(&self, kind: Kind) -> Result<Vec<Listed>> {
+        let Some(folder) = self.folder(kind.name())? else {
+            return Ok(Vec::new());
+        };
+        // Not what editors and operating systems leave behind.
+        let is_json = |name: &String| {
+            !name.starts_with(['.', '~', '#']) && name.to_ascii_lowercase().ends_with(".json")
+        };
+        let names = self.names(kind.name())?.into_iter().filter(is_json);
+        let listed = |name: String| Listed {
+            bytes: folder.size_of(&name),
+            name,
+        };
+        Ok(names.map(listed).collect())
+    }
+
+    /// Of the manifest, the shared parts, and those of `listed` that are named as ours.
+    fn size_within<'a>(&self, most: u64, listed: impl Iterator<Item = &'a Listed>) -> Result<u64> {
+        let ours = listed.filter(|it| id_in_name(&it.name).is_some());
+        let sizes = ours.map(|it| it.bytes);
+        let mut bytes = sizes.fold(self.root.size_of(MANIFEST), u64::saturating_add);
+        if let Ok(Some(folder)) = self.folder(SHARED) {
+            let names = folder.names().unwrap_or_default().into_iter();
+            let ours = names.filter(|name| shared::digest_in_name(name).is_some());
+            bytes = (ours.map(|name| folder.size_of(&name))).fold(bytes, u64::saturating_add);
         }
-        if bytes <= MOST_BYTES {
+        if bytes <= most {
             return Ok(bytes);
         }
         let message = format!(
@@ -106,44 +145,56 @@ impl Directory {
              `semula recordings upgrade` stores what they repeat once. Otherwise split it.",
             self.path,
             bytes.div_ceil(1 << 20),
-            MOST_BYTES >> 20
+            most >> 20
         );
         Err(Problem::new(Code::INVALID_BUNDLE, message))
     }
 
-    fn gather(&self, kind: Kind, gatherer: &mut Gatherer, notices: &mut Vec<String>) -> Result<()> {
+    fn gather(
+        &self,
+        kind: Kind,
+        files: Vec<Listed>,
+        gatherer: &mut Gatherer,
+        notices: &mut Vec<String>,
+    ) -> Result<()> {
         let Some(folder) = self.folder(kind.name())? else {
             return Ok(());
         };
-        for name in self.names(kind.name())? {
-            if gatherer.has_failed() {
-                break;
+        let directory = self.clone();
+        let read = move |file: Listed| directory.found_in(&folder, kind, &file.name);
+        let mut batches = in_parallel(files, |file| file.bytes, read)?;
+        while !gatherer.has_failed()
+            && let Some(batch) = batches.next()
+        {
+            for found in batch? {
+                match found {
+                    Found::Item(item) => gatherer.add(kind, item),
+                    Found::Notice(notice) => notices.push(notice),
+                }
             }
-            // What editors and operating systems leave behind.
-            if name.starts_with(['.', '~', '#']) || !name.to_ascii_lowercase().ends_with(".json") {
-                continue;
-            }
-            let file = format!("{}/{name}", kind.name());
-            let is_a_copy = name.len() > ID_LENGTH + ".json".len()
-                && name.get(..ID_LENGTH).and_then(Id::parse).is_some();
-            let item = if is_a_copy {
-                None
-            } else {
-                self.json(&folder, &file)?
-            };
-            let named = id_in_name(&name);
-            let Some(item) = item.filter(|item| named.is_some() || item.get("request").is_some())
-            else {
-                notices.push(format!(
-                    "Skipped {}, which is not named <id>.json.",
-                    quoted(&file)
-                ));
-                continue;
-            };
-            misnamed(&item, named).map_or(Ok(()), |fault| Err(bad_file(&file, &fault)))?;
-            gatherer.add(kind, item);
         }
         Ok(())
+    }
+
+    fn found_in(&self, folder: &Folder, kind: Kind, name: &str) -> Result<Found> {
+        let file = format!("{}/{name}", kind.name());
+        let is_a_copy = name.len() > ID_LENGTH + ".json".len()
+            && name.get(..ID_LENGTH).and_then(Id::parse).is_some();
+        let item = if is_a_copy {
+            None
+        } else {
+            self.json(folder, &file)?
+        };
+        let named = id_in_name(name);
+        let Some(item) = item.filter(|item| named.is_some() || item.get("request").is_some())
+        else {
+            let notice = format!("Skipped {}, which is not named <id>.json.", quoted(&file));
+            return Ok(Found::Notice(notice));
+        };
+        match misnamed(&item, named) {
+            Some(fault) => Err(bad_file(&file, &fault)),
+            None => Ok(Found::Item(item.into())),
+        }
     }
 }
 

@@ -42,15 +42,15 @@ pub struct Loaded {
 impl Loaded {
     /// For replay: no lock, no writing.
     pub fn read(path: &Path, project: Option<&ProjectId>) -> Result<Self> {
-        let directory = Directory::open(path)?;
-        directory.bytes_for_a_run()?;
-        Ok(Self::new(directory.read_existing()?, project))
+        let contents = Directory::open(path)?.read_existing_up_to(MOST_BYTES)?;
+        Ok(Self::new(contents, project))
     }
 
     fn new(contents: Contents, project: Option<&ProjectId>) -> Self {
         let Contents {
             bundle,
             mut notices,
+            ..
         } = contents;
         let own = &bundle.manifest.id;
         notices.extend(project.filter(|asked| *asked != own).map(|asked| {
@@ -72,8 +72,7 @@ impl Recordings {
     /// a new label.
     pub fn open(path: &Path, project: Option<&ProjectId>) -> Result<(Self, Loaded)> {
         let directory = Directory::open_to_write(path)?;
-        let mut bytes = directory.bytes_for_a_run()?;
-        let contents = match directory.read()? {
+        let contents = match directory.read_up_to(MOST_BYTES)? {
             Some(contents) => contents,
             None => {
                 let id = project.cloned().unwrap_or_default();
@@ -83,8 +82,7 @@ impl Recordings {
                     .root
                     .replace(MANIFEST, &manifest, Durability::Synced);
                 written.map_err(|error| directory.failed(MANIFEST, &error))?;
-                bytes += manifest.len() as u64;
-                directory.read_existing()?
+                directory.read_existing_up_to(MOST_BYTES)?
             }
         };
         // Found out now, not after the first answer has been paid for.
@@ -96,7 +94,7 @@ impl Recordings {
         writable.map_err(|error| directory.failed(Kind::Entries.name(), &error))?;
         let recordings = Self {
             writer: Writer::new(directory, &contents.bundle)?,
-            bytes,
+            bytes: contents.bytes,
             whole_bytes: contents.bundle.whole_bytes,
             is_full: false,
             has_told_of_sharing: false,

@@ -96,13 +96,18 @@ impl Sent {
     }
 }
 
-/// Takes from an item what [`Sent::attach`] gave it, each part as its [`canonical`] text.
-pub fn detach(item: &mut Value, file: &str) -> Result<Vec<(Digest, String)>> {
+/// Takes from an item what [`Sent::attach`] gave it.
+pub fn take_attached(item: &mut Value) -> Option<Value> {
+    item.as_object_mut()?.shift_remove(SHARED)
+}
+
+/// Checks those parts against their hashes, and gives each as its [`canonical`] text.
+pub fn checked(attached: Option<Value>, file: &str) -> Result<Vec<(Digest, String)>> {
     let malformed = || {
         let message = format!("{file}: `{SHARED}` must be an object of parts, by their hashes.");
         Problem::new(Code::INVALID_BUNDLE, message)
     };
-    let parts = match item.as_object_mut().and_then(|it| it.shift_remove(SHARED)) {
+    let parts = match attached {
         Some(Value::Object(parts)) => parts,
         Some(other) if !json::is_empty(&other) => return Err(malformed()),
         _ => return Ok(Vec::new()),

@@ -89,7 +89,8 @@ impl Staging {
 
     pub fn add(&mut self, kind: Kind, mut item: Value) -> Result<()> {
         let id = id_in(&item).ok_or_else(|| not_ids(kind))?;
-        let parts = shared::detach(&mut item, &format!("{}/{id}.json", kind.name()))?;
+        let attached = shared::take_attached(&mut item);
+        let parts = shared::checked(attached, &format!("{}/{id}.json", kind.name()))?;
         if self.credentials.are_in(&item, &parts) {
             self.written.credentials.push(id);
         }

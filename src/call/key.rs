@@ -33,9 +33,9 @@ impl Key {
 
     pub fn hex(&self) -> String {
         let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        nibbles
-            .filter_map(|nibble| char::from_digit(nibble.into(), 16))
-            .collect()
+        let mut hex = String::with_capacity(2 * self.0.len());
+        hex.extend(nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)));
+        hex
     }
 
     pub fn from_hex(hex: &str) -> Option<Self> {

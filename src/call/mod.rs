@@ -63,6 +63,7 @@ pub use params::{Differing, ParamHashes};
 pub use reasoning::{Reasoning, is_reasoning};
 pub use reported::reported_model;
 pub use request::Request;
+pub use schema::spawn_judging_thread;
 pub use shape::{Shape, answerer_input};
 pub use template::MAX_MODEL_CHARS;
 pub use time::Time;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::calls::{Calls, Explainer, Parking, Reservations, WaitingRoom};
-use super::catalog::{Entries, Exporter, Importer, ProjectAdmin};
+use super::catalog::{Entries, Exporter, Importer, ProbeIndex, ProjectAdmin};
 use super::gate::{Gate, Keys, OwnPrincipals, Principal, TokenCache, Tokens};
 use super::journal::{Evidence, Journal, Metrics, Scopes};
 use super::live::{Cache, Projects, Stop, Wakeups};
@@ -156,7 +156,9 @@ impl Service {
 
 impl Shared {
     fn assemble(&self) -> Service {
+        let index = Arc::new(ProbeIndex::new(self.store.clone()));
         let explainer = Arc::new(Explainer {
+            index: index.clone(),
             store: self.store.clone(),
             gate: self.gate.clone(),
         });
@@ -221,6 +223,7 @@ impl Shared {
                 projects: self.projects.clone(),
             },
             importer: Arc::new(Importer {
+                index,
                 store: self.store.clone(),
                 gate: self.gate.clone(),
                 session: self.session.clone(),

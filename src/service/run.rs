@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::catalog::{Entries, Importer, Importing, add_project, save_settings};
+use super::catalog::{Entries, Importer, add_project, save_settings};
 use super::gate::{Gate, Principal, no_such_project};
 use super::journal::{Journal, Tally};
 use super::live::Projects;
@@ -53,12 +53,7 @@ impl Run {
             mut notices,
         } = loaded;
         let permit = self.gate.permit::<action::Import>(&self.who)?;
-        let importing = Importing {
-            bundle,
-            project: Some(project),
-            force: false,
-        };
-        notices.extend(self.importer.import(&permit, importing).await?.notices);
+        notices.extend(self.importer.load(&permit, bundle, project).await?);
         Ok(notices)
     }
 

@@ -1,8 +1,7 @@
 //! Entries by the page and by the batch, for export and import.
 
-use super::connection::PARAMS_PER_STATEMENT;
 use super::requests::{Storable, WALK_BYTES};
-use super::value::{Filter, Row, json, one_of, params};
+use super::value::{Filter, PARAMS_PER_STATEMENT, Row, json, one_of, params};
 use super::{Db, Result, Tx};
 use crate::call::Id;
 use crate::model::{Entry, Page, ProjectId, Recording};

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::connection::PARAMS_PER_STATEMENT;
-use super::value::{Filter, Row, ToParam, params, placeholders, stored_as};
+use super::value::{Filter, PARAMS_PER_STATEMENT, Row, ToParam, params, placeholders, stored_as};
 use super::{Db, Result, Tx};
 use crate::call::{Id, Time};
 use crate::model::{CallOutcome, Page, ProjectId};

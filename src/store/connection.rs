@@ -10,13 +10,9 @@ use super::error::{Result, StoreError};
 #[cfg(feature = "postgres")]
 use super::postgres;
 use super::sqlite;
-use super::value::{Executed, FromColumn, Param, Row, placeholders};
+use super::value::{Executed, FromColumn, Param, Row, Work};
 use crate::call::Time;
 use crate::model::Clock;
-
-/// Few enough that batches of one size share a prepared statement, and far below either database's
-/// limit.
-pub const PARAMS_PER_STATEMENT: usize = 256;
 
 #[derive(Clone)]
 pub enum Address {
@@ -43,12 +39,11 @@ impl Connection {
         }
     }
 
-    /// With no list of parameters, `sql` may hold several statements.
-    async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
+    async fn execute(&mut self, work: Work<'_>) -> Result<Executed> {
         match self {
-            Self::Sqlite(connection) => connection.execute(sql, params),
+            Self::Sqlite(connection) => connection.execute(work),
             #[cfg(feature = "postgres")]
-            Self::Postgres(connection) => Box::pin(connection.execute(sql, params)).await,
+            Self::Postgres(connection) => Box::pin(connection.execute(work)).await,
         }
     }
 }
@@ -129,14 +124,14 @@ impl Db {
         self.pool.clock.now()
     }
 
-    async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
+    async fn execute(&mut self, work: Work<'_>) -> Result<Executed> {
         loop {
             let (mut connection, is_new) = match self.connection.take() {
                 Some(connection) => (connection, false),
                 None if self.in_transaction => return Err(StoreError::Unreachable),
                 None => (Connection::open(&self.pool.address).await?, true),
             };
-            match connection.execute(sql, params).await {
+            match connection.execute(work).await {
                 Ok(executed) => {
                     self.connection = Some(connection);
                     return Ok(executed);
@@ -154,16 +149,16 @@ impl Db {
 
     /// Statements without parameters.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<()> {
-        self.execute(sql, None).await.map(drop)
+        self.execute(Work::Script(sql)).await.map(drop)
     }
 
     /// Returns how many rows were changed.
     pub(super) async fn run(&mut self, sql: &str, params: Vec<Param>) -> Result<u64> {
-        Ok(self.execute(sql, Some(&params)).await?.changed)
+        Ok(self.execute(Work::Statement(sql, &params)).await?.changed)
     }
 
     pub(super) async fn rows(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
-        Ok(self.execute(sql, Some(params)).await?.rows)
+        Ok(self.execute(Work::Statement(sql, params)).await?.rows)
     }
 
     pub(super) async fn all<T>(
@@ -196,23 +191,8 @@ impl Db {
 
     /// `into` is `table (columns)`.
     pub(super) async fn insert(&mut self, into: &'static str, rows: Vec<Vec<Param>>) -> Result<()> {
-        let width = rows.first().map_or(1, Vec::len);
-        let mut rows = rows.into_iter().peekable();
-        while rows.peek().is_some() {
-            let params: Vec<Param> = rows
-                .by_ref()
-                .take(PARAMS_PER_STATEMENT / width)
-                .flatten()
-                .collect();
-            let values: Vec<String> = (1..=params.len())
-                .step_by(width)
-                .map(|at| placeholders(at, width))
-                .collect();
-            self.run(
-                &format!("INSERT INTO {into} VALUES ({})", values.join("), (")),
-                params,
-            )
-            .await?;
+        if !rows.is_empty() {
+            self.execute(Work::Insert(into, &rows)).await?;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::error::{Result, StoreError};
-use super::value::{Executed, Param, Row};
+use super::value::{Executed, PARAMS_PER_STATEMENT, Param, Row, Work, insertion};
 use crate::policy::is_pem;
 use crate::secret::Secret;
 
@@ -91,13 +91,28 @@ impl Connection {
         let check = fitness::check(&mut connection.0, &address.options, CONNECT_TIMEOUT);
         address.is_fit.get_or_try_init(|| check).await?;
         // A pooler with no backend to spare accepts the login, and makes the first statement wait.
-        timeout(CONNECT_TIMEOUT, connection.execute(SETUP, None))
+        timeout(CONNECT_TIMEOUT, connection.send(SETUP, None))
             .await
             .map_err(|_| StoreError::Unreachable)??;
         Ok(connection)
     }
 
-    pub async fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
+    pub async fn execute(&mut self, work: Work<'_>) -> Result<Executed> {
+        match work {
+            Work::Script(sql) => self.send(sql, None).await,
+            Work::Statement(sql, params) => self.send(sql, Some(params)).await,
+            Work::Insert(into, rows) => {
+                let at_once = PARAMS_PER_STATEMENT / rows.first().map_or(1, Vec::len);
+                for rows in rows.chunks(at_once) {
+                    (self.send(&insertion(into, rows), Some(&rows.concat()))).await?;
+                }
+                Ok(Executed::default())
+            }
+        }
+    }
+
+    /// With no list of parameters, `sql` may hold several statements.
+    async fn send(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
         let mut results = match params {
             None => self.0.fetch_many(sqlx::raw_sql(AssertSqlSafe(sql))),
             Some(params) => self.0.fetch_many(params.iter().fold(

@@ -3,8 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::connection::PARAMS_PER_STATEMENT;
-use super::value::{Param, Row, ToParam, params, placeholders};
+use super::value::{PARAMS_PER_STATEMENT, Param, Row, ToParam, params, placeholders};
 use super::{Db, Result, Tx};
 use crate::call::{Id, Key, Time};
 use crate::model::{ProjectId, ScopeId};

@@ -3,13 +3,13 @@
 
 use std::path::Path;
 
-use rusqlite::ErrorCode;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{CachedStatement, ErrorCode};
 use tokio::task::block_in_place;
 
 use super::error::{Result, StoreError};
-use super::value::{Executed, Param, Row};
+use super::value::{Executed, Param, Row, Work, insertion};
 
 const SETUP: &str = "PRAGMA foreign_keys = ON; PRAGMA busy_timeout = 5000; \
     PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON";
@@ -39,16 +39,30 @@ impl Connection {
         })
     }
 
-    pub fn execute(&mut self, sql: &str, params: Option<&[Param]>) -> Result<Executed> {
-        block_in_place(|| match params {
-            Some(params) => self.statement(sql, params),
-            None => Ok(self.0.execute_batch(sql).map(|()| Executed::default())?),
+    pub fn execute(&mut self, work: Work<'_>) -> Result<Executed> {
+        block_in_place(|| match work {
+            Work::Script(sql) => Ok(self.0.execute_batch(sql).map(|()| Executed::default())?),
+            Work::Statement(sql, params) => self.statement(sql, params),
+            Work::Insert(into, rows) => self.insert(into, rows).map(|()| Executed::default()),
         })
     }
 
-    fn statement(&self, sql: &str, params: &[Param]) -> Result<Executed> {
+    fn prepared(&self, sql: &str) -> Result<CachedStatement<'_>> {
         // To SQLite, `$2` is a name, and `?2` the second parameter.
-        let mut statement = self.0.prepare_cached(&sql.replace('$', "?"))?;
+        Ok(self.0.prepare_cached(&sql.replace('$', "?"))?)
+    }
+
+    /// Row by row: a statement that inserts several first copies each page that it will change.
+    fn insert(&self, into: &'static str, rows: &[Vec<Param>]) -> Result<()> {
+        let mut statement = self.prepared(&insertion(into, rows.get(..1).unwrap_or_default()))?;
+        for row in rows {
+            statement.execute(rusqlite::params_from_iter(row.iter().map(bound)))?;
+        }
+        Ok(())
+    }
+
+    fn statement(&self, sql: &str, params: &[Param]) -> Result<Executed> {
+        let mut statement = self.prepared(sql)?;
         let width = statement.column_count();
         let mut found = statement.query(rusqlite::params_from_iter(params.iter().map(bound)))?;
         let mut rows = Vec::new();

@@ -8,6 +8,10 @@ use crate::call::{Id, Key, KeyVersion, StoredKeys, Time};
 use crate::model::Page;
 use crate::runner::{Failure, Reason};
 
+/// Few enough that batches of one size share a prepared statement, and far below either database's
+/// limit.
+pub const PARAMS_PER_STATEMENT: usize = 256;
+
 /// A parameter, or a column. NULL has a type, because PostgreSQL asks for one.
 #[derive(Clone)]
 pub enum Param {
@@ -157,6 +161,23 @@ impl Row {
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
         serde_json::from_str(&self.column::<String>()?).map_err(|_| StoreError::Damaged)
     }
+}
+
+/// What a driver is given to do.
+#[derive(Clone, Copy)]
+pub enum Work<'a> {
+    /// Statements without parameters.
+    Script(&'a str),
+    Statement(&'a str, &'a [Param]),
+    /// `table (columns)`, and the new rows.
+    Insert(&'static str, &'a [Vec<Param>]),
+}
+
+/// The statement that inserts these rows at once.
+pub fn insertion(into: &'static str, rows: &[Vec<Param>]) -> String {
+    let values = |(index, row): (usize, &Vec<_>)| placeholders(1 + index * row.len(), row.len());
+    let values: Vec<_> = rows.iter().enumerate().map(values).collect();
+    format!("INSERT INTO {into} VALUES ({})", values.join("), ("))
 }
 
 /// What a statement did.

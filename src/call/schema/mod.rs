@@ -17,6 +17,7 @@ mod reader;
 mod reading;
 mod reason;
 mod skeleton;
+mod thread;
 mod tolerance;
 mod working_copy;
 
@@ -30,10 +31,7 @@ use super::tool::Function;
 use super::{Invalid, Request, json};
 use reader::{Compiled, Reader};
 use reading::Reading;
-
-/// The deepest work that the budgets allow fits several times, also in a debug build. Unused pages
-/// cost nothing.
-const STACK_BYTES: usize = 64 << 20;
+pub use thread::spawn_judging_thread;
 
 const OUTPUT_PATH: &str = "response_format.json_schema.schema";
 
@@ -88,15 +86,7 @@ fn on_large_stack<T: Send>(
     if !request.has_tools() && !matches!(request.params.response_format, Some(Format::Schema(_))) {
         return run();
     }
-    let finished = std::thread::scope(|scope| {
-        std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, run)
-            .ok()?
-            .join()
-            .ok()
-    });
-    finished.unwrap_or_else(|| {
+    thread::on_large_stack(run).unwrap_or_else(|| {
         Err(Invalid::at(
             "",
             "has a schema that the server could not process",
@@ -247,7 +237,7 @@ impl<'r> Schemas<'r> {
             has_verdict = true;
             explainers.extend(
                 cost.affords_reasons(json::size(value))
-                    .then_some((reader.reading, validator)),
+                    .then_some((reader.reading, &**validator)),
             );
         }
         if !has_verdict {

@@ -1,6 +1,7 @@
 //! Compiles a schema into a validator under one [`Reading`], within that reading's budgets.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use jsonschema::{Draft, PatternCache, PatternOptions, PatternSyntax, ValidationError, Validator};
 use serde_json::Value;
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::document::{Allowance, Document};
 use super::reading::Reading;
 use super::reason::describe;
-use super::{cost, formats, pattern, tolerance, working_copy};
+use super::{cost, formats, pattern, thread, tolerance, working_copy};
 use crate::call::shorten;
 
 /// Each reading has its own budgets, so that a lenient one cannot use up the standard one's.
@@ -21,7 +22,7 @@ pub struct Reader {
 
 pub struct Compiled {
     pub document: Document,
-    pub validator: Result<Validator, String>,
+    pub validator: Result<Arc<Validator>, String>,
 }
 
 impl Reader {
@@ -47,8 +48,8 @@ impl Reader {
     }
 
     pub fn compile(&self, document: Document) -> Compiled {
-        let validator = validator(self.reading, &document, &self.patterns);
-        let validator = validator.map_err(|error| {
+        let build = || validator(self.reading, &document, &self.patterns);
+        let validator = thread::kept_or_built(&document, build).map_err(|error| {
             format!(
                 "at #{}, {}",
                 shorten(error.instance_path().as_str(), 200),

@@ -1,6 +1,6 @@
 //! The ways to read one schema. An answer is good if it fits in any of them.
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reading {
     /// By the letter of JSON Schema, as version 0.1 reads it.
     Standard,

@@ -222,9 +222,9 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
             Miss::Sample { entry } => format!("needs a sample that entry {entry} lacks"),
         });
     } else {
-        lines
-            .0
-            .extend((tally.misses > 0).then(|| "  the project has no recordings yet".into()));
+        lines.0.extend(
+            (!first_misses.is_empty()).then(|| "  the project has no recordings yet".into()),
+        );
     }
 
     let differs = |(miss, _): &(Miss, u64)| matches!(miss, Miss::Differs { .. });

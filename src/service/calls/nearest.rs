@@ -8,6 +8,7 @@ use super::Call;
 use crate::call::{Api, KeyVersion};
 use crate::model::{Actor, Recording};
 use crate::policy::{Mode, Role, action};
+use crate::service::catalog::ProbeIndex;
 use crate::service::gate::{Gate, Principal};
 use crate::service::journal::Miss;
 use crate::service::threads::slow_work;
@@ -22,10 +23,12 @@ static LOADING_LARGE: Mutex<()> = Mutex::const_new(());
 pub struct Explainer {
     pub(in crate::service) store: Arc<Store>,
     pub(in crate::service) gate: Arc<Gate>,
+    pub(in crate::service) index: Arc<ProbeIndex>,
 }
 
 impl Explainer {
     pub(super) async fn nearest(&self, call: &Call) -> Result<Option<Nearest>> {
+        self.index.complete().await?;
         let probes = slow_work(|| call.request.probes()).await?;
         let mut db = self.store.read().await?;
         let candidates = db.neighbours(&call.project.id, &probes).await?;
@@ -66,6 +69,16 @@ impl Explainer {
         }))
     }
 
+    /// The search can take seconds. The call counts meanwhile, and for good if its app hangs up.
+    async fn nearest_to_a_miss(&self, call: &Call) -> Result<Option<Nearest>> {
+        call.witness.wait_begins();
+        call.project.summary.count_unexplained(1);
+        let nearest = self.nearest(call).await;
+        call.project.summary.count_unexplained(-1);
+        call.witness.wait_ends(None);
+        nearest
+    }
+
     /// `recording` is the call's entry, where only a sample is missing.
     pub(super) async fn no_match(
         &self,
@@ -78,7 +91,7 @@ impl Explainer {
         let may_read = has_permit && who.actor() != Actor::Open;
         let nearest = match recording {
             Some(_) => None,
-            None => match self.nearest(call).await {
+            None => match self.nearest_to_a_miss(call).await {
                 Ok(nearest) if may_read => nearest,
                 Ok(nearest) => nearest.map(without_stored_text),
                 Err(problem) => return problem,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tokio::task::block_in_place;
 
 use super::entry_writes::Author;
+use super::index::ProbeIndex;
 use super::merge::Merge;
-use super::prepare::Rules;
+use super::prepare::{Probes, ReadyAlias, ReadyEntry, Rules};
 use super::project_writes::{add_project, release_switch, save_settings};
 use super::settle::settle_all;
 use crate::bundle::format::Manifest;
@@ -29,14 +30,15 @@ pub struct Importer {
     pub(in crate::service) gate: Arc<Gate>,
     pub(in crate::service) session: Arc<Session>,
     pub(in crate::service) projects: Arc<Projects>,
+    pub(in crate::service) index: Arc<ProbeIndex>,
 }
 
 /// A request to import that has been read. Only the service can make one, since `force` needs a
 /// permit of its own.
 pub struct Importing {
-    pub(in crate::service) bundle: Bundle,
-    pub(in crate::service) project: Option<ProjectId>,
-    pub(in crate::service) force: bool,
+    bundle: Bundle,
+    project: Option<ProjectId>,
+    force: bool,
 }
 
 impl Importing {
@@ -52,14 +54,48 @@ impl Importing {
     }
 }
 
+/// All of an import but its entries and aliases.
+pub(super) struct Intake<'a> {
+    who: &'a Principal,
+    pub project: ProjectId,
+    manifest: Manifest,
+    /// The bundle's own.
+    pub settings: Settings,
+    force: bool,
+    notices: Vec<String>,
+}
+
+impl<'a> Intake<'a> {
+    pub fn of(
+        permit: &'a Permit<'_, action::Import>,
+        project: Option<ProjectId>,
+        manifest: Manifest,
+        force: bool,
+    ) -> Result<Self> {
+        let (project, mut notices) = (target(permit, project, &manifest)?, Vec::new());
+        // This compiles the bundle's patterns, which can be slow.
+        let settings = block_in_place(|| {
+            portable::read(manifest.label, manifest.settings.clone(), &mut notices)
+        })?;
+        Ok(Self {
+            who: permit.principal(),
+            project,
+            manifest,
+            settings,
+            force,
+            notices,
+        })
+    }
+}
+
 /// What an import does to its project's settings.
-struct Plan {
+pub(super) struct Plan {
     before: Settings,
-    after: Settings,
+    pub after: Settings,
     takes_settings: bool,
 }
 
-async fn plan(db: &mut Db, id: &ProjectId, bundled: &Settings) -> Result<Plan> {
+pub(super) async fn plan(db: &mut Db, id: &ProjectId, bundled: &Settings) -> Result<Plan> {
     let before = db
         .project(id)
         .await?
@@ -125,22 +161,18 @@ impl Importer {
             held_bytes,
             ..
         } = bundle;
-        let (who, id) = (permit.principal(), target(permit, project, &manifest)?);
+        let intake = Intake::of(permit, project, manifest, force)?;
         self.check_size(whole_bytes)?;
-        let mut notices = Vec::new();
-        // This compiles the bundle's patterns, which can be slow.
-        let bundled = block_in_place(|| {
-            portable::read(manifest.label, manifest.settings.clone(), &mut notices)
-        })?;
-        let foreseen = plan(&mut self.store.read().await?, &id, &bundled).await?;
-        let mut rules = Rules::of(&foreseen.after, held_bytes)?;
+        let (id, bundled) = (&intake.project, &intake.settings);
+        let foreseen = plan(&mut self.store.read().await?, id, bundled).await?;
+        let mut rules = Rules::of(&foreseen.after, held_bytes, Probes::Now)?;
         let mut entries = rules.prepare(entries, Rules::entry).await?;
         let mut aliases = rules.prepare(aliases, Rules::alias).await?;
 
         let mut tx = self.store.write().await?;
-        let plan = plan(&mut tx, &id, &bundled).await?;
+        let plan = plan(&mut tx, id, bundled).await?;
         if !plan.after.makes_the_same_keys_as(&foreseen.after) {
-            rules = Rules::of(&plan.after, held_bytes)?;
+            rules = Rules::of(&plan.after, held_bytes, Probes::Now)?;
             rules
                 .rekey(&mut entries, |entry| (&mut entry.request, &mut entry.keys))
                 .await?;
@@ -148,6 +180,27 @@ impl Importer {
                 .rekey(&mut aliases, |alias| (&mut alias.request, &mut alias.keys))
                 .await?;
         }
+        let (entries, aliases) = (entries.into_iter().map(Ok), aliases.into_iter().map(Ok));
+        self.store_all(tx, intake, plan, entries, aliases).await
+    }
+
+    /// An error among the batches leaves nothing stored.
+    pub(super) async fn store_all(
+        &self,
+        mut tx: Tx,
+        intake: Intake<'_>,
+        plan: Plan,
+        entries: impl Iterator<Item = Result<Vec<ReadyEntry>>>,
+        aliases: impl Iterator<Item = Result<Vec<ReadyAlias>>>,
+    ) -> Result<Imported> {
+        let Intake {
+            who,
+            project: id,
+            manifest,
+            settings: bundled,
+            force,
+            mut notices,
+        } = intake;
         let project_created = self.apply_plan(&mut tx, who, &id, &manifest, &plan).await?;
         let (_, project) = self.projects.current(&mut tx, &id).await?;
         let may_pin = self.gate.permit::<action::PinEntry>(who).map(drop);
@@ -157,10 +210,10 @@ impl Importer {
         };
         let mut merge = Merge::new(author, may_pin, force, tx.now());
         for batch in entries {
-            merge.entries(&mut tx, batch).await?;
+            merge.entries(&mut tx, batch?).await?;
         }
         for batch in aliases {
-            merge.aliases(&mut tx, batch).await?;
+            merge.aliases(&mut tx, batch?).await?;
         }
         let tallies = merge.finish(&mut tx, &mut notices).await?;
         settle_all(&mut tx, &project).await?;
@@ -211,7 +264,7 @@ impl Importer {
 
     /// The quota is checked exactly at the end. But a small bundle can stand for far more than a
     /// project may store, and judging that would take minutes.
-    fn check_size(&self, whole_bytes: u64) -> Result<()> {
+    pub(super) fn check_size(&self, whole_bytes: u64) -> Result<()> {
         match self.session.quotas().bytes {
             Some(most) if whole_bytes > most.saturating_mul(2).max(SURELY_QUICK_BYTES) => {
                 let message = format!(

@@ -19,6 +19,8 @@ mod upstream;
 // Bundles.
 mod export;
 mod import;
+mod index;
+mod load;
 mod merge;
 mod prepare;
 
@@ -26,6 +28,7 @@ pub use entries::{Entries, parse_request};
 pub use export::Exporter;
 pub use filing::{Given, file_answer, file_vector};
 pub use import::{Importer, Importing};
+pub use index::ProbeIndex;
 pub use project_writes::{add_project, save_settings};
 pub use projects::ProjectAdmin;
 pub use rekey::upgrade_keys;

@@ -1,13 +1,15 @@
 //! Judging a bundle's entries and aliases, before an import takes the write lock. Each request is
 //! whole only while it is judged.
 
+use std::sync::Mutex;
+
 use crate::bundle::format::{BundledAlias, BundledEntry, Place};
 use crate::bundle::{Item, MOST_HELD_BYTES};
-use crate::call::sharing::{Pool, Split};
+use crate::call::sharing::{NewTurn, Pool, Split};
 use crate::call::{Keying, ParamHashes, Request, StoredKeys};
 use crate::model::Settings;
 use crate::service::session::compile;
-use crate::service::threads::slow_work;
+use crate::service::threads::{lock, slow_work};
 use crate::store::IDS_PER_LOOKUP;
 use crate::wire::{Code, Problem, Result};
 
@@ -32,40 +34,57 @@ pub type ReadyAlias = Ready<BundledAlias<Split>>;
 /// Each batch is one piece of slow work, and one look-up in the database.
 pub type Batches<T> = Vec<Vec<Ready<T>>>;
 
+#[derive(Clone, Copy)]
+pub enum Probes {
+    Now,
+    /// By [`super::ProbeIndex`].
+    Later,
+}
+
+/// The requests so far.
+#[derive(Default)]
+struct Held {
+    parts: Pool,
+    /// Without their parts.
+    own_bytes: u64,
+}
+
 /// How the target project redacts and matches.
 pub struct Rules {
     keying: Keying,
     legacy_match: bool,
-    parts: Pool,
-    /// Of the requests so far, without their parts.
-    own_bytes: u64,
+    probes: Probes,
+    held: Mutex<Held>,
     most_bytes: u64,
 }
 
 impl Rules {
     /// `held_bytes` is what the bundle takes in memory.
-    pub fn of(settings: &Settings, held_bytes: u64) -> Result<Self> {
+    pub fn of(settings: &Settings, held_bytes: u64, probes: Probes) -> Result<Self> {
         Ok(Self {
             keying: compile(settings)?,
             legacy_match: settings.legacy_match,
-            parts: Pool::default(),
-            own_bytes: 0,
+            probes,
+            held: Mutex::default(),
             most_bytes: MOST_HELD_BYTES.min(held_bytes * MOST_GROWTH.0 + MOST_GROWTH.1),
         })
     }
 
-    pub fn entry(&mut self, item: &Item) -> Result<ReadyEntry> {
+    pub fn entry(&self, item: &Item) -> Result<ReadyEntry> {
         let entry = item.entry(&self.keying, self.legacy_match)?;
         let request = self.split(&entry.request)?;
         Ok(Ready {
             place: item.place,
-            probes: entry.request.probes(),
+            probes: match self.probes {
+                Probes::Now => entry.request.probes(),
+                Probes::Later => Vec::new(),
+            },
             params: entry.request.param_hashes(),
             item: entry.with_request(request),
         })
     }
 
-    pub fn alias(&mut self, item: &Item) -> Result<ReadyAlias> {
+    pub fn alias(&self, item: &Item) -> Result<ReadyAlias> {
         let alias = item.alias(&self.keying)?;
         let request = self.split(&alias.request)?;
         Ok(Ready {
@@ -76,10 +95,12 @@ impl Rules {
         })
     }
 
-    fn split(&mut self, request: &Request) -> Result<Split> {
-        let split = (self.parts.split_request(request)).map_err(|_| Problem::internal())?;
-        self.own_bytes += split.text().len() as u64;
-        if self.own_bytes + self.parts.bytes() <= self.most_bytes {
+    fn split(&self, request: &Request) -> Result<Split> {
+        let text = serde_json::to_string(request).map_err(|_| Problem::internal())?;
+        let Held { parts, own_bytes } = &mut *lock(&self.held);
+        let split = parts.split(text, NewTurn::Shared);
+        *own_bytes += split.text().len() as u64;
+        if *own_bytes + parts.bytes() <= self.most_bytes {
             return Ok(split);
         }
         let message = format!(
@@ -91,9 +112,9 @@ impl Rules {
     }
 
     pub async fn prepare<T>(
-        &mut self,
+        &self,
         items: Vec<Item>,
-        read: fn(&mut Self, &Item) -> Result<Ready<T>>,
+        read: fn(&Self, &Item) -> Result<Ready<T>>,
     ) -> Result<Batches<T>> {
         let (mut items, mut batches) = (items.into_iter(), Vec::new());
         while items.len() > 0 {
@@ -115,7 +136,7 @@ impl Rules {
 
     /// For a project whose settings changed while the bundle was being judged.
     pub async fn rekey<T>(
-        &mut self,
+        &self,
         batches: &mut Batches<T>,
         parts_of: fn(&mut T) -> (&mut Split, &mut StoredKeys),
     ) -> Result<()> {

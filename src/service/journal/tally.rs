@@ -80,6 +80,8 @@ struct Seen {
     delivered: HashSet<(Key, AnswerRef, Differing)>,
     /// The keys of `first_misses`, in the same order.
     missed: Vec<Key>,
+    /// Misses whose app has not been told yet, or hung up before it was.
+    unexplained: u64,
 }
 
 /// Gathers a [`Tally`]. The default gathers nothing, and is what `semula serve` has.
@@ -161,6 +163,10 @@ impl Summary {
         });
     }
 
+    pub fn count_unexplained(&self, change: i64) {
+        self.note(|seen| seen.unexplained = seen.unexplained.saturating_add_signed(change));
+    }
+
     pub fn refusal(&self, refusal: Refusal) {
         self.note(|seen| {
             let Details {
@@ -211,6 +217,7 @@ impl Summary {
             ..Tally::default()
         };
         self.note(|seen| {
+            tally.misses += seen.unexplained;
             tally.recorded = seen.recorded.len() as u64;
             tally.details = seen.details.clone();
         });

@@ -4,6 +4,7 @@ mod export;
 mod files;
 mod import;
 mod labels;
+mod loading;
 mod recordings;
 pub mod sharing;
 
