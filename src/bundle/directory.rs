@@ -37,6 +37,19 @@ pub(super) fn id_in(item: &Value) -> Option<Id> {
     Id::parse(item.get("id")?.as_str()?)
 }
 
+pub(super) fn misnamed(item: &Value, named: Option<Id>) -> Option<String> {
+    match (id_in(item), named) {
+        (Some(id), Some(named)) if id == named => None,
+        _ if !item.is_object() => Some("must hold a JSON object.".into()),
+        (Some(id), _) => Some(format!(
+            "has the `id` {id}. Name it {id}.json, or make the id fit the name."
+        )),
+        (None, _) => {
+            Some("needs an `id` that is a ULID, and the same as in its name, <id>.json.".into())
+        }
+    }
+}
+
 pub(super) fn bad_file(file: &str, fault: &str) -> Problem {
     Problem::new(Code::INVALID_BUNDLE, format!("{} {fault}", printable(file)))
 }

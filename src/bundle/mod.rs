@@ -1,8 +1,8 @@
 //! Recordings in git: a project as one JSON document over HTTP, and as a directory of files on
 //! disk.
 //!
-//! Reading goes from `reading` or `sieve` to `gather`. A run and `editor` write through `writer`,
-//! and an export through `staging`. All of them reach the disk through `folder`.
+//! Reading goes from `listing` and `reading`, or from `sieve`, to `gather`. A run and `editor` write
+//! through `writer`, and an export through `staging`. All of them reach the disk through `folder`.
 
 mod collection;
 mod credentials;
@@ -13,7 +13,9 @@ pub mod format;
 mod gather;
 mod item;
 mod label;
+mod listing;
 mod parallel;
+mod plain;
 pub mod portable;
 mod reading;
 mod recordings;
@@ -34,6 +36,7 @@ pub use gather::{Bundle, Gatherer, MOST_HELD_BYTES, MOST_WHOLE_BYTES};
 pub use item::Item;
 pub use label::Label;
 pub use parallel::in_parallel;
+pub use plain::PlainEntry;
 pub use recordings::{Loaded, Recordings};
 pub use sieve::{Sieve, Sifted};
 pub use staging::{Staging, Written};

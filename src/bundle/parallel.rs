@@ -17,25 +17,40 @@ const BATCH_BYTES: u64 = 1 << 20;
 /// An item takes many times its size while it is parsed, so with a larger one there is one thread.
 const LARGE_ITEM_BYTES: u64 = 8 << 20;
 
-/// The results, a batch at a time. A batch is an error if one of its items is.
-pub struct InParallel<R> {
+struct Threads<R> {
     /// The threads take the batches in turns, so asking them in turns keeps the order.
     results: Vec<Receiver<Result<Vec<R>>>>,
     threads: Vec<JoinHandle<()>>,
     batches: std::ops::Range<usize>,
 }
 
+/// The results, a batch at a time. A batch is an error if one of its items is. No thread starts
+/// before the first is asked for.
 pub fn in_parallel<T: Send + 'static, R: Send + 'static>(
     items: Vec<T>,
     bytes_of: fn(&T) -> u64,
     work: impl Fn(T) -> Result<R> + Send + Sync + 'static,
-) -> Result<InParallel<R>> {
+) -> impl Iterator<Item = Result<Vec<R>>> {
+    std::iter::once_with(move || start(items, bytes_of, work)).flat_map(|started| {
+        let (threads, failure) = match started {
+            Ok(threads) => (Some(threads), None),
+            Err(problem) => (None, Some(Err(problem))),
+        };
+        threads.into_iter().flatten().chain(failure)
+    })
+}
+
+fn start<T: Send + 'static, R: Send + 'static>(
+    items: Vec<T>,
+    bytes_of: fn(&T) -> u64,
+    work: impl Fn(T) -> Result<R> + Send + Sync + 'static,
+) -> Result<Threads<R>> {
     let cores = match items.iter().any(|item| bytes_of(item) > LARGE_ITEM_BYTES) {
         true => 1,
         false => available_parallelism().map_or(1, NonZero::get),
     };
     let (batches, work) = (batched(items, bytes_of), Arc::new(work));
-    let mut started = InParallel {
+    let mut started = Threads {
         results: Vec::new(),
         threads: Vec::new(),
         batches: 0..batches.len(),
@@ -86,7 +101,7 @@ fn dealt<T>(cards: Vec<T>, most_hands: usize) -> Vec<Vec<T>> {
     hands
 }
 
-impl<R> Iterator for InParallel<R> {
+impl<R> Iterator for Threads<R> {
     type Item = Result<Vec<R>>;
 
     /// A thread that panicked is an error, and never an early end.
@@ -97,7 +112,7 @@ impl<R> Iterator for InParallel<R> {
     }
 }
 
-impl<R> Drop for InParallel<R> {
+impl<R> Drop for Threads<R> {
     fn drop(&mut self) {
         // Each thread ends when it finds that nobody takes its batch.
         self.results.clear();
@@ -114,7 +129,7 @@ mod tests {
     fn results(count: u64, work: fn(u64) -> Result<u64>) -> Result<Vec<u64>> {
         // Some batches end for their bytes, and some for their number of items.
         let bytes_of = |number: &u64| u64::from(number.is_multiple_of(100)) * BATCH_BYTES;
-        let batches = in_parallel((0..count).collect(), bytes_of, work)?;
+        let batches = in_parallel((0..count).collect(), bytes_of, work);
         Ok(batches.collect::<Result<Vec<_>>>()?.concat())
     }
 

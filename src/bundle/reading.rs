@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use super::directory::{Directory, bad_file, id_in, id_in_name};
+use super::directory::{Directory, bad_file, id_in_name, misnamed};
 use super::folder::Folder;
 use super::format::{Kind, MANIFEST};
 use super::gather::{Bundle, Gatherer};
+use super::listing::{Listed, Listing, Purpose};
 use super::parallel::in_parallel;
+use super::plain::PlainEntry;
 use super::shared::{self, SHARED};
 use super::unpacked::Unpacked;
 use crate::call::sharing::Digest;
@@ -18,14 +20,10 @@ const ID_LENGTH: usize = 26;
 pub struct Contents {
     pub bundle: Bundle,
     pub notices: Vec<String>,
+    /// Entries that are not in `bundle`. Only a run has any.
+    pub plain: Vec<PlainEntry>,
     /// The size of its files.
     pub bytes: u64,
-}
-
-/// A file that may hold an entry or an alias.
-struct Listed {
-    name: String,
-    bytes: u64,
 }
 
 enum Found {
@@ -35,8 +33,8 @@ enum Found {
 }
 
 impl Directory {
-    /// None where no bundle has been started. One over `most_bytes` is refused unread.
-    pub fn read_up_to(&self, most_bytes: u64) -> Result<Option<Contents>> {
+    /// None where no bundle has been started.
+    pub(super) fn read(&self, purpose: Purpose) -> Result<Option<Contents>> {
         let manifest = self.manifest()?;
         if manifest.is_none() && self.folder(Kind::Entries.name())?.is_none() {
             return Ok(None);
@@ -57,10 +55,13 @@ impl Directory {
                 &format!("has `{0}`, which belong in files under {0}/.", kind.name()),
             ));
         }
-        let listed = [self.list(Kind::Entries)?, self.list(Kind::Aliases)?];
-        let bytes = self.size_within(most_bytes, listed.iter().flatten())?;
+        let Listing {
+            files,
+            plain,
+            bytes,
+        } = self.list(purpose)?;
         let (mut gatherer, mut notices) = (Gatherer::default(), Vec::new());
-        for (kind, files) in Kind::BOTH.into_iter().zip(listed) {
+        for (kind, files) in Kind::BOTH.into_iter().zip(files) {
             self.gather(kind, files, &mut gatherer, &mut notices)?;
         }
         // Opened only if need be: beside a `semula/1` bundle, that name is the user's.
@@ -82,17 +83,18 @@ impl Directory {
         Ok(Some(Contents {
             bundle,
             notices,
+            plain,
             bytes,
         }))
     }
 
     pub fn read_existing(&self) -> Result<Contents> {
-        self.read_existing_up_to(u64::MAX)
+        self.read_existing_for(Purpose::Other)
     }
 
-    pub(super) fn read_existing_up_to(&self, most_bytes: u64) -> Result<Contents> {
+    pub(super) fn read_existing_for(&self, purpose: Purpose) -> Result<Contents> {
         let message = || format!("{:?} holds no recordings: it has no {MANIFEST}.", self.path);
-        self.read_up_to(most_bytes)?
+        self.read(purpose)?
             .ok_or_else(|| Problem::new(Code::NOT_FOUND, message()))
     }
 
@@ -111,45 +113,6 @@ impl Directory {
         names.into_iter().filter(is_unused).collect()
     }
 
-    fn list(&self, kind: Kind) -> Result<Vec<Listed>> {
-        let Some(folder) = self.folder(kind.name())? else {
-            return Ok(Vec::new());
-        };
-        // Not what editors and operating systems leave behind.
-        let is_json = |name: &String| {
-            !name.starts_with(['.', '~', '#']) && name.to_ascii_lowercase().ends_with(".json")
-        };
-        let names = self.names(kind.name())?.into_iter().filter(is_json);
-        let listed = |name: String| Listed {
-            bytes: folder.size_of(&name),
-            name,
-        };
-        Ok(names.map(listed).collect())
-    }
-
-    /// Of the manifest, the shared parts, and those of `listed` that are named as ours.
-    fn size_within<'a>(&self, most: u64, listed: impl Iterator<Item = &'a Listed>) -> Result<u64> {
-        let ours = listed.filter(|it| id_in_name(&it.name).is_some());
-        let sizes = ours.map(|it| it.bytes);
-        let mut bytes = sizes.fold(self.root.size_of(MANIFEST), u64::saturating_add);
-        if let Ok(Some(folder)) = self.folder(SHARED) {
-            let names = folder.names().unwrap_or_default().into_iter();
-            let ours = names.filter(|name| shared::digest_in_name(name).is_some());
-            bytes = (ours.map(|name| folder.size_of(&name))).fold(bytes, u64::saturating_add);
-        }
-        if bytes <= most {
-            return Ok(bytes);
-        }
-        let message = format!(
-            "{:?} has {} MiB of recordings, past a run's limit of {} MiB. If its requests are long, \
-             `semula recordings upgrade` stores what they repeat once. Otherwise split it.",
-            self.path,
-            bytes.div_ceil(1 << 20),
-            most >> 20
-        );
-        Err(Problem::new(Code::INVALID_BUNDLE, message))
-    }
-
     fn gather(
         &self,
         kind: Kind,
@@ -162,7 +125,7 @@ impl Directory {
         };
         let directory = self.clone();
         let read = move |file: Listed| directory.found_in(&folder, kind, &file.name);
-        let mut batches = in_parallel(files, |file| file.bytes, read)?;
+        let mut batches = in_parallel(files, |file| file.bytes, read);
         while !gatherer.has_failed()
             && let Some(batch) = batches.next()
         {
@@ -194,19 +157,6 @@ impl Directory {
         match misnamed(&item, named) {
             Some(fault) => Err(bad_file(&file, &fault)),
             None => Ok(Found::Item(item.into())),
-        }
-    }
-}
-
-fn misnamed(item: &Value, named: Option<Id>) -> Option<String> {
-    match (id_in(item), named) {
-        (Some(id), Some(named)) if id == named => None,
-        _ if !item.is_object() => Some("must hold a JSON object.".into()),
-        (Some(id), _) => Some(format!(
-            "has the `id` {id}. Name it {id}.json, or make the id fit the name."
-        )),
-        (None, _) => {
-            Some("needs an `id` that is a ULID, and the same as in its name, <id>.json.".into())
         }
     }
 }

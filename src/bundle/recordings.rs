@@ -8,6 +8,8 @@ use super::directory::{Directory, MOST_BYTES, file_name};
 use super::folder::Durability;
 use super::format::{Kind, MANIFEST, entry_json, manifest_json};
 use super::gather::{Bundle, MOST_WHOLE_BYTES};
+use super::listing::Purpose;
+use super::plain::PlainEntry;
 use super::reading::Contents;
 use super::text::render;
 use super::writer::Writer;
@@ -36,19 +38,22 @@ pub struct Recordings {
 pub struct Loaded {
     pub project: ProjectId,
     pub bundle: Bundle,
+    /// Its other entries.
+    pub plain: Vec<PlainEntry>,
     pub notices: Vec<String>,
 }
 
 impl Loaded {
     /// For replay: no lock, no writing.
     pub fn read(path: &Path, project: Option<&ProjectId>) -> Result<Self> {
-        let contents = Directory::open(path)?.read_existing_up_to(MOST_BYTES)?;
+        let contents = Directory::open(path)?.read_existing_for(Purpose::Run)?;
         Ok(Self::new(contents, project))
     }
 
     fn new(contents: Contents, project: Option<&ProjectId>) -> Self {
         let Contents {
             bundle,
+            plain,
             mut notices,
             ..
         } = contents;
@@ -62,6 +67,7 @@ impl Loaded {
         Self {
             project: project.unwrap_or(&bundle.manifest.id).clone(),
             bundle,
+            plain,
             notices,
         }
     }
@@ -72,7 +78,7 @@ impl Recordings {
     /// a new label.
     pub fn open(path: &Path, project: Option<&ProjectId>) -> Result<(Self, Loaded)> {
         let directory = Directory::open_to_write(path)?;
-        let contents = match directory.read_up_to(MOST_BYTES)? {
+        let contents = match directory.read(Purpose::Run)? {
             Some(contents) => contents,
             None => {
                 let id = project.cloned().unwrap_or_default();
@@ -82,7 +88,7 @@ impl Recordings {
                     .root
                     .replace(MANIFEST, &manifest, Durability::Synced);
                 written.map_err(|error| directory.failed(MANIFEST, &error))?;
-                directory.read_existing_up_to(MOST_BYTES)?
+                directory.read_existing_for(Purpose::Run)?
             }
         };
         // Found out now, not after the first answer has been paid for.
@@ -92,10 +98,11 @@ impl Recordings {
             .unwrap_or(&directory.root)
             .check_writable();
         writable.map_err(|error| directory.failed(Kind::Entries.name(), &error))?;
+        let plain_bytes: u64 = contents.plain.iter().map(PlainEntry::bytes).sum();
         let recordings = Self {
             writer: Writer::new(directory, &contents.bundle)?,
             bytes: contents.bytes,
-            whole_bytes: contents.bundle.whole_bytes,
+            whole_bytes: contents.bundle.whole_bytes + plain_bytes,
             is_full: false,
             has_told_of_sharing: false,
         };

@@ -59,6 +59,7 @@ pub use keying::{CallKeys, Keying, StoredKeys};
 pub use logprobs::{Logprobs, Token};
 pub use matching::{ALL_PARAMS, MatchSettings, Matching, Scrub};
 pub use misplaced::called_tool;
+pub use nearest::Excerpts;
 pub use params::{Differing, ParamHashes};
 pub use reasoning::{Reasoning, is_reasoning};
 pub use reported::reported_model;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use super::key::Place;
 use super::message::{Message, Part, Role};
 use super::{KeyVersion, Matching, Request};
@@ -13,14 +15,25 @@ const SLOTS: usize = 48;
 const SCORED_BYTES: usize = 32 * 1024;
 const SCORED_WORDS: usize = 50_000;
 
-/// Holds no stored text.
-#[derive(Clone, Debug, PartialEq)]
+/// An excerpt starts this many characters before the difference, and has three times as many.
+const CHARACTERS_BEFORE: usize = 40;
+
+/// The two requests' texts around their first difference. One is empty if it has no such piece.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Excerpts {
+    pub recorded: String,
+    pub sent: String,
+}
+
+#[derive(Clone, PartialEq)]
 pub struct Difference {
     /// The share of words and word pairs in common; 1 only when the keys are equal.
     pub score: f64,
     /// Such as `messages[2].content, character 41` or `params.model`; empty when the keys are
     /// equal.
     pub differs_at: String,
+    /// Holds stored text, unlike the rest.
+    pub excerpts: Excerpts,
 }
 
 impl Request {
@@ -60,11 +73,13 @@ impl Request {
             .zip(&theirs)
             .take_while(|(a, b)| a.0.kind() == b.0.kind() && a.1 == b.1)
             .count();
+        let excerpts = Excerpts::of(ours.get(same), theirs.get(same));
         let differs_at = match (ours.get(same), theirs.get(same)) {
             (None, None) => {
                 return Difference {
                     score: 1.0,
                     differs_at: String::new(),
+                    excerpts,
                 };
             }
             (Some((place @ Place::Text { .. }, a)), Some((Place::Text { .. }, b))) => {
@@ -80,15 +95,44 @@ impl Request {
         Difference {
             score: score.min(0.9999),
             differs_at,
+            excerpts,
         }
     }
 
-    fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<(Place<'a>, Cow<'a, str>)> {
+    fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<Piece<'a>> {
         let mut pieces = Vec::new();
         self.walk(matching, KeyVersion::CURRENT, &mut |place, text| {
             pieces.push((place, text))
         });
         pieces
+    }
+}
+
+type Piece<'a> = (Place<'a>, Cow<'a, str>);
+
+impl Excerpts {
+    fn of(ours: Option<&Piece<'_>>, theirs: Option<&Piece<'_>>) -> Self {
+        // Of two unlike pieces, the earlier is what the other request lacks.
+        let (ours, theirs) = match (ours, theirs) {
+            (Some((a, _)), Some((b, _))) if a.kind() == b.kind() => (ours, theirs),
+            (Some((a, _)), Some((b, _))) if order(*a) <= order(*b) => (ours, None),
+            (Some(_), Some(_)) => (None, theirs),
+            _ => (ours, theirs),
+        };
+        let [ours, theirs] = [ours, theirs].map(|it| it.map_or("", |(_, text)| text));
+        let pairs = ours.chars().zip(theirs.chars());
+        let same = pairs.take_while(|(a, b)| a == b).count();
+        let skipped = same.saturating_sub(CHARACTERS_BEFORE);
+        let excerpt = |text: &str| {
+            let mut rest = text.chars().skip(skipped);
+            let shown = String::from_iter(rest.by_ref().take(3 * CHARACTERS_BEFORE));
+            let cut = |is_cut| if is_cut { "…" } else { "" };
+            format!("{}{shown}{}", cut(skipped > 0), cut(rest.next().is_some()))
+        };
+        Self {
+            recorded: excerpt(theirs),
+            sent: excerpt(ours),
+        }
     }
 }
 
@@ -225,7 +269,7 @@ fn sketch(words: &[u64], seed: u64) -> Vec<u64> {
 }
 
 /// Words and pairs of words, sorted.
-fn features(pieces: &[(Place<'_>, Cow<'_, str>)]) -> Vec<u64> {
+fn features(pieces: &[Piece<'_>]) -> Vec<u64> {
     let mut features = Vec::new();
     for (place, text) in pieces.iter().rev() {
         if matches!(

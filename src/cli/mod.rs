@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod serve;
 mod server;
+mod shell;
 mod tried;
 mod try_upstream;
 

@@ -47,14 +47,8 @@ impl Run {
 
     /// Imports what the directory of `--recordings` holds. Returns what the user should be told.
     pub async fn load(&self, loaded: Loaded) -> Result<Vec<String>> {
-        let Loaded {
-            project,
-            bundle,
-            mut notices,
-        } = loaded;
         let permit = self.gate.permit::<action::Import>(&self.who)?;
-        notices.extend(self.importer.load(&permit, bundle, project).await?);
-        Ok(notices)
+        self.importer.load(&permit, loaded).await
     }
 
     /// Afterwards the project exists, its counters are at zero, and the switches are audited.

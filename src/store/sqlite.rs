@@ -13,6 +13,8 @@ use super::value::{Executed, Param, Row, Work, insertion};
 
 const SETUP: &str = "PRAGMA foreign_keys = ON; PRAGMA busy_timeout = 5000; \
     PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON";
+/// Pages of 16 KiB hold several entries each, and so fill faster and waste less.
+const SETUP_IN_MEMORY: &str = "PRAGMA page_size = 16384";
 const PREPARED_STATEMENTS: usize = 64;
 
 /// While it works, other calls move to another thread, so a sync or a scan does not hold them up.
@@ -25,7 +27,12 @@ impl Connection {
                 Some(file) => rusqlite::Connection::open(file)?,
                 // Shared by the connections of this process, and kept until the last one closes.
                 // The `memdb` file system would do that too, but is full at 1 GiB.
-                None => rusqlite::Connection::open("file:semula?mode=memory&cache=shared")?,
+                None => {
+                    let connection =
+                        rusqlite::Connection::open("file:semula?mode=memory&cache=shared")?;
+                    connection.execute_batch(SETUP_IN_MEMORY)?;
+                    connection
+                }
             };
             connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
             // Else a statement with a bound LIMIT is planned again at each use.

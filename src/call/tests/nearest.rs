@@ -172,3 +172,24 @@ proptest! {
         prop_assert!(words.map(crate::call::nearest::hash).eq(crate::call::nearest::words(&text)));
     }
 }
+
+#[test]
+fn both_texts_are_shown_around_the_first_difference() {
+    let excerpts = |sent: Request, recorded: Request| {
+        let excerpts = sent.compare(&recorded, &exact()).excerpts;
+        [excerpts.sent, excerpts.recorded]
+    };
+    assert_eq!(excerpts(asking("Hi!"), asking("Hi")), ["Hi!", "Hi"]);
+
+    let long = |word| asking(&format!("{}{word}{}", "é".repeat(500), "ü".repeat(500)));
+    let around = |word| format!("…{}{word}{}…", "é".repeat(40), "ü".repeat(77));
+    assert_eq!(
+        excerpts(long("new"), long("old")),
+        ["new", "old"].map(around)
+    );
+
+    let stopping = || request(json!({"stop": "x", "tool_choice": "auto"}));
+    let plain = || request(json!({"tool_choice": "auto"}));
+    assert_eq!(excerpts(stopping(), plain()), [r#"["x"]"#, ""]);
+    assert_eq!(excerpts(plain(), stopping()), ["", r#"["x"]"#]);
+}

@@ -110,6 +110,9 @@ pub struct Run {
     pub(super) sources: Sources,
     #[arg(long, hide = true)]
     pub(super) as_server: bool,
+    /// For a program that wraps this command: its own option that records, for the summary to name
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    pub(super) record_with: Option<String>,
     /// The app or eval to run, after `--`
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     pub(super) command: Vec<OsString>,

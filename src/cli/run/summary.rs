@@ -2,6 +2,7 @@
 
 use super::Run;
 use super::events::Ready;
+use crate::cli::shell::shell_word;
 use crate::model::{Routes, SourceKind};
 use crate::runner::Reason;
 use crate::secret::terminal::printable;
@@ -203,6 +204,7 @@ fn unserved(lines: &mut Lines, run: &Run, server: &Ready, tally: &Tally) {
         } => "an answerer and without SEMULA_HOSTED",
         _ => "SEMULA_ANSWERER_COMMAND set",
     };
+    let remedy = run.record_with.as_deref().unwrap_or(remedy);
     let verdict = if run.is_strict() {
         ", which fails a strict run"
     } else {
@@ -290,8 +292,8 @@ fn how_to_review(run: &Run) -> Option<String> {
     Some(match (&run.recordings, &run.report) {
         (Some(directory), Some(report)) => format!(
             "To see what changed: {review} {} --report {}",
-            directory.display(),
-            report.display()
+            shell_word(directory)?,
+            shell_word(report)?
         ),
         (Some(_), None) => format!("To see what changed, add --report FILE, then use `{review}`."),
         (None, None) => "To see the requests, add --report FILE.".into(),

@@ -53,6 +53,7 @@ impl Explainer {
                     score,
                     differs_at,
                     last_message: Some(stored.last_message()),
+                    difference: Some(difference.excerpts.into()),
                 }
             });
             let candidate = candidate.await?;
@@ -191,6 +192,7 @@ fn without_stored_text(nearest: Nearest) -> Nearest {
         score: (nearest.score * 10.0).floor() / 10.0,
         differs_at: field,
         last_message: None,
+        difference: None,
         ..nearest
     }
 }

@@ -4,7 +4,7 @@
 use std::sync::Mutex;
 
 use crate::bundle::format::{BundledAlias, BundledEntry, Place};
-use crate::bundle::{Item, MOST_HELD_BYTES};
+use crate::bundle::{Item, MOST_HELD_BYTES, PlainEntry};
 use crate::call::sharing::{NewTurn, Pool, Split};
 use crate::call::{Keying, ParamHashes, Request, StoredKeys};
 use crate::model::Settings;
@@ -71,10 +71,17 @@ impl Rules {
     }
 
     pub fn entry(&self, item: &Item) -> Result<ReadyEntry> {
-        let entry = item.entry(&self.keying, self.legacy_match)?;
+        self.ready(item.place, item.entry(&self.keying, self.legacy_match)?)
+    }
+
+    pub fn plain_entry(&self, file: &PlainEntry) -> Result<ReadyEntry> {
+        self.ready(file.place, file.entry(&self.keying, self.legacy_match)?)
+    }
+
+    fn ready(&self, place: Place, entry: BundledEntry) -> Result<ReadyEntry> {
         let request = self.split(&entry.request)?;
         Ok(Ready {
-            place: item.place,
+            place,
             probes: match self.probes {
                 Probes::Now => entry.request.probes(),
                 Probes::Later => Vec::new(),

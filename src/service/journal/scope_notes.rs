@@ -174,6 +174,8 @@ impl Unserved {
             calls,
             message: miss.told.for_the_eyes_of(reader),
             last_message: may_read.then_some(miss.last_message),
+            difference: (miss.nearest.as_ref().filter(|_| may_read))
+                .and_then(|it| it.difference.clone()),
             nearest: miss.nearest.filter(|_| may_read),
             entry_id: miss.entry_id.filter(|_| may_read),
         };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::call::{Id, Time};
+use crate::call::{Excerpts, Id, Time};
 use crate::model::{Origin, ProjectId, Responses, Selection};
 
 /// Reading, adding or changing one entry.
@@ -82,6 +82,9 @@ pub struct Nearest {
     pub differs_at: String,
     /// Only for a caller who may read entries.
     pub last_message: Option<String>,
+    /// Likewise. Only a scope's reset shows it.
+    #[serde(skip)]
+    pub difference: Option<Box<Excerpts>>,
 }
 
 /// What a call would get.

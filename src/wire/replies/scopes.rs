@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::common::CallError;
 use super::entries::Nearest;
-use crate::call::Id;
+use crate::call::{Excerpts, Id};
 use crate::model::ProjectId;
 
 /// `POST /projects/{p}/scopes/{name}/reset`: the calls since the last reset that got no answer.
@@ -26,9 +26,11 @@ pub struct ScopeMiss {
     pub calls: u64,
     /// That of the first call's error, and only for the key that made that call.
     pub message: Option<String>,
-    /// These three are only for a caller who may read entries and parked calls.
+    /// These four are only for a caller who may read entries and parked calls.
     pub last_message: Option<String>,
     pub nearest: Option<Nearest>,
+    /// From the nearest.
+    pub difference: Option<Box<Excerpts>>,
     /// The request's own entry, where only a sample is missing.
     pub entry_id: Option<Id>,
 }

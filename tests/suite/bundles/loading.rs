@@ -120,3 +120,18 @@ fn each_answer_is_checked_against_its_own_schema() {
         "{stderr}"
     );
 }
+
+#[test]
+fn a_reference_to_a_part_is_found_however_its_file_is_saved() {
+    let reference = format!(r#"{{"shared": "{}"}}"#, "0".repeat(64));
+    let file = entry(1, "a", "b").to_string();
+    let file = file.replace(r#""messages":["#, &format!(r#""messages":[{reference},"#));
+    let utf_16 = file.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let escaped = file.replace("shared", r"\u0073hare\u0064");
+    for saved in [utf_16, escaped.into_bytes(), file.into_bytes()] {
+        let mut files = questions();
+        files.insert(format!("entries/{}.json", id(1)), saved);
+        let stderr = refused(&files);
+        assert!(stderr.contains("refers to parts under shared/"), "{stderr}");
+    }
+}

@@ -9,6 +9,7 @@ use crate::bundle::Collection;
 use crate::call::Id;
 use crate::cli::exit::Exit;
 use crate::cli::recordings::{report_file, wording};
+use crate::cli::shell::shell_word;
 use crate::wire::{FailedCall, MissedCall};
 
 #[derive(Default)]
@@ -131,16 +132,4 @@ fn accepting(dir: &Path, report: &Path, id: &str) -> Option<String> {
     let (dir, report) = (shell_word(dir)?, shell_word(report)?);
     (is_plain && !id.is_empty())
         .then(|| format!("semula recordings review {dir} --report {report} --accept {id}"))
-}
-
-/// None for a path that shells do not all read alike.
-fn shell_word(path: &Path) -> Option<String> {
-    let path = path.to_str()?;
-    let lead = if path.starts_with('-') { "./" } else { "" };
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "/._-".contains(it);
-    if path.chars().all(is_plain) {
-        return Some(format!("{lead}{path}"));
-    }
-    let can_quote = !path.contains(|it: char| it.is_control() || it == '\\');
-    can_quote.then(|| format!("'{lead}{}'", path.replace('\'', r"'\''")))
 }
