@@ -1,6 +1,7 @@
 """What fails a test, what fails the session, and what the reports say."""
 
 import re
+import shlex
 
 import pytest
 from conftest import RECORD, REPLAY, SEMULA
@@ -114,7 +115,21 @@ def test_the_printed_commands_work(project):
 
     missed = project.pytest(*options, "--topic", "red tee", within="my tests").expect(1)
     review = re.search("To see what changed: semula (.*)", missed.section("semula"))[1]
-    assert "red ⟦tee⟧" in project.run([SEMULA, *review.split()]).output
+    assert "red ⟦tee⟧" in project.run([SEMULA, *shlex.split(review)]).output
+    assert "To record, run with --semula-record." in missed.section("semula")
+
+
+def test_a_change_deep_in_a_long_prompt_is_shown(project):
+    def ask(word):
+        project.write("test_it.py", f"import llm\ndef test_it(): llm.ask('a ' * 300 + '{word}' + ' z' * 300)")
+
+    ask("kindly")
+    project.pytest("--semula-store=my recordings", "--semula-record").expect(0)
+    ask("briefly")
+    missed = project.pytest("--semula-store=my recordings").expect(1)
+    assert re.search(r"recorded: …(a ){20}kindly z .*…\n +sent:     …(a ){20}briefly z .*…", missed.output)
+    review = re.search("To see what changed: semula (.*)", missed.section("semula"))[1]
+    assert "⟦briefly⟧" in project.run([SEMULA, *shlex.split(review)]).output
 
 
 def test_a_recording_that_fails_fails_its_test(project):

@@ -44,8 +44,9 @@ def _miss(miss: Json) -> Trouble:
         details.append(f"Entry {miss['entry_id']} has this request, but too few samples.")
     elif nearest:
         details.append(f"It differs from the nearest, entry {nearest['entry_id']}, at {nearest['differs_at']}.")
-        if sent is not None and nearest["last_message"] not in (None, sent):
-            details += [f"  recorded: {nearest['last_message']}", f"  sent:     {sent}"]
+        # The run's report has no such field.
+        if difference := miss.get("difference"):
+            details += [f"  {side + ':':9} {difference[side] or '(nothing)'}" for side in ("recorded", "sent")]
     # An embedding's message says what it takes to record one.
     if miss.get("message") and (not details or "embedding" in miss["message"].partition("The nearest")[0]):
         details = [miss["message"]]
