@@ -41,9 +41,9 @@ def run_arguments(config: pytest.Config) -> list[str]:
     if "--unused=prune" in given and is_partial:
         raise pytest.UsageError("--unused prune needs the whole suite: it would delete the other tests' recordings.")
     # Not `strict`, which knows of no test that may miss. With no mode, it records if it has a source.
-    mode = [] if options.semula_record else ["--mode=replay", "--record-with=--semula-record"]
+    mode = [] if options.semula_record else ["--mode=replay"]
     refusals = [] if "--deny-refused" in given else ["--deny-refused"]
-    return [f"--recordings={os.path.realpath(store)}", *mode, *refusals, *given]
+    return [f"--recordings={os.path.realpath(store)}", "--record-with=--semula-record", *mode, *refusals, *given]
 
 
 def record_command(config: pytest.Config) -> tuple[list[str], list[str]]:

@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 use std::sync::mpsc::Sender;
 use std::thread::JoinHandle;
@@ -22,8 +23,11 @@ use crate::model::SourceKind;
 use crate::policy::{Mode, Options};
 use crate::runner;
 use crate::service::{self, RunFlags, RunSetup, new_key};
+use crate::wire::Problem;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+const HOW_TO_RECORD: &str = "To record from a model, set SEMULA_ANSWERER_COMMAND, or set \
+    SEMULA_UPSTREAM_URL and add --record-through.";
 
 pub struct ServerProcess {
     child: Child,
@@ -106,9 +110,14 @@ pub fn serve(run: &Run) -> Done {
                 "--rerecord needs an answerer: set SEMULA_ANSWERER_COMMAND, or use --record-through",
             ));
         }
+        if records && routes.is_empty() && run.record_with.is_none() {
+            exit::tell([format!(
+                "No model is asked, so a new call waits for a person or an agent. {HOW_TO_RECORD}"
+            )]);
+        }
         let (recordings, loaded) = match &run.recordings {
             Some(dir) if records => Some(Recordings::open(dir, run.project.as_ref())?).unzip(),
-            Some(dir) => (None, Some(Loaded::read(dir, run.project.as_ref())?)),
+            Some(dir) => (None, Some(run.read_to_replay(dir)?)),
             None => (None, None),
         };
         let project = loaded
@@ -181,6 +190,18 @@ pub fn serve(run: &Run) -> Done {
         server.close().await;
         told.and(reported).map(|()| ExitCode::SUCCESS)
     })
+}
+
+impl Run {
+    fn read_to_replay(&self, directory: &Path) -> Result<Loaded, Problem> {
+        Loaded::read(directory, self.project.as_ref()).map_err(|mut problem| {
+            // With no mode given, this may well be a first run that was meant to record.
+            if self.mode.is_none() && self.record_with.is_none() && !directory.exists() {
+                problem.message = format!("{} {HOW_TO_RECORD}", problem.message);
+            }
+            problem
+        })
+    }
 }
 
 async fn report_findings(
