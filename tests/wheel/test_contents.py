@@ -51,8 +51,8 @@ def test_the_binary_needs_only_glibc_2_28(wheel, elf):
     needed = [
         version.name for _, of_one in elf.get_section_by_name(".gnu.version_r").iter_versions() for version in of_one
     ]
-    assert all(name.startswith("GLIBC_") for name in needed)
     assert max(tuple(map(int, re.findall(r"\d+", name))) for name in needed) <= (2, 28)
+    assert [name for name in needed if not name.startswith("GLIBC_")] == []
 
 
 def test_no_file_names_a_directory_of_this_machine(unpacked, binary):
