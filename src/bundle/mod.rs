@@ -1,8 +1,8 @@
 //! Recordings in git: a project as one JSON document over HTTP, and as a directory of files on
 //! disk.
 //!
-//! Reading goes from `listing` and `reading`, or from `sieve`, to `gather`. A run and `editor` write
-//! through `writer`, and an export through `staging`. All of them reach the disk through `folder`.
+//! Reading goes from `listing` and `reading`, or from `sieve`, to `gather`. A run and `editor`
+//! write through `writer`, and an export through `staging`. All reach the disk through `folder`.
 
 mod collection;
 mod credentials;

@@ -12,7 +12,8 @@ fn question(number: usize) -> String {
 }
 
 fn directory(entry: impl Fn(usize) -> Value) -> Tree {
-    let manifest = json!({"format": "semula/1", "project": {"id": "default"}});
+    let project = json!({"id": "default", "settings": {"scrub": []}});
+    let manifest = json!({"format": "semula/1", "project": project});
     let file = |number| (format!("entries/{}.json", id(number)), entry(number));
     let files = (0..MANY)
         .map(file)
@@ -108,11 +109,7 @@ fn each_answer_is_checked_against_its_own_schema() {
     // It fits the schema of the entries on either side.
     let one_over = |number| match number {
         800 => scored(number, 1, 2),
-        _ => scored(
-            number,
-            2 - number % 2 * usize::from(number < 700),
-            number % 2,
-        ),
+        _ => scored(number, 2, 2),
     };
     let stderr = refused(&directory(one_over));
     assert!(
