@@ -39,8 +39,11 @@ impl Db {
 
     /// Entries that share their key with an older one, and have no alias to be reached by.
     pub async fn shadowed_entries(&mut self, project: &ProjectId) -> Result<Vec<Id>> {
+        // Ranking is slow, so only the few whose key is repeated are ranked.
         let sql = "SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY match_key \
-                   ORDER BY created_at, id) AS age FROM entries WHERE project = $1) AS ranked \
+                   ORDER BY created_at, id) AS age FROM entries WHERE project = $1 \
+                   AND match_key IN (SELECT match_key FROM entries WHERE project = $1 \
+                   GROUP BY match_key HAVING COUNT(*) > 1)) AS ranked \
                    WHERE age > 1 AND NOT EXISTS (SELECT 1 FROM aliases \
                    WHERE entry_id = ranked.id) ORDER BY id";
         self.all(sql, params![project], Row::column).await
