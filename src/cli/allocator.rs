@@ -14,8 +14,9 @@ use signal_hook::consts::SIGPIPE;
 use crate::policy::Environment;
 
 /// Two arenas; blocks from 1 MiB go straight back to the kernel; and so does a free end of 8 MiB.
+/// Each thread keeps 64 small blocks of a size, so that it seldom waits for an arena's lock.
 const TUNABLES: &str = "glibc.malloc.arena_max=2:glibc.malloc.mmap_threshold=1048576:\
-                        glibc.malloc.trim_threshold=8388608";
+                        glibc.malloc.trim_threshold=8388608:glibc.malloc.tcache_count=64";
 /// glibc removes its own variable from a privileged program, so that cannot tell that we are done.
 const DONE: &str = "MALLOC_TUNED";
 
