@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::key::Place;
 use super::message::{Message, Part, Role};
-use super::{KeyVersion, Matching, Request};
+use super::spelling::canonical;
+use super::{KeyVersion, Matching, Request, shorten};
 
 /// Hashes in one probe, two characters each.
 const SLOTS: usize = 48;
@@ -73,7 +75,7 @@ impl Request {
             .zip(&theirs)
             .take_while(|(a, b)| a.0.kind() == b.0.kind() && a.1 == b.1)
             .count();
-        let excerpts = Excerpts::of(ours.get(same), theirs.get(same));
+        let excerpts = Excerpts::of(self.readable(&ours, same), stored.readable(&theirs, same));
         let differs_at = match (ours.get(same), theirs.get(same)) {
             (None, None) => {
                 return Difference {
@@ -99,6 +101,19 @@ impl Request {
         }
     }
 
+    /// The piece at this position, as a person would know it again.
+    fn readable<'a>(&self, pieces: &'a [Piece<'a>], at: usize) -> Option<Piece<'a>> {
+        let (place, text) = pieces.get(at)?;
+        let text = match (*place, pieces.get(at + 1)) {
+            (Place::Role { .. }, Some((Place::Text { .. }, said))) => {
+                format!("{text}: {}", shorten(said, 3 * CHARACTERS_BEFORE)).into()
+            }
+            (Place::Tool { index }, _) => canonical(&json!(self.tools.get(index))).into(),
+            _ => Cow::Borrowed(&**text),
+        };
+        Some((*place, text))
+    }
+
     fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<Piece<'a>> {
         let mut pieces = Vec::new();
         self.walk(matching, KeyVersion::CURRENT, &mut |place, text| {
@@ -111,7 +126,8 @@ impl Request {
 type Piece<'a> = (Place<'a>, Cow<'a, str>);
 
 impl Excerpts {
-    fn of(ours: Option<&Piece<'_>>, theirs: Option<&Piece<'_>>) -> Self {
+    fn of(ours: Option<Piece<'_>>, theirs: Option<Piece<'_>>) -> Self {
+        let (ours, theirs) = (ours.as_ref(), theirs.as_ref());
         // Of two unlike pieces, the earlier is what the other request lacks.
         let (ours, theirs) = match (ours, theirs) {
             (Some((a, _)), Some((b, _))) if a.kind() == b.kind() => (ours, theirs),

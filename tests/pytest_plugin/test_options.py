@@ -99,6 +99,24 @@ def test_unused_recordings_fail_the_session_and_are_pruned_only_after_a_pass(pro
     assert len(project.entries()) == 1
 
 
+def test_a_partial_run_deletes_no_recording(project):
+    project.write("a/test_a.py", ONE_CALL)
+    project.write("b/test_b.py", "import llm\ndef test_b(): llm.ask('other')")
+    project.write("pytest.ini", "[pytest]\nsemula_store = recordings")
+    project.pytest("--semula-record").expect(0)
+    partial = [(["--ignore=b"], "."), (["--ignore-glob=*_b.py"], "."), (["a/test_a.py"], "."), ([], "a")]
+    for arguments, within in partial:
+        refused = project.pytest("--semula-args=--unused prune", *arguments, within=within).expect(USAGE_ERROR)
+        assert "needs the whole suite" in refused.output
+
+    project.write("pytest.ini", "[pytest]\nsemula_store = recordings\nsemula_args = --unused prune")
+    project.pytest("--semula-record", "a/test_a.py::test_it").expect(0)
+    assert len(project.entries()) == 2
+    project.write("b/test_b.py", "")
+    project.pytest().expect(0)
+    assert len(project.entries()) == 1
+
+
 def test_no_test_sees_the_vendor_and_the_environment_is_restored(project, closed_url):
     project.write("bin/semula", "#!/bin/sh\nexit 9")
     (project.directory / "bin/semula").chmod(0o755)

@@ -23,7 +23,7 @@ def test_the_clients_record_replay_and_miss(project):
         assert text.startswith("A call has no recording") and "It differs from the nearest" in text
         assert f"--semula-record 'test_sdks.py::{edited}'" in text
         assert "424" in text and "site-packages" not in text
-    difference = "recorded: test_anthropic recorded\n    sent:     test_anthropic edited\n"
+    difference = 'recorded: "test_anthropic recorded"\n    sent:     "test_anthropic edited"\n'
     assert difference in replayed.texts["test_anthropic[edited]"]
     assert len(project.prompts()) == 7
 

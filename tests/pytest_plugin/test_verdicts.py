@@ -127,7 +127,7 @@ def test_a_change_deep_in_a_long_prompt_is_shown(project):
     project.pytest("--semula-store=my recordings", "--semula-record").expect(0)
     ask("briefly")
     missed = project.pytest("--semula-store=my recordings").expect(1)
-    assert re.search(r"recorded: …(a ){20}kindly z .*…\n +sent:     …(a ){20}briefly z .*…", missed.output)
+    assert re.search(r'recorded: "…(a ){20}kindly z .*…"\n +sent:     "…(a ){20}briefly z .*…"', missed.output)
     review = re.search("To see what changed: semula (.*)", missed.section("semula"))[1]
     assert "⟦briefly⟧" in project.run([SEMULA, *shlex.split(review)]).output
 

@@ -17,8 +17,9 @@ RESERVED = {
     "--recordings": "--semula-store names the directory",
     "--": "pytest is the command",
 }
-# The options of pytest that leave tests out.
-FILTERS = ("keyword", "markexpr", "deselect", "lf", "stepwise", "collectonly", "setuponly", "setupplan")
+# The options of pytest that leave some tests out, and those that run none.
+FILTERS = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
+DRY_RUNS = ("collectonly", "setuponly", "setupplan")
 
 
 def run_arguments(config: pytest.Config) -> list[str]:
@@ -28,16 +29,21 @@ def run_arguments(config: pytest.Config) -> list[str]:
     store = (
         _path(here, options.semula_store) if options.semula_store else _path(beside_ini, config.getini("semula_store"))
     )
+    is_partial = (
+        any(getattr(options, name, None) for name in (*FILTERS, *DRY_RUNS))
+        or any("::" in target or target.endswith(".py") for target in options.file_or_dir)
+        # The ini file's store is for all the tests below it.
+        or (not options.semula_store and beside_ini in here.parents)
+    )
+    in_ini = [*config.getini("semula_args"), *(config.getini("semula_record_args") if options.semula_record else [])]
     given = [
-        *_anchored(config.getini("semula_args"), beside_ini),
-        *_anchored(config.getini("semula_record_args") if options.semula_record else [], beside_ini),
+        *_anchored(_without_unused(in_ini) if is_partial else in_ini, beside_ini),
         *_anchored(_split(options.semula_args), here),
     ]
     for word in given:
         name = word.partition("=")[0]
         if name in RESERVED:
             raise pytest.UsageError(f"Take {name} out of semula's arguments: {RESERVED[name]}.")
-    is_partial = any(getattr(options, name, None) for name in FILTERS) or "::" in " ".join(options.file_or_dir)
     if "--unused=prune" in given and is_partial:
         raise pytest.UsageError("--unused prune needs the whole suite: it would delete the other tests' recordings.")
     # Not `strict`, which knows of no test that may miss. With no mode, it records if it has a source.
@@ -59,13 +65,14 @@ def record_command(config: pytest.Config) -> tuple[list[str], list[str]]:
     for target in targets:
         del words[max(place for place, word in enumerate(words) if word == target)]
     if options.semula_args:
-        # A run of one test leaves most recordings unused.
-        kept = [
-            word for word in _joined(_split(options.semula_args), ("--unused",)) if not word.startswith("--unused=")
-        ]
-        words.append(f"--semula-args={shlex.join(kept)}")
+        words.append(f"--semula-args={shlex.join(_without_unused(_split(options.semula_args)))}")
     # Last, so that an option such as --cov does not take a test for its value.
     return [*_program(config), *words, "--semula-record"], targets
+
+
+def _without_unused(words: Iterable[str]) -> list[str]:
+    """For a run of some of the tests, which leaves the others' recordings unused."""
+    return [word for word in _joined(words, ("--unused",)) if not word.startswith("--unused=")]
 
 
 def _program(config: pytest.Config) -> list[str]:

@@ -46,11 +46,16 @@ def _miss(miss: Json) -> Trouble:
         details.append(f"It differs from the nearest, entry {nearest['entry_id']}, at {nearest['differs_at']}.")
         # The run's report has no such field.
         if difference := miss.get("difference"):
-            details += [f"  {side + ':':9} {difference[side] or '(nothing)'}" for side in ("recorded", "sent")]
+            details += [f"  {side + ':':9} {_quoted(difference[side])}" for side in ("recorded", "sent")]
     # An embedding's message says what it takes to record one.
     if miss.get("message") and (not details or "embedding" in miss["message"].partition("The nearest")[0]):
         details = [miss["message"]]
     return Trouble(miss["id"], miss["calls"], _text(head, miss["calls"], details), is_miss=True)
+
+
+def _quoted(text: str) -> str:
+    """So that a space at the end shows."""
+    return f'"{text}"' if text else "(nothing)"
 
 
 def _error(what: str, error: Json) -> Trouble:

@@ -188,6 +188,16 @@ fn both_texts_are_shown_around_the_first_difference() {
         ["new", "old"].map(around)
     );
 
+    let briefed = json!([{"role": "system", "content": "Be brief."}, user("Hi")]);
+    assert_eq!(
+        excerpts(request(json!({"messages": briefed})), asking("Hi")),
+        ["system: Be brief.", "user: Hi"]
+    );
+
+    let offering = |name| request(json!({"tools": [tool(name, json!({}))]}));
+    let [sent, recorded] = excerpts(offering("find"), offering("fetch"));
+    assert!(sent.contains(r#""name":"find""#) && recorded.contains(r#""name":"fetch""#));
+
     let stopping = || request(json!({"stop": "x", "tool_choice": "auto"}));
     let plain = || request(json!({"tool_choice": "auto"}));
     assert_eq!(excerpts(stopping(), plain()), [r#"["x"]"#, ""]);

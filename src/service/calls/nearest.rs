@@ -70,13 +70,11 @@ impl Explainer {
         }))
     }
 
-    /// The search can take seconds. The call counts meanwhile, and for good if its app hangs up.
+    /// The call counts in the summary meanwhile, and for good if its app hangs up.
     async fn nearest_to_a_miss(&self, call: &Call) -> Result<Option<Nearest>> {
-        call.witness.wait_begins();
         call.project.summary.count_unexplained(1);
         let nearest = self.nearest(call).await;
         call.project.summary.count_unexplained(-1);
-        call.witness.wait_ends(None);
         nearest
     }
 
@@ -90,7 +88,11 @@ impl Explainer {
         let has_permit = self.gate.permit::<action::ReadEntries>(who).is_ok();
         // Every process of the machine can call an open `/v1`, the answerer's runs among them.
         let may_read = has_permit && who.actor() != Actor::Open;
-        let nearest = match recording {
+        // Noted first, since the search can take seconds and the app may not wait.
+        let mut missed = call.missed(None, recording.map(|recording| recording.id));
+        let unexplained = Problem::new(Code::NO_MATCH, "No recording matches this call.");
+        call.witness.missed(&missed, &unexplained);
+        missed.nearest = match recording {
             Some(_) => None,
             None => match self.nearest_to_a_miss(call).await {
                 Ok(nearest) if may_read => nearest,
@@ -98,9 +100,8 @@ impl Explainer {
                 Err(problem) => return problem,
             },
         };
-        let missed = call.missed(nearest, recording.map(|recording| recording.id));
         let problem = Self::explain(who, has_permit, call, recording, missed.nearest.clone());
-        call.witness.missed(&missed, &problem);
+        call.witness.explained(&missed, &problem);
         problem
     }
 

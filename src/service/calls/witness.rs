@@ -65,6 +65,17 @@ impl Witness {
         }
     }
 
+    /// Adds the nearest entry and the full message to a miss that it was told of.
+    pub(super) fn explained(&self, missed: &Missed, problem: &Problem) {
+        let Some(watched) = &self.0 else { return };
+        if let Some(run) = &watched.project.run_notes {
+            run.explain_miss(missed);
+        }
+        if let Some((_, scope)) = &watched.scope {
+            scope.explain_miss(missed, watched.who, problem);
+        }
+    }
+
     pub(super) fn failed(&self, problem: &Problem) {
         let Some(watched) = &self.0 else { return };
         if watched.has_told.swap(true, Ordering::Relaxed) {

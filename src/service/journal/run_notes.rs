@@ -65,6 +65,14 @@ impl RunNotes {
         });
     }
 
+    pub fn explain_miss(&self, missed: &Missed) {
+        if let Some(noted) = lock(&self.unserved).misses.detail_of(&missed.key)
+            && noted.nearest.is_none()
+        {
+            noted.nearest.clone_from(&missed.nearest);
+        }
+    }
+
     pub fn error(&self, error: CallError) {
         let errors = &mut lock(&self.unserved).errors.ended;
         let has_room = errors.len() < MOST_ERRORS;

@@ -148,6 +148,16 @@ impl ScopeNotes {
         });
     }
 
+    pub fn explain_miss(&self, missed: &Missed, who: Actor, problem: &Problem) {
+        if let Some(noted) = lock(&self.unserved).misses.detail_of(&missed.key)
+            && noted.nearest.is_none()
+            && noted.told.to == who
+        {
+            noted.nearest.clone_from(&missed.nearest);
+            noted.told.message = shorten(&problem.message, LONGEST_MESSAGE);
+        }
+    }
+
     pub fn error(&self, error: CallError, who: Actor, problem: &Problem) {
         let errors = &mut lock(&self.unserved).errors.ended;
         let listed = errors.len();

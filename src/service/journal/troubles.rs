@@ -65,6 +65,11 @@ impl<K: Clone + Eq + Hash, Detail> Distinct<K, Detail> {
         }
     }
 
+    pub fn detail_of(&mut self, key: &K) -> Option<&mut Detail> {
+        let (_, detail, _) = self.items.get_mut(*self.places.get(key)?)?;
+        Some(detail)
+    }
+
     /// In the order of their first occurrence, each with its count.
     pub fn into_items(self) -> impl Iterator<Item = (K, Detail, u64)> {
         self.items.into_iter()

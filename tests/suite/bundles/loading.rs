@@ -69,7 +69,8 @@ fn a_miss_counts_though_its_app_hangs_up_before_it_is_explained() {
         calls.push(scoped.open_call(&chat("Something new.")));
         let path = "/api/v1/projects/default/scopes/hasty/reset";
         let told = eval.post(path, &Value::Null).expect(200);
-        told["misses"] != json!([]) || told["failures"] != json!([])
+        assert_eq!(told["failures"], json!([]));
+        told["misses"][0]["last_message"] == "Something new."
     });
     drop(calls);
     let Ran { stderr, .. } = eval.finish().exits(1);
