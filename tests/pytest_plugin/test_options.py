@@ -100,6 +100,7 @@ def test_unused_recordings_fail_the_session_and_are_pruned_only_after_a_pass(pro
 
 
 def test_a_partial_run_deletes_no_recording(project):
+    project.write("conftest.py", "")
     project.write("a/test_a.py", ONE_CALL)
     project.write("b/test_b.py", "import llm\ndef test_b(): llm.ask('other')")
     project.write("pytest.ini", "[pytest]\nsemula_store = recordings")
