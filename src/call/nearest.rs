@@ -8,7 +8,7 @@ use serde_json::json;
 use super::key::Place;
 use super::message::{Message, Part, Role};
 use super::spelling::canonical;
-use super::{KeyVersion, Matching, Request, shorten};
+use super::{KeyVersion, Matching, Request};
 
 /// Hashes in one probe, two characters each.
 const SLOTS: usize = 48;
@@ -75,7 +75,9 @@ impl Request {
             .zip(&theirs)
             .take_while(|(a, b)| a.0.kind() == b.0.kind() && a.1 == b.1)
             .count();
-        let excerpts = Excerpts::of(self.readable(&ours, same), stored.readable(&theirs, same));
+        let sent = ours.get(same).map(|piece| self.readable(piece));
+        let recorded = theirs.get(same).map(|piece| stored.readable(piece));
+        let excerpts = Excerpts::of(sent.as_ref(), recorded.as_ref());
         let differs_at = match (ours.get(same), theirs.get(same)) {
             (None, None) => {
                 return Difference {
@@ -101,17 +103,17 @@ impl Request {
         }
     }
 
-    /// The piece at this position, as a person would know it again.
-    fn readable<'a>(&self, pieces: &'a [Piece<'a>], at: usize) -> Option<Piece<'a>> {
-        let (place, text) = pieces.get(at)?;
-        let text = match (*place, pieces.get(at + 1)) {
-            (Place::Role { .. }, Some((Place::Text { .. }, said))) => {
-                format!("{text}: {}", shorten(said, 3 * CHARACTERS_BEFORE)).into()
+    /// One of its pieces, as a person would know it again.
+    fn readable<'a>(&self, (place, text): &'a Piece<'a>) -> Piece<'a> {
+        let text = match *place {
+            Place::Role { message } => {
+                let said = self.messages.get(message).map(Message::preview);
+                format!("{text}: {}", said.unwrap_or_default()).into()
             }
-            (Place::Tool { index }, _) => canonical(&json!(self.tools.get(index))).into(),
+            Place::Tool { index } => canonical(&json!(self.tools.get(index))).into(),
             _ => Cow::Borrowed(&**text),
         };
-        Some((*place, text))
+        (*place, text)
     }
 
     fn pieces<'a>(&'a self, matching: &'a Matching) -> Vec<Piece<'a>> {
@@ -126,8 +128,7 @@ impl Request {
 type Piece<'a> = (Place<'a>, Cow<'a, str>);
 
 impl Excerpts {
-    fn of(ours: Option<Piece<'_>>, theirs: Option<Piece<'_>>) -> Self {
-        let (ours, theirs) = (ours.as_ref(), theirs.as_ref());
+    fn of(ours: Option<&Piece<'_>>, theirs: Option<&Piece<'_>>) -> Self {
         // Of two unlike pieces, the earlier is what the other request lacks.
         let (ours, theirs) = match (ours, theirs) {
             (Some((a, _)), Some((b, _))) if a.kind() == b.kind() => (ours, theirs),
