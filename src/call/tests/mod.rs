@@ -8,6 +8,7 @@ mod nearest;
 mod output;
 mod providers;
 mod requests;
+mod schema_readings;
 mod schemas;
 mod sharing;
 mod skeletons;
